@@ -1,0 +1,174 @@
+#include "base/ctx.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define OM_EXACT_BLOCKS
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(OM_EXACT_BLOCKS)
+// One block per allocation lets the sanitizer see overruns.
+enum { FIRST_BLOCK = 0, LARGEST_BLOCK = 0 };
+#else
+enum { FIRST_BLOCK = 32 << 10, LARGEST_BLOCK = 4 << 20 };
+#endif
+
+typedef struct block {
+    struct block *older;
+    uint64_t bytes[];
+} block;
+
+typedef struct deferred {
+    struct deferred *older;
+    void (*release)(void *);
+    void *resource;
+} deferred;
+
+struct om_ctx {
+    char *next;
+    size_t room, block_size;
+    block *blocks;
+    deferred *deferred;
+    om_ctx *parent;
+    deferred *in_parent;
+    jmp_buf *on_failure;
+    om_error error;
+    char *message;
+};
+
+om_ctx *om_ctx_new(void) {
+    om_ctx *ctx = calloc(1, sizeof *ctx);
+    if (ctx)
+        ctx->block_size = FIRST_BLOCK;
+    return ctx;
+}
+
+void om_ctx_free(om_ctx *ctx) {
+    if (!ctx)
+        return;
+    if (ctx->in_parent)
+        ctx->in_parent->resource = NULL;
+    for (deferred *call = ctx->deferred; call; call = call->older)
+        call->release(call->resource);
+    while (ctx->blocks) {
+        block *older = ctx->blocks->older;
+        free(ctx->blocks);
+        ctx->blocks = older;
+    }
+    free(ctx->message);
+    free(ctx);
+}
+
+static void release_child(void *child) {
+    om_ctx_free(child);
+}
+
+om_ctx *om_ctx_child(om_ctx *parent) {
+    om_defer(parent, release_child, NULL);
+    om_ctx *child = om_ctx_new();
+    if (!child)
+        om_fail(parent, OM_ERROR_MEMORY, "out of memory");
+    parent->deferred->resource = child;
+    child->parent = parent;
+    child->in_parent = parent->deferred;
+    return child;
+}
+
+static void *try_alloc(om_ctx *ctx, size_t bytes) {
+    size_t padded = bytes ? (bytes + 7) & ~(size_t)7 : 8;
+    if (padded <= ctx->room) {
+        void *memory = ctx->next;
+        ctx->next += padded;
+        ctx->room -= padded;
+        return memory;
+    }
+    // A large request gets a block of its own, so the current block's room is not lost.
+    bool own_block = padded > ctx->block_size / 4;
+    block *fresh = calloc(1, sizeof(block) + (own_block ? bytes : ctx->block_size));
+    if (!fresh)
+        return NULL;
+    fresh->older = ctx->blocks;
+    ctx->blocks = fresh;
+    if (!own_block) {
+        ctx->next = (char *)fresh->bytes + padded;
+        ctx->room = ctx->block_size - padded;
+        if (ctx->block_size != LARGEST_BLOCK)
+            ctx->block_size *= 2;
+    }
+    return fresh->bytes;
+}
+
+void om_defer(om_ctx *ctx, void (*release)(void *), void *resource) {
+    deferred *call = try_alloc(ctx, sizeof *call);
+    if (!call) {
+        release(resource);
+        om_fail(ctx, OM_ERROR_MEMORY, "out of memory");
+    }
+    *call = (deferred){ctx->deferred, release, resource};
+    ctx->deferred = call;
+}
+
+om_error om_try(om_ctx *ctx, void (*job)(om_ctx *, void *), void *argument) {
+    jmp_buf here;
+    jmp_buf *outer = ctx->on_failure;
+    ctx->on_failure = &here;
+    if (setjmp(here) == 0) {
+        job(ctx, argument);
+        ctx->error = OM_OK;
+    }
+    ctx->on_failure = outer;
+    return ctx->error;
+}
+
+_Noreturn void om_fail(om_ctx *ctx, om_error error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *message = length < 0 ? NULL : malloc((size_t)length + 1);
+    if (message) {
+        va_start(arguments, format);
+        vsnprintf(message, (size_t)length + 1, format, arguments);
+        va_end(arguments);
+    }
+    while (!ctx->on_failure && ctx->parent)
+        ctx = ctx->parent;
+    free(ctx->message);
+    ctx->message = message;
+    ctx->error = error;
+    longjmp(*ctx->on_failure, 1);
+}
+
+const char *om_ctx_message(const om_ctx *ctx) {
+    return ctx->message ? ctx->message : "out of memory";
+}
+
+void *om_alloc(om_ctx *ctx, size_t count, size_t size) {
+    size_t bytes;
+    bool fits = !__builtin_mul_overflow(count, size, &bytes) && bytes < SIZE_MAX / 2;
+    void *memory = fits ? try_alloc(ctx, bytes) : NULL;
+    if (!memory)
+        om_fail(ctx, OM_ERROR_MEMORY, "out of memory");
+    return memory;
+}
+
+void *om_copy(om_ctx *ctx, const void *items, size_t count, size_t size) {
+    void *copy = om_alloc(ctx, count, size);
+    if (count)
+        memcpy(copy, items, count * size);
+    return copy;
+}
+
+void *om_grow(om_ctx *ctx, const void *items, size_t *capacity, size_t size) {
+    size_t larger = *capacity ? *capacity * 2 : 4;
+    void *grown = om_alloc(ctx, larger, size);
+    if (*capacity)
+        memcpy(grown, items, *capacity * size);
+    *capacity = larger;
+    return grown;
+}

@@ -1,0 +1,51 @@
+// Loads, runs and compares a model in ONNX Runtime.
+#ifndef OM_VERIFY_VERIFY_H
+#define OM_VERIFY_VERIFY_H
+
+#include "plan/run.h"
+
+typedef enum om_claim { OM_NOT_TRIED, OM_HOLDS, OM_FAILS } om_claim;
+
+typedef enum om_mismatch {
+    OM_SAME,
+    OM_DIFFERENT_TYPE, // the shape and, as numbers, the values agree
+    OM_DIFFERENT_VALUES,
+    OM_DIFFERENT_SHAPE,
+} om_mismatch;
+
+// One output over all data sets: the worst of them.
+typedef struct om_comparison {
+    om_str output;
+    om_mismatch mismatch;
+    om_type got, expected;
+    double largest_error;
+    const char *where;   // of that error: "[0, 3] in test_data_set_1"; NULL if there is none
+    const char *message; // how it differs; NULL if it is the same
+} om_comparison;
+
+struct om_verdict {
+    om_claim loads, runs, matches;
+    const char *failure; // why it did not load or run: the runtime's words, a crash, a time-out
+    const char *runtime; // its version
+    size_t data_sets;    // compared; 0 if the inputs were made up
+    size_t trials;       // runs on made-up inputs
+    OM_VEC(om_comparison) outputs;
+    OM_VEC(const char *) notes;
+};
+
+typedef struct om_verifier om_verifier;
+
+// The version of the ONNX Runtime that verifying would use, found without loading it; or NULL.
+const char *om_ort_installed_version(om_ctx *ctx, const om_options *options);
+
+// Finds the runtime and reads the data, checked against the interface of `model`. Fails with advice
+// if the runtime is missing or the data does not fit.
+om_verifier *om_verifier_open(om_ctx *ctx, const om_options *options, const om_model *model);
+// `model` has the interface that the verifier was opened with, output types aside. It may be edited,
+// or fresh from om_model_read. The verdict lives in the model's context.
+om_verdict *om_verify(om_verifier *verifier, om_model *model);
+// Runs both on seeded inputs like the data, with other values and sizes. Describes an input on
+// which they differ ("x of shape [2, 7]"), or returns NULL if it found none.
+const char *om_verify_separate(om_verifier *verifier, om_model *first, om_model *second);
+
+#endif

@@ -136,6 +136,8 @@ size_t om_run_unfixed(const om_run *run);
 uint64_t om_place(const char *question, const om_node *node, const om_value *value);
 // The option to take there: 0 unless the user or the search chose another.
 int om_chosen(const om_run *run, uint64_t place);
+// Whether they chose at all, if only option 0.
+bool om_is_settled(const om_run *run, uint64_t place);
 // Records an option; offer option 0 too where the report should list the others. Call it before
 // om_fault_repair, which grades a fault with an open listed alternative as a guess.
 void om_offer(om_run *run, om_alternative alternative);

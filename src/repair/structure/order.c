@@ -1,0 +1,134 @@
+// Puts each node after the producers of what it uses, and otherwise keeps the file's order.
+#include "repair/structure/structure.h"
+
+enum { UNSEEN, OPEN, PLACED };
+enum { MAX_CYCLE_STEPS = 12 };
+
+// A node that waits for `needs.items[next..end)`.
+typedef struct frame {
+    om_node *node;
+    size_t start, next, end;
+} frame;
+
+typedef struct sorter {
+    om_run *run;
+    om_graph *graph;
+    uint8_t *state;  // by node id
+    uint32_t *depth; // of an open node on the stack, by node id
+    om_values needs;
+    OM_VEC(frame) stack;
+    om_nodes sorted;
+    size_t cycle_floor; // frames below this depth hold a cycle that has been reported
+    bool cyclic;
+} sorter;
+
+static void add_need(sorter *s, om_value *value) {
+    if (value && value->graph == s->graph && value->producer)
+        OM_PUSH(s->run->ctx, s->needs, value);
+}
+
+static void add_needs(sorter *s, const om_node *node) {
+    for (uint32_t i = 0; i < node->input_count; i++)
+        add_need(s, node->inputs[i]);
+    const om_graph *subgraph;
+    for (size_t i = 0; node->has_graphs && (subgraph = om_node_graph(node, i)); i++) {
+        for (const om_node *inner = subgraph->first; inner; inner = inner->next)
+            add_needs(s, inner);
+        for (size_t k = 0; k < subgraph->outputs.count; k++)
+            add_need(s, subgraph->outputs.items[k]->value);
+    }
+}
+
+static void open_node(sorter *s, om_node *node) {
+    size_t start = s->needs.count;
+    add_needs(s, node);
+    s->state[node->id] = OPEN;
+    s->depth[node->id] = (uint32_t)s->stack.count;
+    OM_PUSH(s->run->ctx, s->stack, ((frame){node, start, start, s->needs.count}));
+}
+
+// The node on top of the stack needs `value`, whose producer is further down.
+static void report_cycle(sorter *s, const om_value *value) {
+    size_t bottom = s->depth[value->producer->id], top = s->stack.count - 1;
+    s->cyclic = true;
+    // Cycles that share a node are one tangle, and one fault.
+    bool known = bottom < s->cycle_floor;
+    s->cycle_floor = top + 1;
+    if (known)
+        return;
+    om_fault *fault =
+        om_fault_add(s->run, OM_CODE_CYCLE, value->producer, OM_BY_BOTH,
+                     "'%.*s' is needed to compute itself, in a cycle of %zu node%s",
+                     OM_S(value->name), top - bottom + 1, top == bottom ? "" : "s");
+    fault->value = value;
+    om_fault_step(s->run, fault, value->producer, value, 0);
+    for (size_t at = top; at > bottom && top - at < MAX_CYCLE_STEPS; at--) {
+        const frame *user = &s->stack.items[at - 1];
+        om_fault_step(s->run, fault, s->stack.items[at].node, s->needs.items[user->next - 1], 0);
+    }
+    fault->advice = "one of these nodes reads the wrong name; to feed a result back, use a Loop";
+}
+
+static void place(sorter *s, om_node *root) {
+    open_node(s, root);
+    while (s->stack.count) {
+        frame *top = &s->stack.items[s->stack.count - 1];
+        if (top->next < top->end) {
+            const om_value *need = s->needs.items[top->next++];
+            if (s->state[need->producer->id] == UNSEEN)
+                open_node(s, need->producer);
+            else if (s->state[need->producer->id] == OPEN)
+                report_cycle(s, need);
+            continue;
+        }
+        s->state[top->node->id] = PLACED;
+        OM_PUSH(s->run->ctx, s->sorted, top->node);
+        s->needs.count = top->start;
+        s->stack.count--;
+        if (s->cycle_floor > s->stack.count)
+            s->cycle_floor = s->stack.count;
+    }
+}
+
+static void relink(om_graph *graph, const om_nodes *nodes) {
+    graph->first = graph->last = NULL;
+    for (size_t i = 0; i < nodes->count; i++)
+        om_node_link(nodes->items[i], graph, NULL);
+}
+
+static void sort_graph(sorter *s, const om_early_use *early) {
+    const om_value *value = *early->slot;
+    s->graph = value->graph;
+    s->sorted.count = 0;
+    s->cyclic = false;
+    for (om_node *node = s->graph->first; node; node = node->next)
+        if (s->state[node->id] == UNSEEN)
+            place(s, node);
+    if (s->cyclic) {
+        s->run->unordered = true;
+        return;
+    }
+    // ONNX Runtime sorts the main graph itself, but hands the rest to the checker as it stands.
+    bool is_main = s->graph == s->run->model->graph;
+    om_fault *fault = om_fault_add(
+        s->run, OM_CODE_UNSORTED_NODES, early->node, is_main ? OM_BY_CHECKER : OM_BY_BOTH,
+        "the nodes of %s are out of order: %s uses '%.*s' before %s computes it",
+        om_graph_title(s->graph),
+        early->node ? om_node_label(early->node) : om_graph_title(early->graph), OM_S(early->name),
+        om_node_label(value->producer));
+    fault->value = value;
+    // Later passes need the order even if the fault is ignored.
+    relink(s->graph, &s->sorted);
+    if (om_fault_repair(s->run, fault, OM_EXACT, "sort the nodes"))
+        om_touch_graph(s->graph);
+}
+
+void om_repair_order(om_run *run, const om_early_uses *misplaced) {
+    if (!misplaced->count)
+        return;
+    sorter s = {.run = run,
+                .state = OM_ARRAY(run->ctx, uint8_t, run->model->node_count),
+                .depth = OM_ARRAY(run->ctx, uint32_t, run->model->node_count)};
+    for (size_t i = 0; i < misplaced->count; i++)
+        sort_graph(&s, &misplaced->items[i]);
+}

@@ -9,14 +9,20 @@ typedef struct om_pinned_dim {
     int64_t size;
 } om_pinned_dim;
 
+// Reference data. Where `bytes.ptr` is set it is an .npz in memory, and `path` only names it.
+typedef struct om_data_source {
+    const char *path;
+    om_str bytes;
+} om_data_source;
+
 typedef struct om_options {
     om_target target;
     OM_VEC(om_pinned_dim) dims;
     OM_VEC(const char *) ignored; // codes
     OM_VEC(size_t) chosen;        // numbers of alternatives, as the report shows them
-    OM_VEC(const char *) data;    // paths of reference data
+    OM_VEC(om_data_source) data;
     double rtol, atol;            // negative: the default for the element type
-    double timeout;               // seconds for one model in the runtime; 0: the default
+    double timeout;               // seconds for one load or run; 0: the default
     const char *ort_library;      // NULL: search for it
     bool strict, fold_if, verify;
     bool isolate; // run the runtime in a child process

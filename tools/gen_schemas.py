@@ -33,11 +33,12 @@ def hash_slots(names: Sequence[str]) -> list[str]:
     return [f"[{slot}] = OM_OP_{name}" for slot, name in sorted(slots.items())]
 
 
-def write_enum(names: Sequence[str]) -> None:
+def write_enum(names: Sequence[str], schema_count: int) -> None:
     members = "".join(f"    OM_OP_{name},\n" for name in ["OTHER", *names, "COUNT"])
     parts = [
         "#ifndef OM_OPS_OP_GEN_H\n#define OM_OPS_OP_GEN_H\n",
         f"typedef enum om_op {{\n{members}}} om_op;\n",
+        f"enum {{ OM_SCHEMA_COUNT = {schema_count} }};\n",
         "#endif\n",
     ]
     write_generated("op.gen.h", ORIGIN, parts)
@@ -69,7 +70,7 @@ def main() -> None:
     names = sorted({schema.name for schema in schemas})
     if len(names) != len({(schema.domain, schema.name) for schema in schemas}):
         raise SystemExit("two domains share an operator name, which om_op cannot express")
-    write_enum(names)
+    write_enum(names, len(schemas))
     write_tables(names, schemas)
 
 

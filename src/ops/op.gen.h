@@ -243,4 +243,6 @@ typedef enum om_op {
     OM_OP_COUNT,
 } om_op;
 
+enum { OM_SCHEMA_COUNT = 675 };
+
 #endif

@@ -36,10 +36,38 @@ static const om_schema *find_standard(om_str domain, om_str op_type, int64_t ops
     return NULL;
 }
 
+// The first row whose name does not sort before `name`.
+static size_t first_ort_row(om_str name) {
+    size_t low = 0;
+    size_t high = om_ort_schema_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strncmp(om_ort_schemas[middle].schema.name, name.ptr, name.len) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static const om_schema *find_in_ort(size_t release, om_str domain, om_str op_type, int64_t opset) {
+    for (size_t i = first_ort_row(op_type); i < om_ort_schema_count; i++) {
+        const om_ort_schema *row = &om_ort_schemas[i];
+        if (!om_str_is(op_type, row->schema.name))
+            break;
+        if ((row->releases >> release & 1) && row->schema.since <= opset &&
+            domain_is(domain, row->schema.domain))
+            return &row->schema;
+    }
+    return NULL;
+}
+
 const om_schema *om_schema_find(const om_target *target, om_str domain, om_str op_type,
                                 int64_t opset) {
-    (void)target;
-    return find_standard(domain, op_type, opset);
+    const om_schema *schema = find_standard(domain, op_type, opset);
+    if (schema || !target || target->kind != OM_TARGET_ORT || op_type.len == 0)
+        return schema;
+    return find_in_ort(target->release, domain, op_type, opset);
 }
 
 const om_schema *om_schema_next(const om_schema *schema) {

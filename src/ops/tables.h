@@ -26,6 +26,49 @@ extern const uint16_t om_op_slots[OM_OP_SLOTS];
 extern const om_domain_limit om_standard_domains[];
 extern const int64_t om_newest_ir;
 
+// An attribute with a value. Lists of these end with a NULL name.
+typedef struct om_setting {
+    const char *name;
+    const char *text; // NULL for a number
+    int64_t number;
+} om_setting;
+
+// Types on which ONNX Runtime runs an operator: any member of each variable's set.
+typedef struct om_kernel {
+    const om_type_set *const *sets;
+    const om_setting *refuses; // if set, the row is an exception: it fails with all of these
+    uint64_t opset_gaps;       // 1 << opset where the function body lacks a kernel
+    uint32_t releases;         // 1 << index in om_ort_releases
+} om_kernel;
+
+// The first row that matches decides.
+typedef struct om_kernel_list {
+    const om_kernel *rows;
+    size_t count;
+} om_kernel_list;
+
+// An operator of ONNX Runtime's own, whose signature may change between releases.
+typedef struct om_ort_schema {
+    om_schema schema; // first, so that a pointer to it leads here
+    om_kernel_list kernels;
+    uint32_t releases;
+} om_ort_schema;
+
+typedef struct om_ort_release {
+    const char *name, *title;
+    const om_domain_limit *domains;
+    int major, minor, newest_ir;
+} om_ort_release;
+
+// In the order of om_schemas.
+extern const om_kernel_list om_ort_kernels[OM_SCHEMA_COUNT];
+// By name, then newest version first.
+extern const om_ort_schema om_ort_schemas[];
+extern const size_t om_ort_schema_count;
+// Oldest first.
+extern const om_ort_release om_ort_releases[];
+extern const size_t om_ort_release_count;
+
 // 0 for a domain that is not in the list.
 int64_t om_domain_newest(const om_domain_limit *limits, om_str domain);
 

@@ -8,9 +8,10 @@ typedef enum om_target_kind { OM_TARGET_ONNX, OM_TARGET_ORT, OM_TARGET_TENSORRT 
 
 typedef struct om_target {
     om_target_kind kind;
-    int major, minor; // of the table in use
-    const char *name; // "onnx", "ort:1.24", "tensorrt:10"
+    int major, minor;  // of the table in use
+    const char *name;  // "onnx", "ort:1.24", "tensorrt:10"
     const char *title; // "ONNX Runtime 1.24"
+    size_t release;    // under `ort`, its row in the tables
 } om_target;
 
 // "onnx", "ort[:VERSION]" or "tensorrt[:VERSION]"; anything else fails as bad usage. A bare "ort"
@@ -23,11 +24,15 @@ int64_t om_target_max_opset(const om_target *target, om_str domain);
 
 // Whether the target can run `schema` with `vars[i]` bound to its type variable i, where 0 fits
 // anything: by a kernel, by the Casts that it puts around float16, or by a function body. `node`
-// lends its attributes and may be NULL. Always true under `onnx` and `tensorrt`.
+// lends its attributes and may be NULL. Always true under `onnx` and `tensorrt`, and where
+// the node's opset is too new for the release, which is a fault of its own.
 bool om_target_runs(const om_target *target, const om_schema *schema, const om_node *node,
                     const om_type *vars);
 // The title of the first later release for which that is true, or NULL.
 const char *om_target_first_to_run(const om_target *target, const om_schema *schema,
                                    const om_node *node, const om_type *vars);
+// Where the types would do but the node's attributes do not, those: "layout=1". Else NULL.
+const char *om_target_refused_setting(om_ctx *ctx, const om_target *target, const om_schema *schema,
+                                      const om_node *node, const om_type *vars);
 
 #endif

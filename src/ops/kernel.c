@@ -1,0 +1,116 @@
+// Whether a release of ONNX Runtime runs an operator on given types.
+#include "ops/tables.h"
+
+enum { OPSET_BITS = 64 };
+
+static const om_kernel_list *kernels_of(const om_schema *schema) {
+    if (schema->runtime_only)
+        return &((const om_ort_schema *)schema)->kernels;
+    return &om_ort_kernels[schema - om_schemas];
+}
+
+// A caller may ask about a later version of the node's operator than its opset has.
+static int64_t opset_of(const om_schema *schema, const om_node *node) {
+    int64_t opset = node ? om_graph_opset(node->graph, om_str_of(schema->domain)) : 0;
+    return opset > schema->since ? opset : schema->since;
+}
+
+static bool types_fit(const om_kernel *row, const om_schema *schema, const om_type *vars) {
+    for (size_t i = 0; i < schema->var_count; i++)
+        if (vars[i] && !om_type_set_has(row->sets[i], vars[i]))
+            return false;
+    return true;
+}
+
+static bool has_settings(const om_node *node, const om_setting *setting) {
+    for (; node && setting->name; setting++) {
+        bool has = setting->text ? om_str_is(om_attr_string(node, setting->name, ""), setting->text)
+                                 : om_attr_int(node, setting->name, 0) == setting->number;
+        if (!has)
+            return false;
+    }
+    return node != NULL;
+}
+
+static bool in_gap(const om_kernel *row, const om_schema *schema, const om_node *node) {
+    if (!row->opset_gaps)
+        return false;
+    int64_t opset = opset_of(schema, node);
+    return opset < OPSET_BITS && (row->opset_gaps >> opset & 1);
+}
+
+static const om_kernel *deciding_row(size_t release, const om_schema *schema, const om_node *node,
+                                     const om_type *vars) {
+    const om_kernel_list *list = kernels_of(schema);
+    for (size_t i = 0; i < list->count; i++) {
+        const om_kernel *row = &list->rows[i];
+        if (!(row->releases >> release & 1) || !types_fit(row, schema, vars))
+            continue;
+        // An exception must be certain, which it is not while the operand's type is unknown.
+        if (row->refuses ? vars[0] && has_settings(node, row->refuses) : !in_gap(row, schema, node))
+            return row;
+    }
+    return NULL;
+}
+
+static bool release_runs(size_t release, const om_schema *schema, const om_node *node,
+                         const om_type *vars) {
+    const om_kernel *row = deciding_row(release, schema, node, vars);
+    return row && !row->refuses;
+}
+
+static bool opset_too_new(size_t release, const om_schema *schema, const om_node *node) {
+    om_str domain = om_str_of(schema->domain);
+    int64_t newest = om_domain_newest(om_ort_releases[release].domains, domain);
+    return node && newest && om_graph_opset(node->graph, domain) > newest;
+}
+
+bool om_target_runs(const om_target *target, const om_schema *schema, const om_node *node,
+                    const om_type *vars) {
+    return target->kind != OM_TARGET_ORT || release_runs(target->release, schema, node, vars) ||
+           opset_too_new(target->release, schema, node);
+}
+
+// The runtime's own operator as a later release has it, if its variables are still the same.
+static const om_schema *schema_in(size_t release, const om_schema *schema) {
+    if (!schema->runtime_only)
+        return schema;
+    om_target target = {.kind = OM_TARGET_ORT, .release = release};
+    const om_schema *later =
+        om_schema_find(&target, om_str_of(schema->domain), om_str_of(schema->name), schema->since);
+    if (!later || later->var_count != schema->var_count)
+        return NULL;
+    for (size_t i = 0; i < schema->var_count; i++)
+        if (strcmp(later->vars[i].name, schema->vars[i].name) != 0)
+            return NULL;
+    return later;
+}
+
+const char *om_target_first_to_run(const om_target *target, const om_schema *schema,
+                                   const om_node *node, const om_type *vars) {
+    if (target->kind != OM_TARGET_ORT)
+        return NULL;
+    for (size_t release = target->release + 1; release < om_ort_release_count; release++) {
+        const om_schema *later = schema_in(release, schema);
+        if (later && release_runs(release, later, node, vars))
+            return om_ort_releases[release].title;
+    }
+    return NULL;
+}
+
+const char *om_target_refused_setting(om_ctx *ctx, const om_target *target, const om_schema *schema,
+                                      const om_node *node, const om_type *vars) {
+    const om_kernel *row =
+        target->kind == OM_TARGET_ORT ? deciding_row(target->release, schema, node, vars) : NULL;
+    if (!row || !row->refuses)
+        return NULL;
+    om_text text = {.ctx = ctx};
+    for (const om_setting *setting = row->refuses; setting->name; setting++) {
+        om_text_printf(&text, "%s%s=", text.len ? " and " : "", setting->name);
+        if (setting->text)
+            om_text_printf(&text, "%s", setting->text);
+        else
+            om_text_printf(&text, "%lld", (long long)setting->number);
+    }
+    return om_text_cstr(&text);
+}

@@ -96,6 +96,11 @@ ONNXMEND_API onnxmend_status onnxmend_options_ignore(onnxmend_options *options, 
 ONNXMEND_API onnxmend_status onnxmend_options_choose(onnxmend_options *options, size_t number);
 // Reference data: an .npz file, a folder of .npy files, a test_data_set_N or a folder of those.
 ONNXMEND_API onnxmend_status onnxmend_options_add_data(onnxmend_options *options, const char *path);
+// The same from an .npz file in memory, which is borrowed until the options are freed. Messages
+// call it `name`.
+ONNXMEND_API onnxmend_status onnxmend_options_add_data_bytes(onnxmend_options *options,
+                                                             const void *bytes, size_t size,
+                                                             const char *name);
 
 // ---- Jobs ----
 
@@ -125,6 +130,9 @@ ONNXMEND_API onnxmend_report *onnxmend_repro(const onnxmend_model *model,
 
 // ---- Reports ----
 
+// For a caller's own failure on the model called `name`, so that it can be rendered like any other.
+ONNXMEND_API onnxmend_report *onnxmend_report_from_error(const char *name, onnxmend_status status,
+                                                         const char *message);
 // Strings, bytes and faults that come from a report are valid until it is freed.
 ONNXMEND_API void onnxmend_report_free(onnxmend_report *report);
 // How the job ended, or the failure to deliver its result.

@@ -1,0 +1,33 @@
+// What the command line prints: reports, complaints and progress.
+#ifndef CLI_TERMINAL_H
+#define CLI_TERMINAL_H
+
+#include "arguments.h"
+
+#include <stdio.h>
+
+#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+
+enum { EXIT_SOUND, EXIT_FAULTS, EXIT_UNUSABLE };
+
+// A line on standard error. Returns false, for the caller to pass on.
+bool complain(const char *format, ...) PRINTF_LIKE;
+void hint(const char *format, ...) PRINTF_LIKE;
+// Hints at the nearest of `words`, if one is close.
+bool suggest(const char *prefix, const char *misspelt, const char *const *words, size_t count);
+
+bool wants_color(const request *request, FILE *stream);
+// Prints one document, and any failures on standard error. Returns the worst exit code.
+int print_reports(const request *request, onnxmend_report *const *reports, size_t count);
+
+// A line on a terminal that appears once work has taken a while, and leaves no trace.
+typedef struct progress {
+    double started, drawn;
+    bool enabled, visible;
+} progress;
+
+progress progress_start(void);
+// An onnxmend_progress.
+void progress_show(void *progress, const char *message);
+
+#endif

@@ -1,0 +1,44 @@
+#include "api/handles.h"
+
+size_t onnxmend_report_fault_count(const onnxmend_report *report) {
+    return report ? report->content.faults.count : 0;
+}
+
+size_t onnxmend_report_warning_count(const onnxmend_report *report) {
+    return report ? report->content.warnings.count : 0;
+}
+
+const onnxmend_fault *onnxmend_report_fault(const onnxmend_report *report, size_t index) {
+    return index < onnxmend_report_fault_count(report) ? &report->content.faults.items[index] : NULL;
+}
+
+const onnxmend_fault *onnxmend_report_warning(const onnxmend_report *report, size_t index) {
+    return index < onnxmend_report_warning_count(report) ? &report->content.warnings.items[index]
+                                                         : NULL;
+}
+
+const char *onnxmend_fault_text(const onnxmend_fault *fault, onnxmend_field field) {
+    if (!fault)
+        return NULL;
+    const char *fields[] = {
+        [ONNXMEND_FIELD_CODE] = om_code_about(fault->code)->name,
+        [ONNXMEND_FIELD_MESSAGE] = fault->message,
+        [ONNXMEND_FIELD_NODE] = fault->node,
+        [ONNXMEND_FIELD_VALUE] = fault->value,
+        [ONNXMEND_FIELD_REPAIR] = fault->repair,
+        [ONNXMEND_FIELD_GRADE] = fault->repair ? om_grade_name(fault->grade) : NULL,
+        [ONNXMEND_FIELD_ADVICE] = fault->advice,
+        [ONNXMEND_FIELD_FILE] = fault->location.file,
+        [ONNXMEND_FIELD_EXCERPT] = fault->location.excerpt,
+        [ONNXMEND_FIELD_SCOPE] = fault->location.scope,
+    };
+    return (size_t)field < OM_COUNT(fields) ? fields[field] : NULL;
+}
+
+size_t onnxmend_fault_line(const onnxmend_fault *fault) {
+    return fault ? fault->location.line : 0;
+}
+
+bool onnxmend_fault_is_fixed(const onnxmend_fault *fault) {
+    return fault && fault->fixed;
+}

@@ -1,0 +1,125 @@
+// Each job: open the model, run the passes that it needs, and fill in a report.
+#include "api/handles.h"
+#include "check/shapes.h"
+#include "io/model.h"
+#include "repair/passes.h"
+#include "report/command.h"
+#include "verify/search.h"
+
+typedef struct job {
+    const onnxmend_model *model;
+    const char *target;   // as spelt; NULL for the default
+    const char *argument; // the value for `why`, the fault for `repro`
+    om_options options;
+    onnxmend_report *report;
+    const om_file *file;
+} job;
+
+static void check(om_ctx *ctx, const job *job) {
+    om_report *content = &job->report->content;
+    om_report_add_run(content, om_mend(ctx, job->file, &job->options));
+    if (job->file->mapped)
+        content->command = om_fix_command(content->ctx, content->model, job->target, &job->options);
+}
+
+static void fix(om_ctx *ctx, const job *job) {
+    bool verified = job->options.verify || job->options.data.count;
+    om_run *run = (verified ? om_mend_verified : om_mend)(ctx, job->file, &job->options);
+    om_report_add_run(&job->report->content, run);
+    job->report->result = run->model;
+}
+
+static void verify(om_ctx *ctx, const job *job) {
+    om_model *model = om_model_read(ctx, job->file);
+    om_verifier *verifier = om_verifier_open(ctx, &job->options, model);
+    om_report_add_verdict(&job->report->content, om_verify(verifier, model));
+}
+
+static void count_inferred(om_report *content, om_model *model) {
+    om_nodes nodes = {0};
+    om_graph_collect(model->graph, &nodes);
+    for (size_t i = 0; i < nodes.count; i++) {
+        for (size_t k = 0; k < nodes.items[i]->output_count; k++) {
+            const om_value *value = nodes.items[i]->outputs[k];
+            if (!value)
+                continue;
+            int rank = om_value_rank(value), known = 0;
+            while (known < rank && om_value_dim(value, known) >= 0)
+                known++;
+            content->inferred.values++;
+            content->inferred.typed += value->type != 0;
+            content->inferred.ranked += rank >= 0;
+            content->inferred.shaped += known == rank;
+        }
+    }
+}
+
+static void infer(om_ctx *ctx, const job *job) {
+    om_run *run = om_inspect(ctx, job->file, &job->options);
+    if (!run->unordered)
+        om_declare_inferred(run);
+    om_report_add_run(&job->report->content, run);
+    count_inferred(&job->report->content, run->model);
+    job->report->result = run->model;
+}
+
+static void work(om_ctx *ctx, void *argument) {
+    static void (*const STEPS[])(om_ctx *, const job *) = {
+        [OM_JOB_CHECK] = check, [OM_JOB_FIX] = fix, [OM_JOB_VERIFY] = verify, [OM_JOB_INFER] = infer,
+    };
+    job *job = argument;
+    om_report *content = &job->report->content;
+    const char *installed = job->target ? NULL : om_ort_installed_version(ctx, &job->options);
+    job->options.target = om_target_parse(ctx, job->target ? job->target : "ort", installed);
+    content->target = om_report_keep(content, om_str_of(job->options.target.name));
+    // The path is the report's copy, since the result may be written after the model is freed.
+    job->file = job->model->in_memory ? om_file_of_bytes(ctx, job->model->bytes)
+                                      : om_file_open(ctx, content->model);
+    STEPS[content->job](ctx, job);
+}
+
+static onnxmend_report *run(om_job kind, const onnxmend_model *model,
+                            const onnxmend_options *options, const char *argument) {
+    onnxmend_report *report = model ? om_report_new(kind, model->name) : NULL;
+    if (!report)
+        return NULL;
+    job job = {
+        .model = model,
+        .target = options ? options->target : NULL,
+        .argument = argument,
+        .options = options ? options->values : om_default_options,
+        .report = report,
+    };
+    if (om_report_try(report, work, &job) != ONNXMEND_OK || !report->result) {
+        om_ctx_free(report->work);
+        report->work = NULL;
+        report->result = NULL;
+    }
+    return report;
+}
+
+onnxmend_report *onnxmend_check(const onnxmend_model *model, const onnxmend_options *options) {
+    return run(OM_JOB_CHECK, model, options, NULL);
+}
+
+onnxmend_report *onnxmend_fix(const onnxmend_model *model, const onnxmend_options *options) {
+    return run(OM_JOB_FIX, model, options, NULL);
+}
+
+onnxmend_report *onnxmend_verify(const onnxmend_model *model, const onnxmend_options *options) {
+    return run(OM_JOB_VERIFY, model, options, NULL);
+}
+
+onnxmend_report *onnxmend_infer(const onnxmend_model *model, const onnxmend_options *options) {
+    return run(OM_JOB_INFER, model, options, NULL);
+}
+
+onnxmend_report *onnxmend_why(const onnxmend_model *model, const onnxmend_options *options,
+                              const char *value) {
+    return run(OM_JOB_WHY, model, options, value ? value : "");
+}
+
+onnxmend_report *onnxmend_repro(const onnxmend_model *model, const onnxmend_options *options,
+                                const char *fault) {
+    return run(OM_JOB_REPRO, model, options, fault);
+}

@@ -1,0 +1,52 @@
+// Workflow commands, which GitHub Actions shows as annotations on the user's source line.
+#include "report/page.h"
+#include "report/render.h"
+#include "report/wording.h"
+
+static void begin(om_page *page, const char *level, const char *file, size_t line,
+                  const char *title) {
+    page->escaping = OM_FOR_GITHUB_PROPERTY;
+    om_put(page, "::%r file=%s,", level, file);
+    if (line)
+        om_put(page, "line=%z,", line);
+    om_put(page, "title=onnxmend%r%s::", title ? " " : "", title);
+    page->escaping = OM_FOR_GITHUB;
+}
+
+static void put_details(om_page *page, om_details details) {
+    for (size_t i = 0; i < details.count; i++)
+        om_put(page, "%r%s%r%s", "%0A", details.items[i].label,
+               details.items[i].label ? ": " : "  ", details.items[i].text);
+    om_put(page, "\n");
+}
+
+static void put_findings(om_page *page, const om_report *report, om_findings findings) {
+    for (size_t i = 0; i < findings.count; i++) {
+        const om_finding *finding = &findings.items[i];
+        const om_location *location = &finding->location;
+        const char *level = om_level(report, finding);
+        begin(page, strcmp(level, "note") == 0 ? "notice" : level,
+              location->file ? location->file : report->model, location->line,
+              om_code_about(finding->code)->name);
+        om_put(page, "%s: %s", report->model, om_headline(page->text.ctx, report, finding));
+        put_details(page, om_finding_details(page->text.ctx, report, finding));
+    }
+}
+
+void om_render_github(om_text *out, const om_report *report) {
+    om_page page = {.text = *out};
+    if (report->error) {
+        begin(&page, "error", report->model, 0, NULL);
+        om_put(&page, "%s\n", om_report_failure(out->ctx, report));
+    } else {
+        put_findings(&page, report, report->faults);
+        put_findings(&page, report, report->warnings);
+        if (report->job != OM_JOB_CHECK) {
+            begin(&page, om_verdict_fails(report->verdict) ? "error" : "notice", report->model, 0,
+                  om_job_name(report->job));
+            om_put(&page, "%s", om_report_summary(out->ctx, report));
+            put_details(&page, om_report_details(out->ctx, report));
+        }
+    }
+    *out = page.text;
+}

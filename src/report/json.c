@@ -1,0 +1,224 @@
+// One line of JSON for each model. docs/reports.md describes the fields, which scripts rely on.
+#include "report/json_writer.h"
+#include "report/render.h"
+#include "report/wording.h"
+
+static void add_location(om_text *out, const om_location *location) {
+    if (!location->file && !location->scope) {
+        om_json_string(out, "location", NULL);
+        return;
+    }
+    om_json_open(out, "location", '{');
+    om_json_string(out, "text", om_location_text(out->ctx, location));
+    om_json_string(out, "file", location->file);
+    if (location->file)
+        om_json_count(out, "line", location->line);
+    else
+        om_json_string(out, "line", NULL);
+    om_json_string(out, "function", location->function);
+    om_json_string(out, "excerpt", location->excerpt);
+    om_json_string(out, "underlined",
+                   location->width
+                       ? om_cstr(out->ctx, (om_str){location->excerpt + location->column,
+                                                    location->width})
+                       : NULL);
+    om_json_string(out, "scope", location->scope);
+    om_json_close(out, '}');
+}
+
+static void add_path(om_text *out, const om_finding *finding) {
+    om_json_open(out, "path", '[');
+    for (size_t i = 0; i < finding->path.count; i++) {
+        const om_hop *hop = &finding->path.items[i];
+        om_json_open(out, NULL, '{');
+        om_json_string(out, "node", hop->node);
+        om_json_string(out, "op_type", hop->op_type);
+        om_json_string(out, "value", hop->value);
+        om_json_string(out, "before", hop->before);
+        om_json_string(out, "after", hop->after);
+        om_json_close(out, '}');
+    }
+    om_json_close(out, ']');
+    om_json_count(out, "more_uses", finding->more_uses);
+}
+
+static void add_consequences(om_text *out, const om_finding *finding) {
+    om_json_open(out, "consequences", '[');
+    for (size_t i = 0; i < finding->consequences.count; i++) {
+        om_json_open(out, NULL, '{');
+        om_json_string(out, "node", finding->consequences.items[i].node);
+        om_json_string(out, "message", finding->consequences.items[i].message);
+        om_json_close(out, '}');
+    }
+    om_json_close(out, ']');
+}
+
+static void add_alternatives(om_text *out, const om_finding *finding) {
+    om_json_open(out, "alternatives", '[');
+    for (size_t i = 0; i < finding->meanings.count; i++) {
+        const om_meaning *meaning = &finding->meanings.items[i];
+        om_json_open(out, NULL, '{');
+        om_json_count(out, "number", meaning->number);
+        om_json_string(out, "repair", meaning->repair);
+        om_json_string(out, "source", meaning->source);
+        om_json_bool(out, "applied", meaning->applied && finding->fixed);
+        om_json_close(out, '}');
+    }
+    om_json_close(out, ']');
+}
+
+static void add_finding(om_text *out, const om_report *report, const om_finding *finding) {
+    static const char *const REJECTERS[] = {"onnx.checker", "onnxruntime", "run", "tensorrt"};
+    om_json_open(out, NULL, '{');
+    om_json_string(out, "code", om_code_about(finding->code)->name);
+    om_json_string(out, "message", finding->message);
+    om_json_string(out, "node", finding->node);
+    om_json_string(out, "op_type", finding->op_type);
+    om_json_string(out, "value", finding->value);
+    add_location(out, &finding->location);
+    om_json_open(out, "rejected_by", '[');
+    for (size_t bit = 0; bit < OM_COUNT(REJECTERS); bit++)
+        if (finding->rejected_by & 1u << bit)
+            om_json_string(out, NULL, REJECTERS[bit]);
+    om_json_close(out, ']');
+    add_path(out, finding);
+    add_consequences(out, finding);
+    om_json_strings(out, "notes", finding->notes.items, finding->notes.count);
+    om_json_string(out, "repair", finding->repair);
+    om_json_string(out, "grade", finding->repair ? om_grade_name(finding->grade) : NULL);
+    om_json_bool(out, report->job == OM_JOB_CHECK ? "fixable" : "fixed", finding->fixed);
+    add_alternatives(out, finding);
+    om_json_string(out, "advice", finding->advice);
+    om_json_close(out, '}');
+}
+
+static void add_findings(om_text *out, const om_report *report, const char *key,
+                         om_findings findings) {
+    om_json_open(out, key, '[');
+    for (size_t i = 0; i < findings.count; i++)
+        add_finding(out, report, &findings.items[i]);
+    om_json_close(out, ']');
+}
+
+static void add_claim(om_text *out, const char *key, om_claim claim) {
+    if (claim == OM_NOT_TRIED)
+        om_json_string(out, key, NULL);
+    else
+        om_json_bool(out, key, claim == OM_HOLDS);
+}
+
+static void add_verdict(om_text *out, const om_verdict *verdict) {
+    static const char *const MISMATCHES[] = {NULL, "type", "values", "shape"};
+    om_json_open(out, "verification", '{');
+    om_json_string(out, "runtime", verdict->runtime);
+    add_claim(out, "loads", verdict->loads);
+    add_claim(out, "runs", verdict->runs);
+    add_claim(out, "matches", verdict->matches);
+    om_json_string(out, "failure", verdict->failure);
+    om_json_count(out, "data_sets", verdict->data_sets);
+    om_json_count(out, "trials", verdict->trials);
+    om_json_open(out, "outputs", '[');
+    for (size_t i = 0; i < verdict->outputs.count; i++) {
+        const om_comparison *output = &verdict->outputs.items[i];
+        om_json_open(out, NULL, '{');
+        om_json_string(out, "name", output->output.ptr);
+        om_json_string(out, "mismatch", MISMATCHES[output->mismatch]);
+        om_json_real(out, "largest_error", output->largest_error);
+        om_json_string(out, "where", output->where);
+        om_json_string(out, "message", output->message);
+        om_json_close(out, '}');
+    }
+    om_json_close(out, ']');
+    om_json_strings(out, "notes", verdict->notes.items, verdict->notes.count);
+    om_json_close(out, '}');
+}
+
+static void add_reasons(om_text *out, const char *key, om_reasons reasons) {
+    om_json_open(out, key, '[');
+    for (size_t i = 0; i < reasons.count; i++) {
+        const om_reason *reason = &reasons.items[i];
+        om_json_open(out, NULL, '{');
+        om_json_string(out, "value", reason->value);
+        om_json_string(out, "type", reason->type);
+        om_json_string(out, "shape", reason->shape);
+        om_json_string(out, "node", reason->node);
+        om_json_string(out, "op_type", reason->op_type);
+        om_json_string(out, "because", reason->because);
+        add_location(out, &reason->location);
+        om_json_close(out, '}');
+    }
+    om_json_close(out, ']');
+}
+
+static void add_retyped(om_text *out, const om_report *report) {
+    om_json_open(out, "changed_outputs", '[');
+    for (size_t i = 0; i < report->retyped.count; i++) {
+        om_json_open(out, NULL, '{');
+        om_json_string(out, "name", report->retyped.items[i].name);
+        om_json_string(out, "from", report->retyped.items[i].from);
+        om_json_string(out, "to", report->retyped.items[i].to);
+        om_json_close(out, '}');
+    }
+    om_json_close(out, ']');
+}
+
+static void add_result(om_text *out, const om_report *report) {
+    switch (report->job) {
+    case OM_JOB_CHECK:
+        add_retyped(out, report);
+        return;
+    case OM_JOB_VERIFY:
+        return;
+    case OM_JOB_WHY:
+        om_json_string(out, "value", report->why.type.items[0].value);
+        om_json_string(out, "type", report->why.type.items[0].type);
+        om_json_string(out, "shape", report->why.type.items[0].shape);
+        add_reasons(out, "type_from", report->why.type);
+        add_reasons(out, "shape_from", report->why.shape);
+        return;
+    case OM_JOB_FIX:
+        add_retyped(out, report);
+        om_json_string(out, "grade", om_grade_name(report->grade));
+        om_json_bool(out, "changed", report->edited);
+        break;
+    case OM_JOB_INFER:
+        om_json_open(out, "inferred", '{');
+        om_json_count(out, "values", report->inferred.values);
+        om_json_count(out, "types", report->inferred.typed);
+        om_json_count(out, "ranks", report->inferred.ranked);
+        om_json_count(out, "shapes", report->inferred.shaped);
+        om_json_close(out, '}');
+        break;
+    case OM_JOB_REPRO:
+        om_json_open(out, "repro", '{');
+        om_json_string(out, "code", report->repro.code);
+        om_json_count(out, "nodes", report->repro.nodes);
+        om_json_count(out, "bytes", report->repro.bytes);
+        om_json_string(out, "text", report->repro.text);
+        om_json_close(out, '}');
+        break;
+    }
+    om_json_string(out, "output", report->output);
+}
+
+void om_render_json(om_text *out, const om_report *report) {
+    static const char *const ERRORS[] = {NULL, "usage", "io", "format", "limit", "memory", "runtime"};
+    om_json_open(out, NULL, '{');
+    om_json_string(out, "model", report->model);
+    om_json_string(out, "command", om_job_name(report->job));
+    om_json_string(out, "target", report->target);
+    om_json_bool(out, "ok", om_report_exit_code(report) == 0);
+    if (report->error) {
+        om_json_string(out, "error", report->error_message);
+        om_json_string(out, "error_kind", ERRORS[report->error]);
+    }
+    add_findings(out, report, "faults", report->faults);
+    add_findings(out, report, "warnings", report->warnings);
+    om_json_strings(out, "notes", report->notes.items, report->notes.count);
+    if (!report->error)
+        add_result(out, report);
+    if (report->verdict)
+        add_verdict(out, report->verdict);
+    om_json_close(out, '}');
+    om_text_add(out, om_str_of("\n"));
+}

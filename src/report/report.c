@@ -1,0 +1,167 @@
+#include "report/report.h"
+
+#include "plan/source.h"
+
+const char *om_job_name(om_job job) {
+    static const char *const NAMES[] = {"check", "fix", "verify", "infer", "why", "repro"};
+    return NAMES[job];
+}
+
+const char *om_report_keep(om_report *report, om_str text) {
+    return text.len ? om_cstr(report->ctx, text) : NULL;
+}
+
+static const char *keep(om_report *report, const char *text) {
+    return text ? om_report_keep(report, om_str_of(text)) : NULL;
+}
+
+static const char *type_name(om_report *report, om_type type) {
+    return type ? om_type_name(report->ctx, type) : NULL;
+}
+
+static const char *label(om_report *report, const om_node *node) {
+    return node ? keep(report, om_node_label(node)) : NULL;
+}
+
+om_location om_report_location(om_report *report, const om_node *node) {
+    om_source source = om_node_source(node);
+    om_location location = {
+        .file = om_report_keep(report, source.path),
+        .function = om_report_keep(report, source.function),
+        .excerpt = om_report_keep(report, source.excerpt),
+        .scope = om_report_keep(report, source.scope),
+        .line = source.line,
+    };
+    // A zero byte in the excerpt ends our copy of it.
+    if (location.excerpt && source.column + source.width <= strlen(location.excerpt)) {
+        location.column = source.column;
+        location.width = source.width;
+    }
+    return location;
+}
+
+// An exporter may leave the cause without a location, as it does with constants.
+static om_location locate(om_report *report, const om_fault *fault) {
+    om_location best = om_report_location(report, fault->node);
+    if (best.file || !fault->symptoms.count)
+        return best;
+    om_location symptom = om_report_location(report, fault->symptoms.items[0].node);
+    return symptom.file || !best.scope ? symptom : best;
+}
+
+static void add_details(om_report *report, om_finding *finding, const om_fault *fault) {
+    om_ctx *ctx = report->ctx;
+    for (size_t i = 0; i < fault->path.count; i++) {
+        const om_step *step = &fault->path.items[i];
+        om_hop hop = {keep(report, step->node), om_report_keep(report, step->op_type),
+                      om_report_keep(report, step->value), type_name(report, step->before),
+                      type_name(report, step->after)};
+        OM_PUSH(ctx, finding->path, hop);
+    }
+    for (size_t i = 0; i < fault->symptoms.count; i++) {
+        const om_symptom *symptom = &fault->symptoms.items[i];
+        om_consequence consequence = {label(report, symptom->node), keep(report, symptom->message)};
+        OM_PUSH(ctx, finding->consequences, consequence);
+    }
+    for (size_t i = 0; i < fault->alternatives.count; i++) {
+        const om_alternative *other = fault->alternatives.items[i];
+        om_meaning meaning = {other->number, keep(report, other->repair),
+                              keep(report, other->source), other->applied};
+        OM_PUSH(ctx, finding->meanings, meaning);
+    }
+    for (size_t i = 0; i < fault->notes.count; i++)
+        OM_PUSH(ctx, finding->notes, keep(report, fault->notes.items[i]));
+}
+
+static om_findings findings_of(om_report *report, om_fault *const *faults, size_t count,
+                               bool are_warnings) {
+    om_findings findings = {OM_ARRAY(report->ctx, om_finding, count), count, count};
+    for (size_t i = 0; i < count; i++) {
+        const om_fault *fault = faults[i];
+        findings.items[i] = (om_finding){
+            .code = fault->code,
+            .message = keep(report, fault->message),
+            .node = label(report, fault->node),
+            .op_type = fault->node ? om_report_keep(report, fault->node->op_type) : NULL,
+            .value = fault->value ? om_report_keep(report, fault->value->name) : NULL,
+            .repair = keep(report, fault->repair),
+            .advice = keep(report, fault->advice),
+            .location = locate(report, fault),
+            .more_uses = fault->more_uses,
+            .rejected_by = fault->rejected_by,
+            .grade = fault->grade,
+            .fixed = fault->fixed,
+            .is_warning = are_warnings,
+        };
+        add_details(report, &findings.items[i], fault);
+    }
+    return findings;
+}
+
+void om_report_add_run(om_report *report, const om_run *run) {
+    report->exporter = run->exporter;
+    report->grade = om_run_grade(run);
+    report->edited = run->model->edited;
+    report->faults = findings_of(report, run->faults.items, run->faults.count, false);
+    report->warnings = findings_of(report, run->warnings.items, run->warnings.count, true);
+    for (size_t i = 0; i < run->changed_outputs.count; i++) {
+        const om_type_change *change = &run->changed_outputs.items[i];
+        om_retyped_output output = {om_cstr(report->ctx, change->output),
+                                    om_type_name(report->ctx, change->from),
+                                    om_type_name(report->ctx, change->to)};
+        OM_PUSH(report->ctx, report->retyped, output);
+    }
+    for (size_t i = 0; i < run->notes.count; i++)
+        OM_PUSH(report->ctx, report->notes, keep(report, run->notes.items[i]));
+    if (run->verdict)
+        om_report_add_verdict(report, run->verdict);
+}
+
+void om_report_add_verdict(om_report *report, const om_verdict *verdict) {
+    om_verdict *copy = OM_NEW(report->ctx, om_verdict);
+    *copy = (om_verdict){
+        .loads = verdict->loads,
+        .runs = verdict->runs,
+        .matches = verdict->matches,
+        .failure = keep(report, verdict->failure),
+        .runtime = keep(report, verdict->runtime),
+        .data_sets = verdict->data_sets,
+        .trials = verdict->trials,
+    };
+    for (size_t i = 0; i < verdict->outputs.count; i++) {
+        om_comparison output = verdict->outputs.items[i];
+        output.output = om_str_of(om_cstr(report->ctx, output.output));
+        output.where = keep(report, output.where);
+        output.message = keep(report, output.message);
+        OM_PUSH(report->ctx, copy->outputs, output);
+    }
+    for (size_t i = 0; i < verdict->notes.count; i++)
+        OM_PUSH(report->ctx, copy->notes, keep(report, verdict->notes.items[i]));
+    report->verdict = copy;
+}
+
+size_t om_report_fixed(const om_report *report) {
+    size_t count = 0;
+    for (size_t i = 0; i < report->faults.count; i++)
+        count += report->faults.items[i].fixed;
+    return count;
+}
+
+bool om_verdict_fails(const om_verdict *verdict) {
+    return verdict &&
+           (verdict->loads == OM_FAILS || verdict->runs == OM_FAILS || verdict->matches == OM_FAILS);
+}
+
+int om_report_exit_code(const om_report *report) {
+    if (report->error)
+        return 2;
+    switch (report->job) {
+    case OM_JOB_CHECK:
+        return report->faults.count > 0;
+    case OM_JOB_WHY:
+    case OM_JOB_REPRO:
+        return 0;
+    default:
+        return om_report_fixed(report) < report->faults.count || om_verdict_fails(report->verdict);
+    }
+}

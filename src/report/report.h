@@ -1,0 +1,106 @@
+// What a job found, as plain text and numbers. It does not point into the model, so a thousand
+// reports can wait for one document while their models are long closed.
+#ifndef OM_REPORT_REPORT_H
+#define OM_REPORT_REPORT_H
+
+#include "verify/verify.h"
+
+typedef enum om_job {
+    OM_JOB_CHECK,
+    OM_JOB_FIX,
+    OM_JOB_VERIFY,
+    OM_JOB_INFER,
+    OM_JOB_WHY,
+    OM_JOB_REPRO,
+} om_job;
+
+// Throughout, a string is NULL where there is nothing to say.
+typedef OM_VEC(const char *) om_lines;
+
+typedef struct om_location {
+    const char *file, *function, *excerpt, *scope;
+    size_t line;
+    size_t column, width; // of the underline, in bytes of `excerpt`
+} om_location;
+
+typedef struct om_hop {
+    const char *node, *op_type, *value, *before, *after;
+} om_hop;
+
+typedef struct om_consequence {
+    const char *node, *message;
+} om_consequence;
+
+typedef struct om_meaning {
+    size_t number;
+    const char *repair, *source;
+    bool applied;
+} om_meaning;
+
+// A fault or a warning.
+typedef struct onnxmend_fault {
+    om_code code;
+    const char *message, *node, *op_type, *value, *repair, *advice;
+    om_location location;
+    OM_VEC(om_hop) path;
+    size_t more_uses;
+    OM_VEC(om_consequence) consequences;
+    OM_VEC(om_meaning) meanings;
+    om_lines notes;
+    unsigned rejected_by;
+    om_grade grade;
+    bool fixed, is_warning;
+} om_finding;
+typedef OM_VEC(om_finding) om_findings;
+
+typedef struct om_retyped_output {
+    const char *name, *from, *to;
+} om_retyped_output;
+
+// One link in the answer to `why`.
+typedef struct om_reason {
+    const char *value, *node, *op_type, *type, *shape, *because;
+    om_location location;
+} om_reason;
+typedef OM_VEC(om_reason) om_reasons;
+
+typedef struct om_report {
+    om_ctx *ctx;
+    om_job job;
+    const char *model; // its path, or the name that the caller gave
+    const char *target;
+    const char *command; // the `fix` that makes the repairs that `check` lists
+    const char *output;  // where the result was written
+    om_error error;
+    const char *error_message;
+    om_exporter exporter;
+    om_findings faults, warnings;
+    OM_VEC(om_retyped_output) retyped;
+    om_lines notes;
+    om_grade grade;
+    bool edited;
+    const om_verdict *verdict;
+    struct {
+        size_t values, typed, ranked, shaped;
+    } inferred;
+    struct {
+        om_reasons type, shape; // each from the value asked about back to the origin
+    } why;
+    struct {
+        const char *code, *text;
+        size_t nodes, bytes;
+    } repro;
+} om_report;
+
+const char *om_job_name(om_job job);
+// A copy in the report; NULL for empty text.
+const char *om_report_keep(om_report *report, om_str text);
+om_location om_report_location(om_report *report, const om_node *node);
+void om_report_add_run(om_report *report, const om_run *run);
+void om_report_add_verdict(om_report *report, const om_verdict *verdict);
+
+size_t om_report_fixed(const om_report *report);
+bool om_verdict_fails(const om_verdict *verdict);
+int om_report_exit_code(const om_report *report);
+
+#endif

@@ -1,0 +1,311 @@
+#include "report/wording.h"
+
+enum { MOST_HOPS = 8, MOST_LISTED = 4, MOST_REMARKS = 20 };
+
+const char *om_counted(om_ctx *ctx, size_t count, const char *noun) {
+    return om_format(ctx, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static om_lines rejecters(om_ctx *ctx, unsigned rejected_by) {
+    static const char *const NAMES[] = {"onnx.checker", "ONNX Runtime", "any runtime, once it runs",
+                                        "TensorRT"};
+    om_lines names = {0};
+    for (size_t bit = 0; bit < OM_COUNT(NAMES); bit++)
+        if (rejected_by & 1u << bit)
+            OM_PUSH(ctx, names, NAMES[bit]);
+    return names;
+}
+
+static bool is_repaired(const om_report *report, const om_finding *finding) {
+    return finding->fixed && (report->job == OM_JOB_FIX || report->job == OM_JOB_INFER);
+}
+
+const char *om_severity(const om_report *report, const om_finding *finding) {
+    return is_repaired(report, finding) ? "fixed" : finding->is_warning ? "warning" : "error";
+}
+
+const char *om_level(const om_report *report, const om_finding *finding) {
+    if (is_repaired(report, finding))
+        return finding->grade < OM_LOSSY ? "note" : "warning";
+    return om_severity(report, finding);
+}
+
+const char *om_headline(om_ctx *ctx, const om_report *report, const om_finding *finding) {
+    if (!is_repaired(report, finding) || !finding->repair)
+        return finding->message;
+    return om_format(ctx, "%s (%s)", finding->repair, om_grade_name(finding->grade));
+}
+
+const char *om_location_text(om_ctx *ctx, const om_location *location) {
+    return location->file ? om_format(ctx, "%s:%zu", location->file, location->line) : NULL;
+}
+
+static void add(om_ctx *ctx, om_details *details, const char *label, const char *text) {
+    if (text)
+        OM_PUSH(ctx, *details, ((om_detail){label, text}));
+}
+
+static const char *joined(om_ctx *ctx, om_lines words) {
+    om_text text = {.ctx = ctx};
+    for (size_t i = 0; i < words.count; i++)
+        om_text_printf(&text, "%s%s", i ? ", " : "", words.items[i]);
+    return text.bytes;
+}
+
+static const char *or_blank(const char *text) {
+    return text ? text : "";
+}
+
+static const char *path_text(om_ctx *ctx, const om_finding *finding) {
+    size_t count = finding->path.count;
+    if (count < 2)
+        return NULL;
+    om_text text = {.ctx = ctx};
+    for (size_t i = 0; i < count; i++) {
+        if (count > MOST_HOPS + 1 && i == MOST_HOPS / 2) {
+            om_text_printf(&text, " -> (%zu more)", count - MOST_HOPS);
+            i = count - MOST_HOPS / 2;
+        }
+        om_text_printf(&text, "%s%s", i ? " -> " : "", or_blank(finding->path.items[i].node));
+    }
+    if (finding->more_uses)
+        om_text_printf(&text, " (and %s)", om_counted(ctx, finding->more_uses, "more use"));
+    return text.bytes;
+}
+
+static void add_consequences(om_ctx *ctx, om_details *details, const om_finding *finding) {
+    const char *who = joined(ctx, rejecters(ctx, finding->rejected_by));
+    size_t count = finding->consequences.count;
+    if (count == 1 && who) {
+        const char *message = or_blank(finding->consequences.items[0].message);
+        add(ctx, details, "seen as", om_format(ctx, "%s (%s)", message, who));
+        return;
+    }
+    size_t shown = count > MOST_LISTED ? MOST_LISTED - 1 : count;
+    for (size_t i = 0; i < shown; i++)
+        add(ctx, details, "seen as", finding->consequences.items[i].message);
+    if (shown < count)
+        add(ctx, details, NULL, om_format(ctx, "and in %zu more places", count - shown));
+    add(ctx, details, "rejected by", who);
+}
+
+static void add_meanings(om_ctx *ctx, om_details *details, const om_finding *finding) {
+    if (finding->meanings.count < 2)
+        return;
+    if (finding->grade == OM_GUESS)
+        add(ctx, details, "this is a guess",
+            "the file fits each of these; settle it with --data, or with --choose N");
+    else
+        add(ctx, details, "alternatives", "pick another with --choose N");
+    for (size_t i = 0; i < finding->meanings.count; i++) {
+        const om_meaning *meaning = &finding->meanings.items[i];
+        const char *mark = meaning->applied && finding->fixed ? " (taken)" : "";
+        add(ctx, details, NULL,
+            om_format(ctx, "%zu. %s%s", meaning->number, or_blank(meaning->repair), mark));
+        if (meaning->source)
+            add(ctx, details, NULL, om_format(ctx, "   source: %s", meaning->source));
+    }
+}
+
+static void add_repair(om_ctx *ctx, om_details *details, const om_report *report,
+                       const om_finding *finding) {
+    if (is_repaired(report, finding) || (finding->is_warning && !finding->repair))
+        return;
+    if (!finding->repair) {
+        add(ctx, details, "fix", "none that onnxmend can make");
+        return;
+    }
+    const char *held = finding->fixed ? "" : ", held back by --strict";
+    add(ctx, details, om_format(ctx, "fix (%s%s)", om_grade_name(finding->grade), held),
+        finding->repair);
+}
+
+om_details om_finding_details(om_ctx *ctx, const om_report *report, const om_finding *finding) {
+    om_details details = {0};
+    if (is_repaired(report, finding)) {
+        add(ctx, &details, "fault", finding->message);
+    } else {
+        add(ctx, &details, "path", path_text(ctx, finding));
+        add_consequences(ctx, &details, finding);
+    }
+    for (size_t i = 0; i < finding->notes.count; i++)
+        add(ctx, &details, "note", finding->notes.items[i]);
+    add_repair(ctx, &details, report, finding);
+    add_meanings(ctx, &details, finding);
+    if (finding->repair && finding->grade == OM_GUESS && finding->meanings.count < 2)
+        add(ctx, &details, "this is a guess", "the file does not settle it; test it with --data");
+    add(ctx, &details, report->exporter == OM_EXPORTER_OTHER ? "help" : "in PyTorch",
+        finding->advice);
+    return details;
+}
+
+static bool lacks_source_lines(const om_report *report) {
+    bool about_nodes = false;
+    for (size_t i = 0; i < report->faults.count; i++) {
+        if (report->faults.items[i].location.file)
+            return false;
+        about_nodes |= report->faults.items[i].node != NULL;
+    }
+    return about_nodes;
+}
+
+static const char *export_advice(const om_report *report) {
+    if (report->job != OM_JOB_CHECK || !lacks_source_lines(report))
+        return NULL;
+    switch (report->exporter) {
+    case OM_EXPORTER_TORCHSCRIPT:
+        return "to see source lines, export again with torch.onnx.export(..., verbose=True)";
+    case OM_EXPORTER_DYNAMO:
+        return "to see source lines, export again with a recent PyTorch and keep the nodes' metadata";
+    default:
+        return NULL;
+    }
+}
+
+static void add_verdict(om_ctx *ctx, om_details *details, const om_verdict *verdict) {
+    add(ctx, details, verdict->loads == OM_FAILS ? "does not load" : "does not run",
+        verdict->failure);
+    for (size_t i = 0; i < verdict->outputs.count; i++) {
+        const om_comparison *output = &verdict->outputs.items[i];
+        if (output->mismatch != OM_SAME)
+            add(ctx, details, "mismatch",
+                om_format(ctx, "output %s: %s", output->output.ptr, or_blank(output->message)));
+    }
+    for (size_t i = 0; i < verdict->notes.count; i++)
+        add(ctx, details, "note", verdict->notes.items[i]);
+}
+
+om_details om_report_details(om_ctx *ctx, const om_report *report) {
+    om_details details = {0};
+    for (size_t i = 0; i < report->notes.count && i < MOST_REMARKS; i++)
+        add(ctx, &details, "note", report->notes.items[i]);
+    if (report->notes.count > MOST_REMARKS)
+        add(ctx, &details, "note",
+            om_format(ctx, "--format json has %zu more", report->notes.count - MOST_REMARKS));
+    for (size_t i = 0; i < report->retyped.count; i++) {
+        const om_retyped_output *output = &report->retyped.items[i];
+        add(ctx, &details, "changed",
+            om_format(ctx, "output %s %s %s, not %s", output->name,
+                      report->job == OM_JOB_CHECK ? "will be" : "is now", output->to, output->from));
+    }
+    add(ctx, &details, "help", export_advice(report));
+    if (report->verdict)
+        add_verdict(ctx, &details, report->verdict);
+    return details;
+}
+
+static const char *largest_error(om_ctx *ctx, const om_verdict *verdict) {
+    const om_comparison *worst = NULL;
+    for (size_t i = 0; i < verdict->outputs.count; i++)
+        if (!worst || verdict->outputs.items[i].largest_error > worst->largest_error)
+            worst = &verdict->outputs.items[i];
+    if (!worst || worst->largest_error == 0)
+        return "0";
+    if (!worst->where)
+        return om_format(ctx, "%.3g in %s", worst->largest_error, worst->output.ptr);
+    return om_format(ctx, "%.3g in %s at %s", worst->largest_error, worst->output.ptr, worst->where);
+}
+
+static const char *claims(om_ctx *ctx, const om_verdict *verdict) {
+    if (verdict->loads != OM_HOLDS)
+        return verdict->loads == OM_FAILS ? "does not load" : "not verified";
+    if (verdict->runs != OM_HOLDS)
+        return verdict->runs == OM_FAILS ? "loads, but does not run" : "loads; it was not run";
+    if (verdict->matches == OM_FAILS)
+        return "loads, runs, but does not match the data";
+    if (verdict->matches == OM_HOLDS)
+        return om_format(ctx, "loads, runs, matches %s (largest error %s)",
+                         om_counted(ctx, verdict->data_sets, "data set"),
+                         largest_error(ctx, verdict));
+    if (!verdict->trials)
+        return "loads, runs; nothing was compared, since the data has no outputs";
+    return om_format(ctx, "loads, runs on %s; nothing was compared (give --data)",
+                     om_counted(ctx, verdict->trials, "made-up input"));
+}
+
+static size_t fixed_with_grade(const om_report *report, om_grade grade) {
+    size_t count = 0;
+    for (size_t i = 0; i < report->faults.count; i++)
+        count += report->faults.items[i].fixed && report->faults.items[i].grade == grade;
+    return count;
+}
+
+// The grades that a user should not miss.
+static const char *caveats(om_ctx *ctx, const om_report *report) {
+    size_t guesses = fixed_with_grade(report, OM_GUESS), lossy = fixed_with_grade(report, OM_LOSSY);
+    om_lines parts = {0};
+    if (guesses)
+        OM_PUSH(ctx, parts, om_format(ctx, "%zu by a guess", guesses));
+    if (lossy)
+        OM_PUSH(ctx, parts, om_format(ctx, "%zu lossy", lossy));
+    return parts.count ? om_format(ctx, " (%s)", joined(ctx, parts)) : "";
+}
+
+static const char *check_summary(om_ctx *ctx, const om_report *report) {
+    size_t fixable = om_report_fixed(report);
+    om_text text = {.ctx = ctx};
+    if (!report->faults.count)
+        om_text_printf(&text, "no faults");
+    else
+        om_text_printf(&text, "%s, %zu fixable%s", om_counted(ctx, report->faults.count, "fault"),
+                       fixable, caveats(ctx, report));
+    if (report->warnings.count)
+        om_text_printf(&text, ", %s", om_counted(ctx, report->warnings.count, "warning"));
+    if (fixable && report->command)
+        om_text_printf(&text, ": %s", report->command);
+    return text.bytes;
+}
+
+static const char *fix_summary(om_ctx *ctx, const om_report *report) {
+    size_t fixed = om_report_fixed(report), left = report->faults.count - fixed;
+    om_lines parts = {0};
+    if (report->verdict)
+        OM_PUSH(ctx, parts, claims(ctx, report->verdict));
+    if (fixed && (!report->verdict || left || report->grade >= OM_LOSSY))
+        OM_PUSH(ctx, parts,
+                om_format(ctx, "%s fixed%s", om_counted(ctx, fixed, "fault"), caveats(ctx, report)));
+    if (left)
+        OM_PUSH(ctx, parts, om_format(ctx, "%s left", om_counted(ctx, left, "fault")));
+    if (!report->faults.count)
+        OM_PUSH(ctx, parts, report->edited ? "no faults" : "nothing to repair");
+    return joined(ctx, parts);
+}
+
+static const char *outcome(om_ctx *ctx, const om_report *report) {
+    switch (report->job) {
+    case OM_JOB_FIX:
+        return fix_summary(ctx, report);
+    case OM_JOB_INFER:
+        return om_format(ctx, "of %s, %zu with a type, %zu with a rank, %zu with every size",
+                         om_counted(ctx, report->inferred.values, "value"), report->inferred.typed,
+                         report->inferred.ranked, report->inferred.shaped);
+    default:
+        return om_format(ctx, "%s in %s, %zu bytes", report->repro.code,
+                         om_counted(ctx, report->repro.nodes, "node"), report->repro.bytes);
+    }
+}
+
+const char *om_report_summary(om_ctx *ctx, const om_report *report) {
+    switch (report->job) {
+    case OM_JOB_CHECK:
+        return check_summary(ctx, report);
+    case OM_JOB_VERIFY:
+        return claims(ctx, report->verdict);
+    case OM_JOB_WHY: {
+        const om_reason *asked = report->why.type.items;
+        return om_format(ctx, "value %s: %s %s", or_blank(asked->value),
+                         asked->type ? asked->type : "unknown type",
+                         asked->shape ? asked->shape : "of unknown shape");
+    }
+    default:
+        if (!report->output)
+            return om_format(ctx, "%s; no file was written", outcome(ctx, report));
+        return om_format(ctx, "wrote %s: %s", report->output, outcome(ctx, report));
+    }
+}
+
+const char *om_report_failure(om_ctx *ctx, const om_report *report) {
+    if (strstr(report->error_message, report->model))
+        return report->error_message;
+    return om_format(ctx, "%s: %s", report->model, report->error_message);
+}

@@ -27,7 +27,7 @@ static onnxmend_report *check_entry(const request *request, const entry *entry) 
                  entry->cause ? strerror(entry->cause) : "");
         return onnxmend_report_from_error(entry->path, ONNXMEND_ERROR_IO, message);
     }
-    onnxmend_model *model = model_at(entry->path);
+    onnxmend_model *model = onnxmend_model_from_path(entry->path);
     onnxmend_report *report = model ? onnxmend_check(model, request->options) : NULL;
     onnxmend_model_free(model);
     return report;

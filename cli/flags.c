@@ -27,7 +27,8 @@ static bool set_field(request *request, const flag *flag, const char *value) {
 
 static bool set_switch(request *request, const flag *flag, const char *value) {
     (void)value;
-    return accepted(request, flag, onnxmend_options_set_switch(request->options, flag->which, true));
+    return accepted(request, flag,
+                    onnxmend_options_set_switch(request->options, flag->which, true));
 }
 
 static bool set_target(request *request, const flag *flag, const char *value) {
@@ -67,7 +68,8 @@ static bool pin_dim(request *request, const flag *flag, char *item) {
 static bool choose(request *request, const flag *flag, char *item) {
     long long number = whole_number(item);
     if (number < 1)
-        return complain("--choose takes the number of an alternative in the report, not '%s'", item);
+        return complain("--choose takes the number of an alternative in the report, not '%s'",
+                        item);
     return accepted(request, flag, onnxmend_options_choose(request->options, (size_t)number));
 }
 
@@ -148,12 +150,12 @@ const flag flags[] = {
     {"strict", 0, NULL, PLANNERS, "make no lossy or guessed edit", set_switch, ONNXMEND_STRICT},
     {"fold-if", 0, NULL, PLANNERS, "inline each If whose branch is settled", set_switch,
      ONNXMEND_FOLD_IF},
-    {"choose", 0, "N,...", PLANNERS, "apply these numbered alternatives; may repeat",
-     add_choices, 0},
-    {"ignore", 0, "CODE,...", PLANNERS | 1 << REPRO,
-     "neither list nor repair these; may repeat", add_ignored, 0},
-    {"fault", 0, "CODE|N", 1 << REPRO, "the fault to show, by code or position; the first by default",
-     set_field, FAULT},
+    {"choose", 0, "N,...", PLANNERS, "apply these numbered alternatives; may repeat", add_choices,
+     0},
+    {"ignore", 0, "CODE,...", PLANNERS | 1 << REPRO, "neither list nor repair these; may repeat",
+     add_ignored, 0},
+    {"fault", 0, "CODE|N", 1 << REPRO,
+     "the fault to show, by code or position; the first by default", set_field, FAULT},
     {"verify", 0, NULL, 1 << FIX, "load and run the result in ONNX Runtime", set_switch,
      ONNXMEND_VERIFY},
     {"data", 0, "PATH", RUNNERS, "reference data: .npz, or a folder of .npy or .pb; may repeat",

@@ -31,7 +31,7 @@ static int run_once(const request *request, const char *output) {
     progress line = progress_start();
     onnxmend_options_set_progress(request->options, progress_show, &line);
     onnxmend_options_set_switch(request->options, ONNXMEND_ISOLATE, true);
-    onnxmend_model *model = model_at(request->operands[0]);
+    onnxmend_model *model = onnxmend_model_from_path(request->operands[0]);
     onnxmend_report *report = model ? run_job(request, model) : NULL;
     if (output)
         onnxmend_report_write(report, output);

@@ -14,10 +14,6 @@ size_t stem_length(const char *path) {
                                                                                 : length;
 }
 
-onnxmend_model *model_at(const char *path) {
-    return onnxmend_model_from_path(strcmp(path, "-") == 0 ? "/dev/stdin" : path);
-}
-
 static bool push(entries *list, const char *path, const char *problem, int cause) {
     if (list->count == list->capacity) {
         size_t capacity = 2 * list->capacity + 16;

@@ -19,8 +19,6 @@ typedef struct entries {
 bool entries_add(entries *list, const char *path);
 void entries_free(entries *list);
 
-// "-" is standard input.
-onnxmend_model *model_at(const char *path);
 // The length of `path` without its ".onnx".
 size_t stem_length(const char *path);
 

@@ -40,7 +40,7 @@ typedef enum onnxmend_status {
 // Says where a model is. Nothing is read before a job runs, and no job changes it.
 typedef struct onnxmend_model onnxmend_model;
 
-// These return NULL only when memory is out.
+// These return NULL only when memory is out. The path "-" is standard input.
 ONNXMEND_API onnxmend_model *onnxmend_model_from_path(const char *path);
 // Borrows `bytes` until every report on them is freed. Reports call it `name`, which may be NULL.
 ONNXMEND_API onnxmend_model *onnxmend_model_from_bytes(const void *bytes, size_t size,

@@ -128,7 +128,10 @@ def data_sets(case):
 
     return [
         (
-            {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors(folder, "input")},
+            {
+                tensor.name: onnx.numpy_helper.to_array(tensor)
+                for tensor in tensors(folder, "input")
+            },
             [onnx.numpy_helper.to_array(tensor) for tensor in tensors(folder, "output")],
         )
         for folder in sorted(case.glob("test_data_set_*"))

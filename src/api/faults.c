@@ -9,7 +9,8 @@ size_t onnxmend_report_warning_count(const onnxmend_report *report) {
 }
 
 const onnxmend_fault *onnxmend_report_fault(const onnxmend_report *report, size_t index) {
-    return index < onnxmend_report_fault_count(report) ? &report->content.faults.items[index] : NULL;
+    return index < onnxmend_report_fault_count(report) ? &report->content.faults.items[index]
+                                                       : NULL;
 }
 
 const onnxmend_fault *onnxmend_report_warning(const onnxmend_report *report, size_t index) {

@@ -65,7 +65,10 @@ static void infer(om_ctx *ctx, const job *job) {
 
 static void work(om_ctx *ctx, void *argument) {
     static void (*const STEPS[])(om_ctx *, const job *) = {
-        [OM_JOB_CHECK] = check, [OM_JOB_FIX] = fix, [OM_JOB_VERIFY] = verify, [OM_JOB_INFER] = infer,
+        [OM_JOB_CHECK] = check,
+        [OM_JOB_FIX] = fix,
+        [OM_JOB_VERIFY] = verify,
+        [OM_JOB_INFER] = infer,
     };
     job *job = argument;
     om_report *content = &job->report->content;

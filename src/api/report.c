@@ -30,7 +30,8 @@ onnxmend_report *om_report_new(om_job job, const char *name) {
     if (!report)
         return NULL;
     om_ctx *ctx = om_ctx_new();
-    report->content = (om_report){.ctx = ctx, .job = job, .model = ctx ? try_copy(ctx, name) : NULL};
+    report->content =
+        (om_report){.ctx = ctx, .job = job, .model = ctx ? try_copy(ctx, name) : NULL};
     report->work = om_ctx_new();
     if (report->content.model && report->work)
         return report;
@@ -81,7 +82,8 @@ onnxmend_report *onnxmend_report_from_error(const char *name, onnxmend_status st
     onnxmend_report *report = om_report_new(OM_JOB_CHECK, name ? name : "");
     bool is_error = status != ONNXMEND_OK && status <= ONNXMEND_ERROR_RUNTIME;
     if (report)
-        record_failure(report, is_error ? (om_error)status : OM_ERROR_USAGE, message ? message : "");
+        record_failure(report, is_error ? (om_error)status : OM_ERROR_USAGE,
+                       message ? message : "");
     return report;
 }
 

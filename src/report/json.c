@@ -17,11 +17,11 @@ static void add_location(om_text *out, const om_location *location) {
         om_json_string(out, "line", NULL);
     om_json_string(out, "function", location->function);
     om_json_string(out, "excerpt", location->excerpt);
-    om_json_string(out, "underlined",
-                   location->width
-                       ? om_cstr(out->ctx, (om_str){location->excerpt + location->column,
-                                                    location->width})
-                       : NULL);
+    om_json_string(
+        out, "underlined",
+        location->width
+            ? om_cstr(out->ctx, (om_str){location->excerpt + location->column, location->width})
+            : NULL);
     om_json_string(out, "scope", location->scope);
     om_json_close(out, '}');
 }
@@ -202,7 +202,8 @@ static void add_result(om_text *out, const om_report *report) {
 }
 
 void om_render_json(om_text *out, const om_report *report) {
-    static const char *const ERRORS[] = {NULL, "usage", "io", "format", "limit", "memory", "runtime"};
+    static const char *const ERRORS[] = {NULL,    "usage",  "io",     "format",
+                                         "limit", "memory", "runtime"};
     om_json_open(out, NULL, '{');
     om_json_string(out, "model", report->model);
     om_json_string(out, "command", om_job_name(report->job));

@@ -148,8 +148,8 @@ size_t om_report_fixed(const om_report *report) {
 }
 
 bool om_verdict_fails(const om_verdict *verdict) {
-    return verdict &&
-           (verdict->loads == OM_FAILS || verdict->runs == OM_FAILS || verdict->matches == OM_FAILS);
+    return verdict && (verdict->loads == OM_FAILS || verdict->runs == OM_FAILS ||
+                       verdict->matches == OM_FAILS);
 }
 
 int om_report_exit_code(const om_report *report) {

@@ -84,7 +84,8 @@ static void put_finding(om_page *page, const om_report *report, const om_finding
     om_ctx *ctx = page->text.ctx;
     const char *style = style_of(om_level(report, finding));
     om_put(page, "%c%r[%r]%c%c: %s%c", style, om_severity(report, finding),
-           om_code_about(finding->code)->name, PLAIN, BOLD, om_headline(ctx, report, finding), PLAIN);
+           om_code_about(finding->code)->name, PLAIN, BOLD, om_headline(ctx, report, finding),
+           PLAIN);
     if (!in_full) {
         const char *place = om_location_text(ctx, &finding->location);
         om_put(page, place || finding->node ? " at %s\n" : "\n", place ? place : finding->node);
@@ -121,8 +122,8 @@ static void put_reasons(om_page *page, const char *topic, om_reasons reasons, bo
     for (size_t i = 0; i < reasons.count; i++) {
         const om_reason *reason = &reasons.items[i];
         const char *fact = of_type ? reason->type : reason->shape;
-        om_put(page, "  %c%r%c %s is %c%s%c: %s\n", BLUE, i ? "<-" : " =", PLAIN, reason->value, BOLD,
-               fact ? fact : "unknown", PLAIN, reason->because);
+        om_put(page, "  %c%r%c %s is %c%s%c: %s\n", BLUE, i ? "<-" : " =", PLAIN, reason->value,
+               BOLD, fact ? fact : "unknown", PLAIN, reason->because);
         if (reason->location.file)
             om_put(page, "       at %s:%z%r%s\n", reason->location.file, reason->location.line,
                    reason->location.excerpt ? ": " : "", reason->location.excerpt);

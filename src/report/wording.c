@@ -156,7 +156,8 @@ static const char *export_advice(const om_report *report) {
     case OM_EXPORTER_TORCHSCRIPT:
         return "to see source lines, export again with torch.onnx.export(..., verbose=True)";
     case OM_EXPORTER_DYNAMO:
-        return "to see source lines, export again with a recent PyTorch and keep the nodes' metadata";
+        return "to see source lines, export again with a recent PyTorch and keep the nodes' "
+               "metadata";
     default:
         return NULL;
     }
@@ -186,7 +187,8 @@ om_details om_report_details(om_ctx *ctx, const om_report *report) {
         const om_retyped_output *output = &report->retyped.items[i];
         add(ctx, &details, "changed",
             om_format(ctx, "output %s %s %s, not %s", output->name,
-                      report->job == OM_JOB_CHECK ? "will be" : "is now", output->to, output->from));
+                      report->job == OM_JOB_CHECK ? "will be" : "is now", output->to,
+                      output->from));
     }
     add(ctx, &details, "help", export_advice(report));
     if (report->verdict)
@@ -203,7 +205,8 @@ static const char *largest_error(om_ctx *ctx, const om_verdict *verdict) {
         return "0";
     if (!worst->where)
         return om_format(ctx, "%.3g in %s", worst->largest_error, worst->output.ptr);
-    return om_format(ctx, "%.3g in %s at %s", worst->largest_error, worst->output.ptr, worst->where);
+    return om_format(ctx, "%.3g in %s at %s", worst->largest_error, worst->output.ptr,
+                     worst->where);
 }
 
 static const char *claims(om_ctx *ctx, const om_verdict *verdict) {
@@ -262,8 +265,9 @@ static const char *fix_summary(om_ctx *ctx, const om_report *report) {
     if (report->verdict)
         OM_PUSH(ctx, parts, claims(ctx, report->verdict));
     if (fixed && (!report->verdict || left || report->grade >= OM_LOSSY))
-        OM_PUSH(ctx, parts,
-                om_format(ctx, "%s fixed%s", om_counted(ctx, fixed, "fault"), caveats(ctx, report)));
+        OM_PUSH(
+            ctx, parts,
+            om_format(ctx, "%s fixed%s", om_counted(ctx, fixed, "fault"), caveats(ctx, report)));
     if (left)
         OM_PUSH(ctx, parts, om_format(ctx, "%s left", om_counted(ctx, left, "fault")));
     if (!report->faults.count)

@@ -2,6 +2,7 @@
 #ifndef OM_IO_MODEL_H
 #define OM_IO_MODEL_H
 
+#include "base/os.h"
 #include "ir/graph.h"
 
 // A model's bytes, which stay valid as long as the context that opened them.
@@ -9,13 +10,17 @@ struct om_file {
     om_str bytes;
     const char *path;   // as the user gave it; NULL for bytes in memory
     const char *folder; // where external data lies; NULL if there is none to look in
-    bool mapped;
+    om_os_content content;
 };
 
 // Maps a file, or reads a pipe. Fails with a message that names the cause.
 om_file *om_file_open(om_ctx *ctx, const char *path);
 // Borrows `bytes`.
 om_file *om_file_of_bytes(om_ctx *ctx, om_str bytes);
+
+// Reading a header among weights maps the pages around it too. Whoever walks past a field of `size`
+// bytes calls this, which counts them in `passed` and now and then lets the pages go.
+void om_file_pass_weights(const om_file *file, size_t *passed, size_t size);
 
 // Builds the overlay. Names are not resolved: nodes have `names` and NULL operands, and the
 // declarations have no `value`. Fails, saying what the file is instead, if it is no model.

@@ -2,6 +2,8 @@
 #ifndef OM_WIRE_ONNX_H
 #define OM_WIRE_ONNX_H
 
+#include "wire/read.h"
+
 enum {
     OM_PB_MODEL_IR_VERSION = 1,
     OM_PB_MODEL_PRODUCER = 2,
@@ -114,6 +116,14 @@ enum {
     OM_PB_TENSOR_METADATA = 16,
 };
 enum { OM_PB_LOCATION_DEFAULT, OM_PB_LOCATION_EXTERNAL };
+
+// Of the entries in one of a tensor's typed fields.
+static inline om_wire_type om_list_wire_type(uint32_t number) {
+    return number == OM_PB_TENSOR_FLOATS    ? OM_WIRE_FIXED32
+           : number == OM_PB_TENSOR_DOUBLES ? OM_WIRE_FIXED64
+           : number == OM_PB_TENSOR_STRINGS ? OM_WIRE_BYTES
+                                            : OM_WIRE_VARINT;
+}
 
 enum { OM_PB_SPARSE_VALUES = 1, OM_PB_SPARSE_INDICES = 2, OM_PB_SPARSE_DIMS = 3 };
 

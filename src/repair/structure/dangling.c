@@ -21,14 +21,17 @@ static void consider_graph(om_nearest *nearest, const om_graph *graph, const om_
     }
 }
 
-static om_fault *report(om_run *run, const om_early_use *use, size_t *budget) {
-    om_fault *fault =
-        use->node ? om_fault_add(run, OM_CODE_DANGLING_INPUT, use->node, OM_BY_BOTH,
-                                 "%s uses '%.*s', which nothing defines", om_node_label(use->node),
-                                 OM_S(use->name))
-                  : om_fault_add(run, OM_CODE_DANGLING_OUTPUT, use->graph->owner, OM_BY_BOTH,
-                                 "%s returns '%.*s', which nothing defines",
-                                 om_graph_title(use->graph), OM_S(use->name));
+static om_fault *report(om_findings *findings, const om_early_use *use, size_t *budget) {
+    om_run *run = findings->run;
+    // The checker does not look at what a function returns.
+    bool is_function_output = !use->node && !use->graph->owner && use->graph->function;
+    unsigned by = is_function_output ? OM_BY_ORT : om_rejecters(findings, use->graph, OM_BY_BOTH);
+    om_fault *fault = use->node ? om_fault_add(run, OM_CODE_DANGLING_INPUT, use->node, by,
+                                               "%s uses '%.*s', which nothing defines",
+                                               om_node_label(use->node), OM_S(use->name))
+                                : om_fault_add(run, OM_CODE_DANGLING_OUTPUT, use->graph->owner, by,
+                                               "%s returns '%.*s', which nothing defines",
+                                               om_graph_title(use->graph), OM_S(use->name));
     om_nearest nearest = om_nearest_start(use->name, budget);
     const om_node *user = use->node;
     for (const om_graph *graph = use->graph; graph; graph = user ? user->graph : NULL) {
@@ -41,7 +44,8 @@ static om_fault *report(om_run *run, const om_early_use *use, size_t *budget) {
     return fault;
 }
 
-void om_report_dangling(om_run *run, const om_early_uses *uses) {
+void om_report_dangling(om_findings *findings, const om_early_uses *uses) {
+    om_run *run = findings->run;
     om_map faults = {0};
     const om_function *function = NULL;
     size_t budget = OM_NEAREST_BUDGET;
@@ -54,7 +58,7 @@ void om_report_dangling(om_run *run, const om_early_uses *uses) {
         om_fault *fault = *slot;
         if (!fault) {
             om_reserve_name(run->model, use->name);
-            *slot = fault = report(run, use, &budget);
+            *slot = fault = report(findings, use, &budget);
             om_graph *body = function ? function->body : run->model->graph;
             fault->value = om_value_new(body, use->name, OM_VALUE_UNDEFINED);
         } else if (use->node && fault->symptoms.count < MAX_SYMPTOMS) {

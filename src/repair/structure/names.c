@@ -12,6 +12,7 @@ typedef struct scope {
 
 typedef struct resolver {
     om_run *run;
+    om_findings *findings;
     om_ctx *scratch;
     om_name_trouble *trouble;
 } resolver;
@@ -39,7 +40,8 @@ static om_value *define(const resolver *r, scope *here, om_node *node, om_str na
         OM_PUSH(r->scratch, here->outer->nested, value);
     void **slot = om_map_slot(r->scratch, &here->names, name);
     if (*slot) {
-        OM_PUSH(r->run->ctx, r->trouble->redefined, ((om_clash){*slot, value}));
+        om_clash clash = {.earlier = *slot, .later = value, .rejected_by = OM_BY_BOTH};
+        OM_PUSH(r->run->ctx, r->trouble->redefined, clash);
         if (om_chosen(r->run, om_redefinition_place(value)))
             return value;
     }
@@ -101,13 +103,18 @@ static bool settle_waiting(const resolver *r, scope *here) {
     return misplaced;
 }
 
-// A subgraph may use a name that the graph defines only later, unless sorting may bring that forward.
-static void find_shadows(const resolver *r, scope *here, bool will_be_sorted) {
+// Values are made in the file's order, so their ids tell which is visible to which.
+static void find_shadows(const resolver *r, scope *here) {
     for (size_t i = 0; i < here->nested.count; i++) {
         om_value *inner = here->nested.items[i], *outer = om_map_get(&here->names, inner->name);
-        if (outer && (outer->id < inner->id || will_be_sorted))
-            OM_PUSH(r->run->ctx, r->trouble->shadowed, ((om_clash){outer, inner}));
-        else if (here->outer)
+        om_clash clash = {.earlier = outer, .later = inner, .rejected_by = OM_BY_BOTH};
+        if (outer && (outer->id < inner->id || !outer->producer)) {
+            OM_PUSH(r->run->ctx, r->trouble->shadowed, clash);
+            continue;
+        }
+        if (outer)
+            OM_PUSH(r->run->ctx, r->trouble->twins, clash);
+        if (here->outer)
             OM_PUSH(r->scratch, here->outer->nested, inner);
     }
 }
@@ -119,19 +126,25 @@ static void resolve_graph(const resolver *r, om_graph *graph, scope *outer) {
         node_count++;
         name_count += node->output_count;
     }
-    om_check_node_names(r->run, graph, node_count);
+    om_check_graph_name(r->findings, graph);
+    om_check_node_names(r->findings, graph, node_count, r->scratch);
     om_map_reserve(r->scratch, &here.names, name_count + 1);
-    om_define_inputs(r->run, graph, r->scratch, &here.names);
-    om_define_initializers(r->run, graph, r->scratch, &here.names);
+    om_define_inputs(r->findings, graph, r->scratch, &here.names);
+
+    om_clashes *redefined = &r->trouble->redefined;
+    size_t first_clash = redefined->count;
     om_value *previous = NULL;
     for (om_node *node = graph->first; node; node = node->next)
         previous = resolve_node(r, &here, node, previous);
     resolve_declarations(r, &here);
-    find_shadows(r, &here, settle_waiting(r, &here));
+    if (settle_waiting(r, &here))
+        for (size_t i = first_clash; i < redefined->count; i++)
+            redefined->items[i].unsorted |= redefined->items[i].later->graph == graph;
+    find_shadows(r, &here);
 }
 
-void om_resolve_body(om_run *run, om_graph *body, om_name_trouble *trouble) {
-    resolver r = {run, om_ctx_child(run->ctx), trouble};
+void om_resolve_body(om_findings *findings, om_graph *body, om_name_trouble *trouble) {
+    resolver r = {findings->run, findings, om_ctx_child(findings->ctx), trouble};
     resolve_graph(&r, body, NULL);
     om_ctx_free(r.scratch);
 }

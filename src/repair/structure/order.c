@@ -1,6 +1,8 @@
 // Puts each node after the producers of what it uses, and otherwise keeps the file's order.
 #include "repair/structure/structure.h"
 
+#include <stdlib.h>
+
 enum { UNSEEN, OPEN, PLACED };
 enum { MAX_CYCLE_STEPS = 12 };
 
@@ -12,6 +14,7 @@ typedef struct frame {
 
 typedef struct sorter {
     om_run *run;
+    om_findings *findings;
     om_graph *graph;
     uint8_t *state;  // by node id
     uint32_t *depth; // of an open node on the stack, by node id
@@ -20,6 +23,7 @@ typedef struct sorter {
     om_nodes sorted;
     size_t cycle_floor; // frames below this depth hold a cycle that has been reported
     bool cyclic;
+    bool latest_first; // follows needs as ONNX Runtime does
 } sorter;
 
 static void add_need(sorter *s, om_value *value) {
@@ -39,9 +43,17 @@ static void add_needs(sorter *s, const om_node *node) {
     }
 }
 
+static int by_latest_producer(const void *a, const void *b) {
+    const om_value *x = *(om_value *const *)a, *y = *(om_value *const *)b;
+    return (x->id < y->id) - (x->id > y->id);
+}
+
 static void open_node(sorter *s, om_node *node) {
     size_t start = s->needs.count;
     add_needs(s, node);
+    if (s->latest_first && s->needs.count > start)
+        qsort(s->needs.items + start, s->needs.count - start, sizeof *s->needs.items,
+              by_latest_producer);
     s->state[node->id] = OPEN;
     s->depth[node->id] = (uint32_t)s->stack.count;
     OM_PUSH(s->run->ctx, s->stack, ((frame){node, start, start, s->needs.count}));
@@ -56,10 +68,10 @@ static void report_cycle(sorter *s, const om_value *value) {
     s->cycle_floor = top + 1;
     if (known)
         return;
-    om_fault *fault =
-        om_fault_add(s->run, OM_CODE_CYCLE, value->producer, OM_BY_BOTH,
-                     "'%.*s' is needed to compute itself, in a cycle of %zu node%s",
-                     OM_S(value->name), top - bottom + 1, top == bottom ? "" : "s");
+    om_fault *fault = om_fault_add(
+        s->run, OM_CODE_CYCLE, value->producer, om_rejecters(s->findings, s->graph, OM_BY_BOTH),
+        "'%.*s' is needed to compute itself, in a cycle of %zu node%s", OM_S(value->name),
+        top - bottom + 1, om_plural(top - bottom + 1));
     fault->value = value;
     om_fault_step(s->run, fault, value->producer, value, 0);
     for (size_t at = top; at > bottom && top - at < MAX_CYCLE_STEPS; at--) {
@@ -110,12 +122,13 @@ static void sort_graph(sorter *s, const om_early_use *early) {
     }
     // ONNX Runtime sorts the main graph itself, but hands the rest to the checker as it stands.
     bool is_main = s->graph == s->run->model->graph;
-    om_fault *fault = om_fault_add(
-        s->run, OM_CODE_UNSORTED_NODES, early->node, is_main ? OM_BY_CHECKER : OM_BY_BOTH,
-        "the nodes of %s are out of order: %s uses '%.*s' before %s computes it",
-        om_graph_title(s->graph),
-        early->node ? om_node_label(early->node) : om_graph_title(early->graph), OM_S(early->name),
-        om_node_label(value->producer));
+    unsigned by = om_rejecters(s->findings, s->graph, is_main ? OM_BY_CHECKER : OM_BY_BOTH);
+    om_fault *fault =
+        om_fault_add(s->run, OM_CODE_UNSORTED_NODES, early->node, by,
+                     "the nodes of %s are out of order: %s uses '%.*s' before %s computes it",
+                     om_graph_title(s->graph),
+                     early->node ? om_node_label(early->node) : om_graph_title(early->graph),
+                     OM_S(early->name), om_node_label(value->producer));
     fault->value = value;
     // Later passes need the order even if the fault is ignored.
     relink(s->graph, &s->sorted);
@@ -123,12 +136,72 @@ static void sort_graph(sorter *s, const om_early_use *early) {
         om_touch_graph(s->graph);
 }
 
-void om_repair_order(om_run *run, const om_early_uses *misplaced) {
-    if (!misplaced->count)
+static bool is_constant(const om_node *node) {
+    return om_str_is(node->op_type, "Constant");
+}
+
+static bool needs_only_constants(sorter *s, const om_node *node) {
+    add_needs(s, node);
+    while (s->needs.count && is_constant(s->needs.items[s->needs.count - 1]->producer))
+        s->needs.count--;
+    bool only_constants = s->needs.count == 0;
+    s->needs.count = 0;
+    return only_constants;
+}
+
+// ONNX Runtime checks names in an order of its own: constants, the nodes that need nothing else,
+// then the rest depth first, from the end of the graph. Position 0 is for the constants.
+static void number_as_runtime(sorter *s, uint32_t *position) {
+    s->latest_first = true;
+    s->sorted.count = 0;
+    for (om_node *node = s->graph->first; node; node = node->next) {
+        s->state[node->id] = needs_only_constants(s, node) ? PLACED : UNSEEN;
+        if (s->state[node->id] == PLACED)
+            OM_PUSH(s->run->ctx, s->sorted, node);
+    }
+    for (om_node *node = s->graph->last; node; node = node->prev)
+        if (s->state[node->id] == UNSEEN)
+            place(s, node);
+    for (uint32_t i = 0; i < s->sorted.count; i++)
+        position[s->sorted.items[i]->id] = is_constant(s->sorted.items[i]) ? 0 : i + 1;
+}
+
+static void settle_twins(sorter *s, om_name_trouble *trouble) {
+    om_ctx *ctx = s->run->ctx;
+    uint32_t *in_file = OM_ARRAY(ctx, uint32_t, s->run->model->node_count);
+    uint32_t *in_runtime = OM_ARRAY(ctx, uint32_t, s->run->model->node_count);
+    s->graph = NULL;
+    for (size_t i = 0; i < trouble->twins.count; i++) {
+        om_clash twin = trouble->twins.items[i];
+        const om_node *producer = twin.earlier->producer, *holder = twin.later->producer;
+        while (holder->graph != producer->graph)
+            holder = holder->graph->owner;
+        if (holder == producer)
+            continue;
+        if (s->graph != producer->graph) {
+            s->graph = producer->graph;
+            uint32_t position = 0;
+            for (const om_node *node = s->graph->first; node; node = node->next)
+                in_file[node->id] = position++;
+            number_as_runtime(s, in_runtime);
+        }
+        if (in_file[producer->id] > in_file[holder->id])
+            twin.rejected_by = in_runtime[producer->id] < in_runtime[holder->id] ? OM_BY_ORT : 0;
+        if (twin.rejected_by)
+            OM_PUSH(ctx, trouble->shadowed, twin);
+    }
+}
+
+void om_repair_order(om_findings *findings, om_name_trouble *trouble) {
+    if (!trouble->misplaced.count && !trouble->twins.count)
         return;
+    om_run *run = findings->run;
     sorter s = {.run = run,
+                .findings = findings,
                 .state = OM_ARRAY(run->ctx, uint8_t, run->model->node_count),
                 .depth = OM_ARRAY(run->ctx, uint32_t, run->model->node_count)};
-    for (size_t i = 0; i < misplaced->count; i++)
-        sort_graph(&s, &misplaced->items[i]);
+    for (size_t i = 0; i < trouble->misplaced.count; i++)
+        sort_graph(&s, &trouble->misplaced.items[i]);
+    if (trouble->twins.count && !run->unordered)
+        settle_twins(&s, trouble);
 }

@@ -18,9 +18,9 @@ typedef struct om_comparison {
     om_str output;
     om_mismatch mismatch;
     om_type got, expected;
-    double largest_error;
-    const char *where;   // of that error: "[0, 3] in test_data_set_1"; NULL if there is none
-    const char *message; // how it differs; NULL if it is the same
+    double largest_error; // infinite where only one side is NaN or infinite
+    const char *where;    // of that error: "[0, 3] in test_data_set_1"; NULL if there is none
+    const char *message;  // how it differs; NULL if it is the same
 } om_comparison;
 
 struct om_verdict {
@@ -41,11 +41,13 @@ const char *om_ort_installed_version(om_ctx *ctx, const om_options *options);
 // Finds the runtime and reads the data, checked against the interface of `model`. Fails with advice
 // if the runtime is missing or the data does not fit.
 om_verifier *om_verifier_open(om_ctx *ctx, const om_options *options, const om_model *model);
-// `model` has the interface that the verifier was opened with, output types aside. It may be edited,
-// or fresh from om_model_read. The verdict lives in the model's context.
+// Ends the child process and drops the data, which otherwise last as long as the context.
+void om_verifier_close(om_verifier *verifier);
+// `model` has the interface that the verifier was opened with, output types aside. It may be
+// edited, or fresh from om_model_read. The verdict lives in the model's context.
 om_verdict *om_verify(om_verifier *verifier, om_model *model);
 // Runs both on seeded inputs like the data, with other values and sizes. Describes an input on
-// which they differ ("x of shape [2, 7]"), or returns NULL if it found none.
+// which they differ ("x of shape [2, 7]"), in the context of `first`; or returns NULL.
 const char *om_verify_separate(om_verifier *verifier, om_model *first, om_model *second);
 
 #endif

@@ -1,0 +1,200 @@
+#include "verify/compare.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct tolerance {
+    double relative, absolute;
+} tolerance;
+
+// Two tensors of one shape.
+typedef struct pair {
+    const om_comparer *comparer;
+    const om_datum *got, *expected;
+    const char *item; // " of item 2", inside a sequence
+    bool exact;
+    tolerance allowed;
+} pair;
+
+// By the binary digits of the type; the last row takes the rest.
+static const struct {
+    unsigned digits;
+    tolerance allowed;
+} DEFAULTS[] = {
+    {53, {1e-7, 1e-7}}, {24, {1e-3, 1e-4}}, {11, {1e-2, 1e-2}}, {8, {5e-2, 5e-2}}, {0, {0, 0}},
+};
+
+static bool is_floating(const om_datum *tensor) {
+    return om_type_kind(tensor->elem) == OM_KIND_FLOATING;
+}
+
+// The default absolute tolerance shrinks with the output, or any two small outputs would match.
+static double magnitude(const om_datum *tensor) {
+    double largest = 0.01;
+    for (size_t i = 0; i < tensor->count && largest < 1; i++) {
+        double size = fabs(om_datum_real(tensor, i));
+        largest = isfinite(size) ? fmax(largest, size) : largest;
+    }
+    return fmin(largest, 1);
+}
+
+static tolerance tolerance_of(const pair *both) {
+    const om_options *options = both->comparer->options;
+    const om_datum *judge = is_floating(both->expected) ? both->expected : both->got;
+    size_t row = 0;
+    while (om_elem_about(judge->elem)->digits < DEFAULTS[row].digits)
+        row++;
+    tolerance usual = DEFAULTS[row].allowed;
+    return (tolerance){options->rtol >= 0 ? options->rtol : usual.relative,
+                       options->atol >= 0 ? options->atol
+                                          : usual.absolute * magnitude(both->expected)};
+}
+
+static double integer_error(const pair *both, size_t index) {
+    double got = om_datum_real(both->got, index), expected = om_datum_real(both->expected, index);
+    if (fabs(got - expected) > 0x1p53)
+        return fabs(got - expected);
+    // Doubles cannot tell large neighbours apart.
+    uint64_t gap =
+        (uint64_t)om_datum_int(both->got, index) - (uint64_t)om_datum_int(both->expected, index);
+    return (double)(gap >> 63 ? 0 - gap : gap);
+}
+
+// Returns the error of one element, and whether it is more than is allowed.
+static double element_error(const pair *both, size_t index, bool *differs) {
+    if (both->expected->elem == OM_STRING) {
+        *differs = !om_str_eq(both->got->strings[index], both->expected->strings[index]);
+        return *differs;
+    }
+    if (both->exact) {
+        double error = integer_error(both, index);
+        *differs = error > 0;
+        return error;
+    }
+    double got = om_datum_real(both->got, index), expected = om_datum_real(both->expected, index);
+    if (!isfinite(got) || !isfinite(expected)) {
+        *differs =
+            !both->comparer->finite_only && got != expected && !(isnan(got) && isnan(expected));
+        return *differs ? INFINITY : 0;
+    }
+    double error = fabs(got - expected);
+    *differs = error > both->allowed.absolute + both->allowed.relative * fabs(expected);
+    return error;
+}
+
+static const char *element_text(om_ctx *ctx, const om_datum *tensor, size_t index) {
+    if (tensor->elem == OM_STRING)
+        return om_format(ctx, "\"%.*s\"", OM_S(om_str_slice(tensor->strings[index], 0, 80)));
+    if (is_floating(tensor))
+        return om_format(ctx, "%.*g", tensor->elem == OM_DOUBLE ? 15 : 7,
+                         om_datum_real(tensor, index));
+    int64_t number = om_datum_int(tensor, index);
+    if (tensor->elem == OM_BOOL)
+        return number ? "true" : "false";
+    return tensor->elem == OM_UINT64 ? om_format(ctx, "%" PRIu64, (uint64_t)number)
+                                     : om_format(ctx, "%" PRId64, number);
+}
+
+static const char *position(const pair *both, size_t index) {
+    om_ctx *ctx = both->comparer->ctx;
+    const om_datum *tensor = both->expected;
+    int64_t coordinates[OM_DATUM_MAX_RANK];
+    for (size_t axis = tensor->rank; axis-- > 0; index /= (size_t)tensor->dims[axis])
+        coordinates[axis] = (int64_t)(index % (size_t)tensor->dims[axis]);
+    return om_format(ctx, "%s%s in %s", om_dims_text(ctx, tensor->rank, coordinates), both->item,
+                     both->comparer->data_set);
+}
+
+static void record(om_comparison *result, om_mismatch mismatch, const char *message) {
+    if (mismatch <= result->mismatch)
+        return;
+    result->mismatch = mismatch;
+    result->message = message;
+}
+
+static const char *describe_values(const pair *both, size_t differing, size_t worst) {
+    om_ctx *ctx = both->comparer->ctx;
+    const char *allowed = both->exact ? ""
+                                      : om_format(ctx, " beyond rtol %g and atol %.3g",
+                                                  both->allowed.relative, both->allowed.absolute);
+    return om_format(ctx, "%zu of %zu values differ%s%s: got %s, expected %s at %s", differing,
+                     both->expected->count, differing == 1 ? "s" : "", allowed,
+                     element_text(ctx, both->got, worst), element_text(ctx, both->expected, worst),
+                     position(both, worst));
+}
+
+static void compare_values(pair *both, om_comparison *result) {
+    both->exact = !is_floating(both->got) && !is_floating(both->expected);
+    if (!both->exact)
+        both->allowed = tolerance_of(both);
+    size_t differing = 0, largest_at = 0, worst_at = 0;
+    double largest = 0, worst = 0; // among all elements, and among those that differ
+    for (size_t i = 0; i < both->expected->count; i++) {
+        bool differs = false;
+        double error = element_error(both, i, &differs);
+        differing += differs;
+        if (error > largest) {
+            largest = error;
+            largest_at = i;
+        }
+        if (differs && error > worst) {
+            worst = error;
+            worst_at = i;
+        }
+    }
+    bool is_largest = largest > result->largest_error;
+    if (is_largest) {
+        result->largest_error = largest;
+        result->where = position(both, largest_at);
+    }
+    if (differing && is_largest && result->mismatch == OM_DIFFERENT_VALUES)
+        result->message = describe_values(both, differing, worst_at);
+    else if (differing)
+        record(result, OM_DIFFERENT_VALUES, describe_values(both, differing, worst_at));
+}
+
+static bool same_shape(const om_datum *a, const om_datum *b) {
+    return a->kind == b->kind && a->count == b->count && a->rank == b->rank &&
+           (!a->rank || memcmp(a->dims, b->dims, a->rank * sizeof *a->dims) == 0);
+}
+
+static bool comparable(om_elem a, om_elem b) {
+    return (a == OM_STRING && b == OM_STRING) ||
+           (om_type_kind(a) != OM_KIND_OTHER && om_type_kind(b) != OM_KIND_OTHER);
+}
+
+static const char *describe_forms(const pair *both) {
+    om_ctx *ctx = both->comparer->ctx;
+    return om_format(ctx, "got %s, expected %s%s%s in %s", om_datum_describe(ctx, both->got),
+                     om_datum_describe(ctx, both->expected), *both->item ? " as the value" : "",
+                     both->item, both->comparer->data_set);
+}
+
+static void compare(pair both, om_comparison *result) {
+    const om_datum *got = both.got, *expected = both.expected;
+    if (!same_shape(got, expected)) {
+        record(result, OM_DIFFERENT_SHAPE, describe_forms(&both));
+    } else if (expected->kind != OM_DATUM_TENSOR) {
+        for (size_t i = 0; i < expected->count; i++) {
+            const char *item = om_format(both.comparer->ctx, " of item %zu%s", i, both.item);
+            compare((pair){both.comparer, got->items[i], expected->items[i], .item = item}, result);
+        }
+    } else if (!comparable(got->elem, expected->elem)) {
+        record(result, OM_DIFFERENT_VALUES, describe_forms(&both));
+    } else {
+        compare_values(&both, result);
+        if (got->elem != expected->elem)
+            record(result, OM_DIFFERENT_TYPE, describe_forms(&both));
+    }
+}
+
+void om_compare(const om_comparer *comparer, const om_datum *got, const om_datum *expected,
+                om_comparison *result) {
+    om_mismatch before = result->mismatch;
+    compare((pair){comparer, got, expected, .item = ""}, result);
+    // An empty sequence or optional does not show its type.
+    if (result->mismatch > before || !om_type_elem(result->expected)) {
+        result->got = om_datum_type(got);
+        result->expected = om_datum_type(expected);
+    }
+}

@@ -1,0 +1,14 @@
+// Finds ONNX Runtime's shared library without loading it.
+#ifndef OM_VERIFY_LOCATE_H
+#define OM_VERIFY_LOCATE_H
+
+#include "plan/options.h"
+
+#define OM_ORT_ADVICE                                                                              \
+    "get it with `pip install onnxruntime`, or set ONNXMEND_ORT_LIBRARY to the path of "           \
+    "libonnxruntime.so"
+
+// An absolute path. Fails with advice if there is none.
+const char *om_ort_library(om_ctx *ctx, const om_options *options);
+
+#endif

@@ -1,0 +1,175 @@
+#include "verify/trials.h"
+
+#include "verify/made_up.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+// The first few are always tried, and the rest until enough have run.
+enum { ALWAYS_TRIED = 3, ENOUGH_RUNS = 3 };
+static const om_recipe RECIPES[] = {
+    {1, 8, 0, 2, false},  {2, 7, 2, 2, false},   {3, 13, 0, 1, false}, {2, 5, 0, 3, true},
+    {1, 32, 0, 4, false}, {2, 64, 0, 3, false},  {1, 1, 0, 0, false},  {4, 4, 0, 2, false},
+    {6, 12, 0, 1, false}, {1, 224, 0, 4, false}, {1, 1, 0, 1, true},   {1, 512, 0, 2, false},
+};
+
+enum { MOST_GUESSES = 80, MOST_CLUES = 8, LARGEST_CLUE = 1 << 16 };
+
+typedef struct trials {
+    om_ctx *ctx;
+    om_session *session;
+    om_ports outputs;
+    om_input_maker maker;
+    om_filling filling; // the one that has worked, once one has
+    om_map tried;       // shapes and fillings
+    om_map failures;    // the places where guesses have failed
+    size_t runs, guesses;
+    om_outcome first, last;          // failures
+    const char *first_shapes;        // the inputs of `first`
+    OM_VEC(const char *) refused_at; // shapes that ran with no filling
+    bool timed_out;
+} trials;
+
+static bool is_new(om_ctx *ctx, om_map *seen, om_str key) {
+    void **slot = om_map_slot(ctx, seen, key);
+    bool was_new = !*slot;
+    *slot = seen;
+    return was_new;
+}
+
+static void note_failure(trials *self, om_outcome outcome, const char *shapes) {
+    self->last = (om_outcome){outcome.ending, om_format(self->ctx, "%s", outcome.message), NULL};
+    self->timed_out = outcome.ending == OM_TIMED_OUT;
+    if (self->first.message)
+        return;
+    self->first = self->last;
+    self->first_shapes = shapes;
+}
+
+// Returns the shapes if the model was given them, and did not run.
+static const char *attempt(trials *self, om_recipe recipe, om_filling filling) {
+    om_ctx *scratch = om_ctx_child(self->ctx);
+    om_named_data inputs;
+    const char *shapes = NULL;
+    if (!self->timed_out && om_make_inputs(&self->maker, scratch, recipe, filling, &inputs))
+        shapes = om_inputs_describe(self->ctx, inputs);
+    om_text key = {.ctx = self->ctx};
+    om_text_printf(&key, "%d", (int)filling);
+    for (size_t i = 0; shapes && i < inputs.count; i++)
+        om_text_printf(&key, " %s", om_datum_describe(scratch, inputs.items[i].datum));
+    if (shapes && !is_new(self->ctx, &self->tried, (om_str){key.bytes, key.len}))
+        shapes = NULL;
+    if (shapes) {
+        om_outcome outcome = om_session_run(self->session, scratch, inputs, self->outputs);
+        if (outcome.ending == OM_DONE) {
+            self->runs++;
+            self->filling = filling;
+            shapes = NULL;
+        } else {
+            note_failure(self, outcome, shapes);
+        }
+    }
+    om_ctx_free(scratch);
+    return shapes;
+}
+
+static void try_recipes(trials *self) {
+    self->refused_at.count = 0;
+    for (size_t i = 0; i < OM_COUNT(RECIPES) && (i < ALWAYS_TRIED || self->runs < ENOUGH_RUNS);
+         i++) {
+        size_t before = self->runs;
+        const char *refused = NULL;
+        int first = (int)self->filling;
+        for (int k = 0; k < OM_FILL_COUNT && self->runs == before && (!k || refused); k++)
+            refused = attempt(self, RECIPES[i], (om_filling)((first + k) % OM_FILL_COUNT));
+        if (refused)
+            OM_PUSH(self->ctx, self->refused_at, refused);
+    }
+}
+
+// The runtime's messages name the failing node, then give the details.
+static om_str failure_place(const char *message) {
+    const char *details = strstr(message, "Status Message:");
+    return (om_str){message, details ? (size_t)(details - message) : 0};
+}
+
+// The sizes that a message mentions, each followed by its double: a stride may lie in between.
+static size_t read_clues(const char *message, int64_t *clues) {
+    size_t count = 0;
+    const char *details = message + failure_place(message).len;
+    for (const char *at = details; *at && count < MOST_CLUES; at++) {
+        if (at == details || !isdigit((unsigned char)*at) || !strchr(" {[(,=", at[-1]))
+            continue;
+        int64_t size = strtoll(at, NULL, 10);
+        bool useful = size > 1 && size <= LARGEST_CLUE && size != RECIPES[0].inner;
+        for (size_t i = 0; i < count; i += 2)
+            useful &= clues[i] != size;
+        if (useful) {
+            clues[count++] = size;
+            clues[count++] = 2 * size;
+        }
+    }
+    return count;
+}
+
+// Exporters often call a dimension dynamic that the weights fix. The refusal then names the size
+// that is wanted, so pin that, and go on wherever the model gets to another node.
+static bool guess_sizes(trials *self, const char *message) {
+    int64_t clues[MOST_CLUES];
+    size_t clue_count = read_clues(message, clues);
+    if (!is_new(self->ctx, &self->failures, failure_place(message)))
+        return false;
+    for (size_t i = self->maker.dims.count; i-- > 0;) {
+        om_free_dim *dim = self->maker.dims.items[i];
+        for (size_t k = 0; dim->pinned < 0 && k < clue_count && self->guesses < MOST_GUESSES; k++) {
+            self->guesses++;
+            dim->pinned = clues[k];
+            bool refused = attempt(self, RECIPES[0], OM_FILL_MIXED) != NULL;
+            if (self->runs || (refused && guess_sizes(self, self->last.message)))
+                return true;
+            dim->pinned = -1;
+        }
+    }
+    return false;
+}
+
+static void add_note(trials *self, om_verdict *verdict, const char *note) {
+    OM_PUSH(self->ctx, verdict->notes, note);
+}
+
+static void conclude(trials *self, om_verdict *verdict) {
+    verdict->trials = self->runs;
+    if (self->runs) {
+        verdict->runs = OM_HOLDS;
+        size_t refused = self->refused_at.count;
+        if (refused)
+            add_note(self, verdict,
+                     om_format(self->ctx,
+                               "it did not run at %zu other made-up size%s, such as %s; that is a "
+                               "fault only if the model should take them",
+                               refused, refused == 1 ? "" : "s", self->refused_at.items[0]));
+    } else if (self->first.message) {
+        verdict->runs = OM_FAILS;
+        verdict->failure =
+            om_format(self->ctx, "with %s: %s", self->first_shapes, self->first.message);
+        add_note(
+            self, verdict,
+            "the inputs were made up; if the model needs particular sizes or values, give them "
+            "with --dim or --data");
+    } else {
+        add_note(self, verdict,
+                 "its inputs are too large, or of a type that cannot be made up: give them with "
+                 "--data");
+    }
+}
+
+om_ending om_run_trials(om_ctx *ctx, om_session *session, const om_interface *interface,
+                        const om_options *options, om_verdict *verdict) {
+    trials self = {ctx, session, interface->outputs,
+                   .maker = om_input_maker_new(ctx, interface->inputs, options)};
+    try_recipes(&self);
+    if (!self.runs && self.first.ending == OM_REFUSED && guess_sizes(&self, self.first.message))
+        try_recipes(&self);
+    conclude(&self, verdict);
+    return self.timed_out ? OM_TIMED_OUT : self.runs ? OM_DONE : self.first.ending;
+}

@@ -15,6 +15,7 @@
 
 // Below this, a read is cheaper than a mapping, whose removal also stalls other threads.
 enum { SMALLEST_MAPPING = 64 << 10 };
+enum { COMPARED_AT_ONCE = 1 << 20 };
 
 om_os_info om_os_stat(const char *path) {
     struct stat status;
@@ -183,4 +184,22 @@ bool om_os_read_part(const char *path, uint64_t offset, void *buffer, size_t siz
     }
     close(descriptor);
     return done == size;
+}
+
+bool om_os_same_bytes(om_ctx *ctx, const char *first, const char *second) {
+    om_os_info a = om_os_stat(first), b = om_os_stat(second);
+    if (a.kind != OM_OS_FILE || b.kind != OM_OS_FILE || a.size != b.size)
+        return false;
+    if (om_os_same(a, b))
+        return true;
+    om_ctx *scratch = om_ctx_child(ctx);
+    char *ours = om_alloc(scratch, 2, COMPARED_AT_ONCE), *theirs = ours + COMPARED_AT_ONCE;
+    bool same = true;
+    for (uint64_t done = 0; same && done < a.size; done += COMPARED_AT_ONCE) {
+        size_t step = a.size - done < COMPARED_AT_ONCE ? (size_t)(a.size - done) : COMPARED_AT_ONCE;
+        same = om_os_read_part(first, done, ours, step) &&
+               om_os_read_part(second, done, theirs, step) && memcmp(ours, theirs, step) == 0;
+    }
+    om_ctx_free(scratch);
+    return same;
 }

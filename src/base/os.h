@@ -44,6 +44,8 @@ typedef struct om_os_content {
 om_os_content om_os_read(om_ctx *ctx, const char *path);
 // Takes a mapping's pages out of resident memory. Its bytes stay valid.
 void om_os_release(const om_os_content *content);
+// Whether both files can be read, and hold the same bytes.
+bool om_os_same_bytes(om_ctx *ctx, const char *first, const char *second);
 // False unless `path` is a regular file that has all of these bytes.
 bool om_os_read_part(const char *path, uint64_t offset, void *buffer, size_t size);
 

@@ -241,12 +241,42 @@ void om_output_write_from(om_output *output, const om_os_content *from, om_str b
         om_output_write(output, bytes);
 }
 
-void om_output_copy(om_output *output, const char *path, uint64_t offset, uint64_t size) {
+// Skips the hole at `offset` in both files, if there is one. Returns where data goes on, and sets
+// `end` to where it stops.
+static uint64_t skip_hole(om_output *output, uint64_t offset, uint64_t *end) {
+#ifdef SEEK_DATA
+    off_t data = lseek(output->source, (off_t)offset, SEEK_DATA);
+    if (output->direct || (data < 0 && errno != ENXIO))
+        return offset;
+    uint64_t start = data < 0 || (uint64_t)data > *end ? *end : (uint64_t)data;
+    off_t hole = data < 0 ? -1 : lseek(output->source, data, SEEK_HOLE);
+    if (hole > data && (uint64_t)hole < *end)
+        *end = (uint64_t)hole;
+    if (start > offset) {
+        flush(output);
+        prepare_to_write(output, start - offset);
+        output->written += start - offset;
+        if (ftruncate(output->descriptor, (off_t)output->written) != 0 ||
+            lseek(output->descriptor, 0, SEEK_END) < 0)
+            fail_to_write(output, errno);
+    }
+    return start;
+#else
+    (void)output, (void)end;
+    return offset;
+#endif
+}
+
+void om_output_copy(om_output *output, const char *path, uint64_t size) {
     output->source = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (output->source < 0)
         om_fail(output->ctx, OM_ERROR_IO, "cannot read %s: %s", path,
                 om_os_reason(output->ctx, errno));
-    copy(output, output->source, offset, size);
+    for (uint64_t done = 0; done < size;) {
+        uint64_t end = size, start = skip_hole(output, done, &end);
+        copy(output, output->source, start, end - start);
+        done = end;
+    }
     close(output->source);
     output->source = -1;
 }

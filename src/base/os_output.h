@@ -16,8 +16,8 @@ om_output *om_output_open(om_ctx *ctx, const char *path);
 void om_output_write(om_output *output, om_str bytes);
 // The same, but bytes that lie in the mapping `from` go from file to file, past our memory.
 void om_output_write_from(om_output *output, const om_os_content *from, om_str bytes);
-// Appends a part of the file at `path`.
-void om_output_copy(om_output *output, const char *path, uint64_t offset, uint64_t size);
+// Appends the first `size` bytes of the file at `path`. Its holes stay holes.
+void om_output_copy(om_output *output, const char *path, uint64_t size);
 uint64_t om_output_size(const om_output *output);
 // Puts all of them in place, in order, or none. The last replaces any file at its path; the others
 // must be new.

@@ -21,7 +21,12 @@ static void put_external(om_writer *writer, const om_tensor *tensor, const om_ex
         if (field.tag != OM_TAG(OM_PB_TENSOR_EXTERNAL, OM_WIRE_BYTES))
             continue;
         om_str key = om_wire_string(field.bytes, OM_PB_ENTRY_KEY);
-        if (!om_str_is(key, "location") && !om_str_is(key, "offset") && !om_str_is(key, "length"))
+        // A checksum and prepacked weights are about the file, so they do not follow a move.
+        bool kept = om_external_key_is_known(key)
+                        ? place == tensor->external &&
+                              (om_str_is(key, "checksum") || om_str_starts(key, "prepacked"))
+                        : tensor->external->foreign_keys;
+        if (kept)
             om_put_bytes(writer, OM_PB_TENSOR_EXTERNAL, field.bytes);
     }
     om_put_int(writer, OM_PB_TENSOR_LOCATION, OM_PB_LOCATION_EXTERNAL);

@@ -1,36 +1,202 @@
+// Writes a model so that it finds its external data from its new place.
+//
+// A data file that the output can already reach is left alone. Any other is copied under its own
+// name, which keeps the model's bytes the same. If that name is taken, the data goes into one new
+// file, the pack, as do the weights of a model too large for protobuf.
+#include "base/limits.h"
 #include "base/os_output.h"
+#include "base/path.h"
 #include "io/encode.h"
+#include "io/external.h"
+#include "ir/tensor_walk.h"
+#include "wire/onnx.h"
 
-static om_writer pieces_of(om_ctx *ctx, const om_model *model) {
-    if (model->edited || !model->source.ptr)
-        return om_encode_model(ctx, model, NULL, NULL);
-    om_writer writer = {.ctx = ctx};
-    om_put_raw(&writer, model->source);
+enum {
+    MOST_COPIES = 100,       // each is an open file until the commit
+    SMALLEST_SPILLED = 4096, // shapes and indices must stay where inference can read them
+    PAGE = 4096,             // data that starts on a page can be mapped
+};
+
+typedef struct writing {
+    om_ctx *ctx;
+    const om_model *model;
+    const char *path, *folder;
+    om_os_content content;
+    om_data_files sources; // the `note` of one in the pack is its offset there
+    OM_VEC(om_output *) outputs;
+    om_output *pack;
+    om_str pack_name;
+    bool spilling;
+} writing;
+
+static bool is_taken(const writing *job, const char *name) {
+    om_os_info info = om_os_stat(om_path_join(job->ctx, job->folder, name));
+    return info.kind != OM_OS_MISSING || info.is_link || strcmp(name, om_path_name(job->path)) == 0;
+}
+
+static om_output *open_beside(writing *job, const char *name) {
+    om_output *output = om_output_open(job->ctx, om_path_join(job->ctx, job->folder, name));
+    OM_PUSH(job->ctx, job->outputs, output);
+    return output;
+}
+
+static void open_pack(writing *job) {
+    // The checker refuses a location with ".." anywhere in it.
+    const char *stem = om_path_name(job->path);
+    if (strstr(stem, "..") || om_str_ends(om_str_of(stem), "."))
+        stem = "weights";
+    const char *name = om_format(job->ctx, "%s.data", stem);
+    for (size_t number = 1;
+         is_taken(job, name) || om_map_get(&job->sources.by_location, om_str_of(name)); number++)
+        name = om_format(job->ctx, "%s.%zu.data", stem, number);
+    job->pack = open_beside(job, name);
+    job->pack_name = om_str_of(name);
+}
+
+// The offset at which the next bytes will lie in the pack.
+static int64_t next_in_pack(writing *job) {
+    static const char zeros[PAGE];
+    if (!job->pack)
+        open_pack(job);
+    om_output_write(job->pack, (om_str){zeros, -om_output_size(job->pack) % PAGE});
+    return (int64_t)om_output_size(job->pack);
+}
+
+static bool is_in_reach(const writing *job, const om_data_file *file, const char *real_folder) {
+    om_ctx *ctx = job->ctx;
+    const char *there = om_path_join(ctx, job->folder, om_cstr(ctx, file->location));
+    const char *real = om_os_real_path(ctx, there);
+    if (!real || !om_path_within(real, real_folder))
+        return false;
+    // An earlier run's copy will do, unless the model is about to take its place.
+    om_os_info info = om_os_stat(there);
+    return strcmp(real, file->path) == 0 ||
+           (!info.is_link && !om_os_same(info, om_os_stat(job->path)) &&
+            om_os_same_bytes(ctx, file->path, real));
+}
+
+static void note_source(void *user, om_tensor_site site) {
+    writing *job = user;
+    const om_tensor *tensors = site.tensor->sparse ? site.tensor->parts : site.tensor;
+    for (int i = 0; i < (site.tensor->sparse ? 2 : 1); i++)
+        if (tensors[i].external)
+            om_data_file_of(&job->sources, tensors[i].external->location);
+}
+
+static void bring_data(writing *job) {
+    om_model_each_tensor(job->model, note_source, job);
+    om_os_info replaced = om_os_stat(job->path);
+    const char *real_folder = om_os_real_path(job->ctx, job->folder);
+    for (size_t i = 0; real_folder && i < job->sources.all.count; i++) {
+        om_data_file *file = job->sources.all.items[i];
+        if (om_os_same(file->info, replaced))
+            om_fail(job->ctx, OM_ERROR_USAGE,
+                    "cannot write %s: that file holds the model's external data", job->path);
+        if (file->status != OM_DATA_FOUND || is_in_reach(job, file, real_folder))
+            continue;
+        const char *name = om_cstr(job->ctx, file->location);
+        if (!strchr(name, '/') && !is_taken(job, name) && job->outputs.count < MOST_COPIES) {
+            om_output_copy(open_beside(job, name), file->path, file->info.size);
+            continue;
+        }
+        int64_t *offset = file->note = OM_NEW(job->ctx, int64_t);
+        *offset = next_in_pack(job);
+        om_output_copy(job->pack, file->path, file->info.size);
+    }
+}
+
+// The data of a tensor worth moving out, if the model holds it as a data file would.
+static om_str spillable_data(const om_tensor *tensor) {
+    om_str data = tensor->raw;
+    uint32_t list = om_elem_list(tensor->elem);
+    if (!data.ptr && (list == OM_PB_TENSOR_FLOATS || list == OM_PB_TENSOR_DOUBLES))
+        data = om_wire_string(tensor->source, list);
+    bool whole = (int64_t)data.len == om_tensor_size(tensor) && !tensor->segmented;
+    return whole && data.len >= SMALLEST_SPILLED ? data : (om_str){0};
+}
+
+static const om_external *place_tensor(void *user, const om_tensor *tensor) {
+    writing *job = user;
+    om_external place;
+    if (tensor->external && !(tensor->edited && tensor->raw.ptr)) {
+        const om_external *now = tensor->external;
+        const om_data_file *file = om_data_file_of(&job->sources, now->location);
+        const int64_t *start = file->note;
+        // A range that is wrong must not come to cover another file's bytes.
+        if (!start || !om_data_file_holds(file, tensor))
+            return NULL;
+        place =
+            (om_external){job->pack_name, *start + now->offset, .length = om_tensor_size(tensor)};
+    } else {
+        om_str data = job->spilling ? spillable_data(tensor) : (om_str){0};
+        if (!data.len)
+            return NULL;
+        place = (om_external){.offset = next_in_pack(job), .length = (int64_t)data.len};
+        place.location = job->pack_name;
+        om_output_write_from(job->pack, &job->content, data);
+    }
+    return om_copy(job->ctx, &place, 1, sizeof place);
+}
+
+static om_writer encode(writing *job) {
+    if (job->pack || job->spilling)
+        return om_encode_model(job->ctx, job->model, place_tensor, job);
+    if (job->model->edited || !job->model->source.ptr)
+        return om_encode_model(job->ctx, job->model, NULL, NULL);
+    om_writer writer = {.ctx = job->ctx};
+    om_put_raw(&writer, job->model->source);
     return writer;
 }
+
+static bool is_too_large(const om_model *model, const om_writer *writer) {
+    // Without an edit, even a file that is too large stays as it is.
+    return writer->size > OM_MAX_MESSAGE && (model->edited || model->source.len <= OM_MAX_MESSAGE);
+}
+
+static _Noreturn void fail_too_large(om_ctx *ctx, const char *why) {
+    om_fail(ctx, OM_ERROR_LIMIT, "the model is too large for protobuf's limit of 2 GiB, %s", why);
+}
+
+#define NEEDS_FILE "so its weights must go to external data: write it to a file"
 
 om_str om_model_encode(om_model *model) {
     if (!model->edited && model->source.ptr)
         return model->source;
-    om_writer writer = pieces_of(model->ctx, model);
+    om_writer writer = om_encode_model(model->ctx, model, NULL, NULL);
+    if (is_too_large(model, &writer))
+        fail_too_large(model->ctx, NEEDS_FILE);
     return om_writer_join(&writer);
 }
 
-typedef struct writing {
-    const om_model *model;
-    const char *path;
-} writing;
-
 static void write_model(om_ctx *ctx, void *argument) {
-    const writing *job = argument;
-    om_writer writer = pieces_of(ctx, job->model);
+    writing *job = argument;
+    job->ctx = ctx;
+    job->folder = om_path_folder(ctx, job->path);
+    job->sources = (om_data_files){.ctx = ctx, .model = job->model->file};
     om_output *output = om_output_open(ctx, job->path);
-    om_os_content content = job->model->file ? job->model->file->content : (om_os_content){0};
+    bool streamed = om_os_is_stream(job->path);
+    if (!streamed)
+        bring_data(job);
+    om_writer writer = encode(job);
+    if (is_too_large(job->model, &writer)) {
+        if (streamed)
+            fail_too_large(ctx, NEEDS_FILE);
+        job->spilling = true;
+        writer = encode(job);
+        if (is_too_large(job->model, &writer))
+            fail_too_large(ctx, "even with its weights in external data");
+    }
     for (size_t i = 0; i < writer.pieces.count; i++)
-        om_output_write_from(output, &content, writer.pieces.items[i]);
-    om_output_commit(&output, 1);
+        om_output_write_from(output, &job->content, writer.pieces.items[i]);
+    OM_PUSH(ctx, job->outputs, output);
+    om_output_commit(job->outputs.items, job->outputs.count);
 }
 
 void om_model_write(om_model *model, const char *path) {
-    om_os_writing(model->ctx, write_model, &(writing){model, path});
+    if (!*path)
+        om_fail(model->ctx, OM_ERROR_USAGE, "the output's path is empty");
+    writing job = {.model = model, .path = path};
+    if (model->file)
+        job.content = model->file->content;
+    om_os_writing(model->ctx, write_model, &job);
 }

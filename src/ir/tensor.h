@@ -9,6 +9,7 @@ typedef struct om_external {
     om_str location;        // relative to the model's folder
     int64_t offset, length; // 0 and OM_EXTERNAL_UNSTATED by default
     const char *path;       // set once the file is known to be safe to read, and long enough
+    bool foreign_keys;      // it has entries that ONNX does not define; clear this to drop them
 } om_external;
 enum { OM_EXTERNAL_UNSTATED = -1, OM_EXTERNAL_UNREADABLE = -2 };
 
@@ -35,6 +36,9 @@ typedef struct om_numbers {
     const int64_t *ints;
     const double *reals;
 } om_numbers;
+
+// Whether ONNX or ONNX Runtime gives this key of external_data a meaning.
+bool om_external_key_is_known(om_str key);
 
 // An element type as the file has it. Numbers that an om_type has no room for all become one.
 enum { OM_ELEM_OUT_OF_RANGE = 0xff };

@@ -43,6 +43,11 @@ static int64_t parse_size(om_str digits) {
     return size;
 }
 
+bool om_external_key_is_known(om_str key) {
+    return om_str_is(key, "location") || om_str_is(key, "offset") || om_str_is(key, "length") ||
+           om_str_is(key, "checksum") || om_str_starts(key, "prepacked");
+}
+
 static void read_external_entry(om_external *external, om_str entry) {
     om_str key = om_wire_string(entry, OM_PB_ENTRY_KEY);
     om_str value = om_wire_string(entry, OM_PB_ENTRY_VALUE);
@@ -52,6 +57,7 @@ static void read_external_entry(om_external *external, om_str entry) {
         external->offset = parse_size(value);
     else if (om_str_is(key, "length") && value.len)
         external->length = parse_size(value);
+    external->foreign_keys |= !om_external_key_is_known(key);
 }
 
 static bool parse_into(om_ctx *ctx, om_tensor *tensor, om_str source) {
@@ -107,6 +113,8 @@ static bool parse_into(om_ctx *ctx, om_tensor *tensor, om_str source) {
     }
     tensor->source = source;
     tensor->dims = om_copy(ctx, dims, (size_t)tensor->rank, sizeof *dims);
+    if (external.length == 0) // as readers take it
+        external.length = OM_EXTERNAL_UNSTATED;
     if (is_external)
         tensor->external = om_copy(ctx, &external, 1, sizeof external);
     return valid && !om_reader_failed(&reader);

@@ -2,14 +2,41 @@
 #ifndef OM_CHECK_TYPES_H
 #define OM_CHECK_TYPES_H
 
-#include "ops/schema.h"
+#include "ops/typing.h"
 #include "plan/run.h"
 
+typedef struct om_type_check {
+    bool sound;           // all types agree, are allowed, are as declared, and the target runs them
+    const om_node *first; // the first node at which they do not; NULL for a declaration
+} om_type_check;
+
 // Sets `type` on every value afresh, and points each call at an instance of its function. Reports
-// and edits nothing. Returns whether all types agree, are allowed, are as declared, and can be run
-// by the target.
-bool om_types_infer(om_run *run);
+// and edits nothing.
+om_type_check om_types_infer(om_run *run);
 // Points calls at the definitions again and drops the instances, with any edits to them.
 void om_types_forget(om_run *run);
+
+// Sets the result types of a node that has a schema and no subgraphs, and says whether it is sound.
+bool om_types_infer_node(const om_target *target, om_node *node, om_binding *binding);
+// Whether `decl` states a type that its value does not have, or a tensor of no element type.
+bool om_decl_is_wrong(const om_decl *decl);
+// ONNX Runtime's optimizer fuses a Relu into the Clip after it, and fails there for most types.
+bool om_breaks_relu_fusion(const om_target *target, const om_node *clip);
+
+// How a Loop's or Scan's operands line up with its body's. State `k` is the node's input
+// `first_input + k` and output `k`, and the body's input `first_body_input + k` and output
+// `first_body_output + k`. Scanned inputs and collected outputs follow in the same way.
+typedef struct om_loop_layout {
+    om_graph *body;
+    size_t states, first_input, first_body_input, first_body_output;
+} om_loop_layout;
+
+// `body` is NULL for any other node.
+om_loop_layout om_loop_layout_of(const om_node *node);
+
+// The value of a graph's input or output `index`, or NULL.
+static inline om_value *om_decls_value(const om_decls *decls, size_t index) {
+    return index < decls->count ? decls->items[index]->value : NULL;
+}
 
 #endif

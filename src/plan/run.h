@@ -110,6 +110,7 @@ typedef struct om_run {
     OM_VEC(om_alternative *) alternatives; // listed or not
     om_choices choices;                    // where this run departs from the likeliest option
     const om_verdict *verdict;             // NULL unless the result was verified
+    size_t copied_nodes;                   // in instances of functions
     bool exploring; // a search is on: also offer alternatives where the model is valid
     bool unordered; // a cycle or a recursive call is left, so nothing can be inferred
 } om_run;

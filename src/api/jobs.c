@@ -18,7 +18,7 @@ typedef struct job {
 static void check(om_ctx *ctx, const job *job) {
     om_report *content = &job->report->content;
     om_report_add_run(content, om_mend(ctx, job->file, &job->options));
-    if (job->file->mapped)
+    if (job->file->folder)
         content->command = om_fix_command(content->ctx, content->model, job->target, &job->options);
 }
 

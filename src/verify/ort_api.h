@@ -57,7 +57,7 @@ enum { OM_ORT_TENSOR = 1, OM_ORT_SEQUENCE = 2, OM_ORT_MAP = 3 };
     X(99, free_shape, void, (void *shape))                                                         \
     X(100, free_options, void, (void *options))                                                    \
     X(130, set_option, void *, (void *options, const char *key, const char *value))                \
-    X(191, has_value, void *, (const void *value, int *present))
+    X(192, has_value, void *, (const void *value, int *present))
 
 typedef struct om_ort_api {
 #define OM_ORT_MEMBER(position, name, result, parameters) result(*name) parameters;

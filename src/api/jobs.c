@@ -4,6 +4,7 @@
 #include "io/model.h"
 #include "repair/passes.h"
 #include "report/command.h"
+#include "report/why.h"
 #include "verify/search.h"
 
 typedef struct job {
@@ -35,40 +36,30 @@ static void verify(om_ctx *ctx, const job *job) {
     om_report_add_verdict(&job->report->content, om_verify(verifier, model));
 }
 
-static void count_inferred(om_report *content, om_model *model) {
-    om_nodes nodes = {0};
-    om_graph_collect(model->graph, &nodes);
-    for (size_t i = 0; i < nodes.count; i++) {
-        for (size_t k = 0; k < nodes.items[i]->output_count; k++) {
-            const om_value *value = nodes.items[i]->outputs[k];
-            if (!value)
-                continue;
-            int rank = om_value_rank(value), known = 0;
-            while (known < rank && om_value_dim(value, known) >= 0)
-                known++;
-            content->inferred.values++;
-            content->inferred.typed += value->type != 0;
-            content->inferred.ranked += rank >= 0;
-            content->inferred.shaped += known == rank;
-        }
-    }
-}
-
 static void infer(om_ctx *ctx, const job *job) {
     om_run *run = om_inspect(ctx, job->file, &job->options);
     if (!run->unordered)
         om_declare_inferred(run);
     om_report_add_run(&job->report->content, run);
-    count_inferred(&job->report->content, run->model);
+    om_report_add_inferred(&job->report->content, run->model);
     job->report->result = run->model;
+}
+
+static void why(om_ctx *ctx, const job *job) {
+    om_report_add_why(&job->report->content, om_inspect(ctx, job->file, &job->options),
+                      job->argument);
+}
+
+static void repro(om_ctx *ctx, const job *job) {
+    om_repro repro = om_repro_make(ctx, job->file, &job->options, job->argument);
+    om_report_add_repro(&job->report->content, &repro);
+    job->report->result = repro.model;
 }
 
 static void work(om_ctx *ctx, void *argument) {
     static void (*const STEPS[])(om_ctx *, const job *) = {
-        [OM_JOB_CHECK] = check,
-        [OM_JOB_FIX] = fix,
-        [OM_JOB_VERIFY] = verify,
-        [OM_JOB_INFER] = infer,
+        [OM_JOB_CHECK] = check, [OM_JOB_FIX] = fix, [OM_JOB_VERIFY] = verify,
+        [OM_JOB_INFER] = infer, [OM_JOB_WHY] = why, [OM_JOB_REPRO] = repro,
     };
     job *job = argument;
     om_report *content = &job->report->content;

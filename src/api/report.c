@@ -188,6 +188,10 @@ static void render(om_ctx *ctx, void *argument) {
     case ONNXMEND_FORMAT_SARIF:
         om_render_sarif(&out, reports, job->count);
         break;
+    case ONNXMEND_FORMAT_HTML:
+    case ONNXMEND_FORMAT_HTML_FRAGMENT:
+        om_render_html(&out, reports, job->count, job->format == ONNXMEND_FORMAT_HTML_FRAGMENT);
+        break;
     default:
         return;
     }

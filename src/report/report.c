@@ -1,6 +1,8 @@
 #include "report/report.h"
 
+#include "check/shapes.h"
 #include "plan/source.h"
+#include "report/onnx_text.h"
 
 const char *om_job_name(om_job job) {
     static const char *const NAMES[] = {"check", "fix", "verify", "infer", "why", "repro"};
@@ -138,6 +140,48 @@ void om_report_add_verdict(om_report *report, const om_verdict *verdict) {
     for (size_t i = 0; i < verdict->notes.count; i++)
         OM_PUSH(report->ctx, copy->notes, keep(report, verdict->notes.items[i]));
     report->verdict = copy;
+}
+
+void om_report_add_inferred(om_report *report, om_model *model) {
+    om_nodes nodes = {0};
+    om_graph_collect(model->graph, &nodes);
+    for (size_t i = 0; i < nodes.count; i++) {
+        for (size_t k = 0; k < nodes.items[i]->output_count; k++) {
+            const om_value *value = nodes.items[i]->outputs[k];
+            if (!value)
+                continue;
+            int rank = om_value_rank(value), known = 0;
+            while (known < rank && om_value_dim(value, known) >= 0)
+                known++;
+            report->inferred.values++;
+            report->inferred.typed += value->type != 0;
+            report->inferred.ranked += rank >= 0;
+            report->inferred.shaped += known == rank;
+        }
+    }
+}
+
+void om_report_add_repro(om_report *report, const om_repro *repro) {
+    bool exact;
+    om_nodes nodes = {0};
+    om_graph_collect(repro->model->graph, &nodes);
+    for (size_t i = 0; i < repro->model->functions.count; i++)
+        om_graph_collect(repro->model->functions.items[i]->body, &nodes);
+    report->repro.code = om_code_about(repro->code)->name;
+    report->repro.text = keep(report, om_model_text(repro->model, &exact));
+    report->repro.nodes = nodes.count;
+    report->repro.bytes = repro->model->source.len;
+    if (!exact)
+        OM_PUSH(report->ctx, report->notes,
+                "the text form cannot spell what is malformed here, so share the file");
+    if (repro->has_numbers)
+        OM_PUSH(
+            report->ctx, report->notes,
+            "the fault depends on the numbers in small constants, so those are the model's own");
+    if (repro->other_faults)
+        OM_PUSH(report->ctx, report->notes,
+                om_format(report->ctx, "other faults that could not be cut away: %zu",
+                          repro->other_faults));
 }
 
 size_t om_report_fixed(const om_report *report) {

@@ -3,6 +3,7 @@
 #ifndef OM_REPORT_REPORT_H
 #define OM_REPORT_REPORT_H
 
+#include "repro/repro.h"
 #include "verify/verify.h"
 
 typedef enum om_job {
@@ -98,6 +99,9 @@ const char *om_report_keep(om_report *report, om_str text);
 om_location om_report_location(om_report *report, const om_node *node);
 void om_report_add_run(om_report *report, const om_run *run);
 void om_report_add_verdict(om_report *report, const om_verdict *verdict);
+// Counts what is known of the nodes' results.
+void om_report_add_inferred(om_report *report, om_model *model);
+void om_report_add_repro(om_report *report, const om_repro *repro);
 
 size_t om_report_fixed(const om_report *report);
 bool om_verdict_fails(const om_verdict *verdict);

@@ -1,0 +1,170 @@
+// One page without scripts or links to other files, so it can be mailed or kept as a CI artifact.
+#include "report/diagram.h"
+#include "report/render.h"
+#include "report/wording.h"
+
+// Later findings are folded, which keeps a page of thousands quick to open.
+enum { MOST_OPEN = 25 };
+
+static const char *const STYLES[] = {
+    "{--ink:#1d2330;--soft:#5b6475;--paper:#fff;--panel:#f4f6f9;--rule:#d5dae3;--bad:#c4262e;"
+    "--good:#17753a;--warn:#8f5b00;color:var(--ink);background:var(--paper);"
+    "font:15px/1.5 system-ui,sans-serif;max-width:70rem;margin:0 auto;padding:1rem 1.5rem;"
+    "overflow-wrap:anywhere;text-align:left}",
+    "h2{font-size:1.3rem;margin:1rem 0 0}",
+    "h3{font-size:1rem;margin:1rem 0 0}",
+    "p{margin:.3rem 0}",
+    ".soft,.onnxmend dt{color:var(--soft)}",
+    "details{border:1px solid var(--rule);border-left:4px solid var(--tone);border-radius:6px;"
+    "margin:.8rem 0;padding:.6rem 1rem}",
+    ".error{--tone:var(--bad)}",
+    ".warning{--tone:var(--warn)}",
+    ".note{--tone:var(--good)}",
+    "summary{cursor:pointer;font-weight:600}",
+    ".tone{color:var(--tone);font-weight:600}",
+    "code,.onnxmend pre,.onnxmend svg{font-family:ui-monospace,Menlo,Consolas,monospace}",
+    "pre{background:var(--panel);color:inherit;border-radius:6px;font-size:13px;margin:.3rem 0;"
+    "padding:.6rem .8rem;white-space:pre-wrap}",
+    "mark{background:none;color:var(--tone);font-weight:600;text-decoration:underline;"
+    "text-underline-offset:4px}",
+    "dl{display:grid;grid-template-columns:fit-content(30%) 1fr;gap:.15rem 1rem;margin:.5rem 0}",
+    "dt{float:none;width:auto;overflow-wrap:normal}",
+    "dd{grid-column:2;float:none;width:auto;margin:0;white-space:pre-wrap}",
+    ".path{margin:.6rem 0;overflow-x:auto}",
+    "svg{display:block;font-size:12px;max-width:none;text-anchor:middle}",
+    "svg g{--tone:var(--soft)}",
+    "svg .bad{--tone:var(--bad)}",
+    "svg .good{--tone:var(--good)}",
+    "rect{fill:var(--panel);stroke:var(--tone)}",
+    "path{fill:none;stroke:var(--tone);stroke-width:1.5}",
+    "text{fill:var(--soft)}",
+    ".op{fill:var(--ink);font-weight:700}",
+    ".role,.onnxmend .edge text{fill:var(--tone);font-weight:700}",
+    ".row{text-anchor:start}",
+};
+
+static const char DARK[] =
+    "@media(prefers-color-scheme:dark){body{background:#14171e}.onnxmend{--ink:#e4e8f0;"
+    "--soft:#9ba5b7;--paper:#14171e;--panel:#1f2430;--rule:#363d4d;--bad:#ff7d80;--good:#5fd38a;"
+    "--warn:#e8b64c}}\n";
+
+static void put_details(om_page *page, om_details details) {
+    if (!details.count)
+        return;
+    om_put(page, "<dl>");
+    for (size_t i = 0; i < details.count; i++) {
+        if (details.items[i].label)
+            om_put(page, "<dt>%s</dt>", details.items[i].label);
+        om_put(page, "<dd>%s</dd>", details.items[i].text);
+    }
+    om_put(page, "</dl>\n");
+}
+
+static void put_location(om_page *page, const om_location *location, const char *node) {
+    const char *place = om_location_text(page->text.ctx, location);
+    if (!place && !location->scope && !node)
+        return;
+    om_put(page, "<p class=\"soft\">");
+    if (place || location->scope)
+        om_put(page, "%r<code>%s</code>%r", place ? "" : "module ", place ? place : location->scope,
+               node ? ", " : "");
+    if (node)
+        om_put(page, "node <code>%s</code>", node);
+    om_put(page, "</p>\n");
+    if (!location->excerpt)
+        return;
+    om_str line = om_str_of(location->excerpt);
+    size_t start = location->column, end = start + location->width;
+    om_put(page, "<pre>%t", om_str_slice(line, 0, start));
+    if (location->width)
+        om_put(page, "<mark>%t</mark>", om_str_slice(line, start, end));
+    om_put(page, "%t</pre>\n", om_str_slice(line, end, line.len));
+}
+
+static void put_findings(om_page *page, const om_report *report, om_findings findings) {
+    om_ctx *ctx = page->text.ctx;
+    for (size_t i = 0; i < findings.count; i++) {
+        const om_finding *finding = &findings.items[i];
+        const om_code_info *code = om_code_about(finding->code);
+        om_put(page, "<details class=\"%r\"%r><summary>", om_level(report, finding),
+               i < MOST_OPEN ? " open" : "");
+        om_put(page, "<code class=\"tone\" title=\"%s\">%r[%r]</code> %s</summary>\n", code->title,
+               om_severity(report, finding), code->name, om_headline(ctx, report, finding));
+        put_location(page, &finding->location, finding->node);
+        om_put_diagram(page, finding);
+        put_details(page, om_finding_details(ctx, report, finding));
+        om_put(page, "</details>\n");
+    }
+}
+
+static void put_reasons(om_page *page, const char *topic, om_reasons reasons, bool of_type) {
+    om_put(page, "<h3>%r</h3><ol>\n", topic);
+    for (size_t i = 0; i < reasons.count; i++) {
+        const om_reason *reason = &reasons.items[i];
+        const char *fact = of_type ? reason->type : reason->shape;
+        om_put(page, "<li><code>%s</code> is <b>%s</b>: %s", reason->value, fact ? fact : "unknown",
+               reason->because);
+        if (reason->location.file)
+            put_location(page, &reason->location, NULL);
+        om_put(page, "</li>\n");
+    }
+    om_put(page, "</ol>\n");
+}
+
+static void put_lines(om_page *page, om_str text) {
+    om_put(page, "<pre>");
+    for (size_t end; (end = om_str_find(text, "\n")) != SIZE_MAX;) {
+        om_put(page, "%t\n", om_str_slice(text, 0, end));
+        text = om_str_slice(text, end + 1, text.len);
+    }
+    om_put(page, "%t</pre>\n", text);
+}
+
+static void put_report(om_page *page, const om_report *report) {
+    om_ctx *ctx = page->text.ctx;
+    om_put(page, "<section class=\"%r\"><h2>%s</h2>\n",
+           om_report_exit_code(report) ? "error" : "note", report->model);
+    om_put(page, "<p class=\"soft\">onnxmend %r%r%s</p>\n", om_job_name(report->job),
+           report->target ? ", target " : "", report->target);
+    if (report->error) {
+        om_put(page, "<p class=\"tone\">could not be done</p>\n");
+        put_lines(page, om_str_of(report->error_message));
+    } else {
+        om_put(page, "<p class=\"tone\">%s</p>\n", om_report_summary(ctx, report));
+        put_details(page, om_report_details(ctx, report));
+        put_findings(page, report, report->faults);
+        put_findings(page, report, report->warnings);
+    }
+    if (report->why.shape.count) {
+        put_reasons(page, "Its type", report->why.type, true);
+        put_reasons(page, "Its shape", report->why.shape, false);
+    }
+    if (report->repro.text)
+        put_lines(page, om_str_of(report->repro.text));
+    om_put(page, "</section>\n");
+}
+
+static void put_head(om_page *page, const om_report *const *reports, size_t count) {
+    om_put(page,
+           "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+           "<meta name=\"viewport\" content=\"width=device-width\">\n"
+           "<meta http-equiv=\"Content-Security-Policy\" "
+           "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+           "<title>onnxmend: %s</title>\n",
+           count == 1 ? reports[0]->model : om_counted(page->text.ctx, count, "model"));
+}
+
+void om_render_html(om_text *out, const om_report *const *reports, size_t count, bool fragment) {
+    om_page page = {.text = *out, .escaping = OM_FOR_HTML};
+    if (!fragment)
+        put_head(&page, reports, count);
+    om_put(&page, "<style>\n");
+    for (size_t i = 0; i < OM_COUNT(STYLES); i++)
+        om_put(&page, ".onnxmend %r\n", STYLES[i]);
+    om_put(&page, fragment ? "</style>\n" : "%r</style></head><body>\n", DARK);
+    om_put(&page, "<div class=\"onnxmend\">\n");
+    for (size_t i = 0; i < count; i++)
+        put_report(&page, reports[i]);
+    om_put(&page, fragment ? "</div>\n" : "</div></body></html>\n");
+    *out = page.text;
+}

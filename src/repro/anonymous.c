@@ -1,0 +1,276 @@
+#include "repro/anonymous.h"
+
+#include "io/attr_fields.h"
+#include "wire/write.h"
+
+enum { MOST_ELEMENTS = 16, MOST_INTS = 64, MOST_BLANKS = 4, LONGEST_SETTING = 64 };
+
+static const char *const PUBLIC_DOMAINS[] = {
+    "ai.onnx.ml",          "ai.onnx.contrib",          "ai.onnx.training",
+    "ai.onnx.preview",     "ai.onnx.preview.training", "com.microsoft",
+    "com.microsoft.nchwc", "org.pytorch.aten",         "pkg.onnxscript.torch_lib",
+};
+
+// String attributes that choose among an operator's settings. Others may hold labels or words.
+static const char *const SETTINGS[] = {
+    "activation",
+    "activations",
+    "aggregate_function",
+    "approximate",
+    "auto_pad",
+    "case_change_action",
+    "cast_to",
+    "coordinate_transformation_mode",
+    "direction",
+    "equation",
+    "keep_aspect_ratio_policy",
+    "kernel_type",
+    "map_form",
+    "mode",
+    "nearest_mode",
+    "nodes_modes",
+    "norm",
+    "padding_mode",
+    "post_transform",
+    "reduction",
+    "round_mode",
+    "to",
+};
+
+static bool is_among(om_str word, const char *const *words, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (om_str_is(word, words[i]))
+            return true;
+    return false;
+}
+
+om_str om_alias(om_ctx *ctx, om_map *aliases, uint64_t key, const char *prefix) {
+    size_t number = aliases->count;
+    void **slot = om_map_slot_id(ctx, aliases, key);
+    if (!*slot)
+        *slot = om_format(ctx, "%s%zu", prefix, number);
+    return om_str_of(*slot);
+}
+
+bool om_is_large_tensor(const om_tensor *tensor) {
+    return om_tensor_count(tensor) > MOST_ELEMENTS;
+}
+
+bool om_is_large_constant(const om_node *node) {
+    if (node->attr_count != 1 || !om_str_is(node->op_type, "Constant"))
+        return false;
+    const om_attr *attr = node->attrs;
+    if (attr->kind == OM_ATTR_TENSOR || attr->kind == OM_ATTR_SPARSE_TENSOR)
+        return attr->t && (attr->t->sparse || om_is_large_tensor(attr->t));
+    return attr->kind >= OM_ATTR_FLOATS && attr->kind <= OM_ATTR_STRINGS &&
+           attr->count > MOST_ELEMENTS;
+}
+
+om_str om_disguise_domain(om_disguise *disguise, om_str domain) {
+    if (om_domain_is_default(domain) || is_among(domain, PUBLIC_DOMAINS, OM_COUNT(PUBLIC_DOMAINS)))
+        return domain;
+    return om_alias(disguise->ctx, &disguise->domains, om_hash(domain), "custom");
+}
+
+om_str om_disguise_attr_name(om_disguise *disguise, om_str name) {
+    return name.len ? om_alias(disguise->ctx, &disguise->attrs, om_hash(name), "a") : name;
+}
+
+static const om_schema *newest_schema(const om_disguise *disguise, const om_node *node) {
+    return om_schema_find(&disguise->options->target, node->domain, node->op_type, UINT16_MAX);
+}
+
+bool om_is_public_operator(const om_disguise *disguise, const om_node *node) {
+    return newest_schema(disguise, node) ||
+           is_among(node->domain, PUBLIC_DOMAINS, OM_COUNT(PUBLIC_DOMAINS));
+}
+
+static bool is_public_attr(const om_disguise *disguise, const om_node *node, om_str name) {
+    const om_schema *schema = node ? newest_schema(disguise, node) : NULL;
+    if (!schema)
+        return node != NULL;
+    while (schema && !om_schema_attr(schema, name))
+        schema = om_schema_previous(schema);
+    return schema != NULL;
+}
+
+static om_decl_dim disguise_dim(om_disguise *disguise, om_decl_dim dim) {
+    if (dim.has_size || !dim.name.len)
+        return (om_decl_dim){.size = dim.size, .has_size = dim.has_size};
+    for (size_t i = 0; i < disguise->options->dims.count; i++)
+        if (om_str_is(dim.name, disguise->options->dims.items[i].name))
+            return (om_decl_dim){.size = disguise->options->dims.items[i].size, .has_size = true};
+    return (om_decl_dim){.name = om_alias(disguise->ctx, &disguise->dims, om_hash(dim.name), "d")};
+}
+
+om_decl *om_disguise_decl(om_disguise *disguise, const om_decl *decl) {
+    om_decl *copy = OM_NEW(disguise->ctx, om_decl);
+    *copy = (om_decl){.type = decl->type, .rank = decl->rank, .has_type = decl->has_type};
+    copy->dims = OM_ARRAY(disguise->ctx, om_decl_dim, decl->rank > 0 ? (size_t)decl->rank : 0);
+    for (int32_t i = 0; i < decl->rank; i++)
+        copy->dims[i] = disguise_dim(disguise, decl->dims[i]);
+    return copy;
+}
+
+static bool has_wrong_length(om_ctx *ctx, const om_tensor *tensor) {
+    int64_t size = om_tensor_size(tensor);
+    if (size < 0 || tensor->sparse || tensor->external)
+        return false;
+    om_str bytes;
+    return tensor->raw.ptr ? tensor->raw.len != (uint64_t)size
+                           : !om_tensor_bytes(ctx, tensor, &bytes);
+}
+
+static om_str empty_strings(om_ctx *ctx, const om_tensor *shape) {
+    om_writer writer = {.ctx = ctx};
+    for (int64_t i = 0; i < om_tensor_count(shape); i++)
+        om_put_bytes(&writer, OM_PB_TENSOR_STRINGS, om_str_of(""));
+    return om_writer_join(&writer);
+}
+
+static void fill_blank(om_ctx *ctx, om_tensor *copy, bool wrong_length) {
+    double ones[MOST_ELEMENTS];
+    for (size_t i = 0; i < MOST_ELEMENTS; i++)
+        ones[i] = 1;
+    int64_t size = om_tensor_size(copy);
+    const om_tensor *filled =
+        size < 0 || wrong_length
+            ? NULL
+            : om_tensor_of_reals(ctx, copy->elem, copy->rank, copy->dims, ones);
+    if (filled) {
+        copy->raw = filled->raw;
+    } else if (copy->elem == OM_STRING) {
+        copy->source = empty_strings(ctx, copy);
+    } else {
+        size_t element = (om_elem_about(copy->elem)->bits + 7u) / 8;
+        size_t length = (size < 0 ? 0 : (size_t)size) + (wrong_length ? element : 0);
+        copy->raw = (om_str){om_alloc(ctx, length, 1), length};
+    }
+}
+
+om_tensor *om_disguise_tensor(om_disguise *disguise, const om_tensor *tensor) {
+    om_ctx *ctx = disguise->ctx;
+    int64_t *dims = om_copy(ctx, tensor->dims, (size_t)tensor->rank, sizeof *dims);
+    om_tensor *copy = OM_NEW(ctx, om_tensor);
+    *copy = (om_tensor){.dims = dims, .rank = tensor->rank, .elem = tensor->elem, .edited = true};
+    if (om_is_large_tensor(tensor)) {
+        for (int32_t i = 0; i < tensor->rank; i++)
+            dims[i] = 1;
+    } else if (tensor->elem == OM_INT64 || tensor->elem == OM_INT32 || tensor->elem == OM_BOOL ||
+               disguise->keep_numbers) {
+        if (om_tensor_bytes(ctx, tensor, &copy->raw) && copy->raw.ptr)
+            return copy;
+        copy->raw = (om_str){0};
+    }
+    fill_blank(ctx, copy, has_wrong_length(ctx, tensor));
+    return copy;
+}
+
+static om_str disguise_string(om_str attr_name, om_str text) {
+    bool is_setting =
+        is_among(attr_name, SETTINGS, OM_COUNT(SETTINGS)) && text.len <= LONGEST_SETTING;
+    return is_setting ? text : om_str_of("text");
+}
+
+static void disguise_list(om_ctx *ctx, om_attr *copy, om_str name, const om_attr *attr, bool keep) {
+    size_t most = !keep ? MOST_BLANKS : attr->kind == OM_ATTR_INTS ? MOST_INTS : MOST_ELEMENTS;
+    keep &= attr->count <= most;
+    size_t count = copy->count = attr->count < most ? attr->count : most;
+    if (attr->kind == OM_ATTR_INTS) {
+        int64_t *ints = OM_ARRAY(ctx, int64_t, count);
+        for (size_t i = 0; i < count; i++)
+            ints[i] = keep ? attr->ints[i] : (int64_t)i;
+        copy->ints = ints;
+    } else if (attr->kind == OM_ATTR_FLOATS) {
+        float *floats = OM_ARRAY(ctx, float, count);
+        for (size_t i = 0; i < count; i++)
+            floats[i] = keep ? attr->floats[i] : 1;
+        copy->floats = floats;
+    } else {
+        om_str *strings = OM_ARRAY(ctx, om_str, count);
+        for (size_t i = 0; i < count; i++)
+            strings[i] = disguise_string(name, attr->strings[i]);
+        copy->strings = strings;
+    }
+}
+
+// The writer would mend an attribute whose type field and value disagree, so it gets bytes instead.
+static void keep_wrong_encoding(om_ctx *ctx, om_attr *copy, const om_attr *attr) {
+    om_writer writer = {.ctx = ctx};
+    om_put_bytes(&writer, OM_PB_ATTR_NAME, copy->name);
+    for (om_attr_kind kind = OM_ATTR_FLOAT; kind <= OM_ATTR_STRINGS; kind++) {
+        bool is_list = kind >= OM_ATTR_FLOATS, is_own = kind == copy->kind;
+        size_t count = !(attr->present & 1u << kind) ? 0 : is_list && is_own ? copy->count : 1;
+        for (size_t i = 0; i < count; i++) {
+            uint32_t field = om_attr_field(kind);
+            if (kind == OM_ATTR_FLOAT || kind == OM_ATTR_FLOATS)
+                om_put_float(&writer, field, !is_own ? 1 : is_list ? copy->floats[i] : copy->f);
+            else if (kind == OM_ATTR_INT || kind == OM_ATTR_INTS)
+                om_put_int(&writer, field, !is_own ? 1 : is_list ? copy->ints[i] : copy->i);
+            else
+                om_put_bytes(&writer, field,
+                             !is_own   ? om_str_of("")
+                             : is_list ? copy->strings[i]
+                                       : copy->s);
+        }
+    }
+    if (attr->stated)
+        om_put_int(&writer, OM_PB_ATTR_KIND, attr->stated);
+    copy->source = om_writer_join(&writer);
+    copy->edited = false;
+}
+
+static bool is_wrongly_encoded(const om_attr *attr) {
+    enum {
+        PLAIN = 1 << OM_ATTR_FLOAT | 1 << OM_ATTR_INT | 1 << OM_ATTR_STRING | 1 << OM_ATTR_FLOATS |
+        1 << OM_ATTR_INTS | 1 << OM_ATTR_STRINGS
+    };
+    return !attr->ref.len && !(attr->present & ~PLAIN) &&
+           (attr->stated != attr->kind || attr->present & ~(1u << (attr->kind & 15)));
+}
+
+// Classical models hold what they learnt in their attributes, as a Constant does.
+static bool holds_settings(const om_disguise *disguise, const om_node *node, om_attr_kind kind) {
+    if (node && om_str_is(node->domain, "ai.onnx.ml"))
+        return kind == OM_ATTR_INT;
+    if (kind == OM_ATTR_INT || kind == OM_ATTR_INTS || disguise->keep_numbers)
+        return true;
+    return node && !om_str_is(node->op_type, "Constant");
+}
+
+om_attr om_disguise_attr(om_disguise *disguise, const om_node *node, om_str name,
+                         const om_attr *attr) {
+    bool is_public = is_public_attr(disguise, node, name);
+    om_attr copy = {.name = is_public ? name : om_disguise_attr_name(disguise, name),
+                    .ref = om_disguise_attr_name(disguise, attr->ref),
+                    .stated = attr->kind,
+                    .kind = attr->kind,
+                    .edited = true};
+    om_str role = is_public ? name : om_str_of("");
+    bool keep = holds_settings(disguise, node, attr->kind);
+    switch (attr->ref.len ? OM_ATTR_UNSET : attr->kind) {
+    case OM_ATTR_INT:
+        copy.i = attr->i;
+        break;
+    case OM_ATTR_FLOAT:
+        copy.f = keep ? attr->f : 1;
+        break;
+    case OM_ATTR_STRING:
+        copy.s = disguise_string(role, attr->s);
+        break;
+    case OM_ATTR_FLOATS:
+    case OM_ATTR_INTS:
+    case OM_ATTR_STRINGS:
+        disguise_list(disguise->ctx, &copy, role, attr, keep);
+        break;
+    case OM_ATTR_TENSOR:
+        copy.t = attr->t ? om_disguise_tensor(disguise, attr->t) : NULL;
+        break;
+    case OM_ATTR_TYPE:
+        copy.type = attr->type ? om_disguise_decl(disguise, attr->type) : NULL;
+        break;
+    }
+    if (is_wrongly_encoded(attr))
+        keep_wrong_encoding(disguise->ctx, &copy, attr);
+    return copy;
+}

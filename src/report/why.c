@@ -150,7 +150,7 @@ static const om_value *type_by_operator(tracer *t, const om_value *value) {
     const om_value *next = formal ? from_shared_type(t, node, formal->var) : NULL;
     if (next)
         return next;
-    if (node->op == OM_OP_CONSTANT) {
+    if (node->op == OM_OP_Constant) {
         say(t, "the constant that %s holds", label(t, node));
         return NULL;
     }
@@ -186,7 +186,7 @@ static const om_value *sizes_operand(const om_node *node) {
         if (formal && (strcmp(formal->name, "shape") == 0 || strcmp(formal->name, "sizes") == 0))
             return node->inputs[i];
     }
-    return node->op == OM_OP_CONSTANT_OF_SHAPE ? om_node_input(node, 0) : NULL;
+    return node->op == OM_OP_ConstantOfShape ? om_node_input(node, 0) : NULL;
 }
 
 // The nearest Shape node behind a computed list of sizes.
@@ -194,7 +194,7 @@ static const om_node *shape_reader(const om_value *sizes) {
     const om_value *queue[MOST_DETOUR] = {sizes};
     for (size_t next = 0, count = 1; next < count; next++) {
         const om_node *node = queue[next]->producer;
-        if (node && node->op == OM_OP_SHAPE && om_node_input(node, 0))
+        if (node && node->op == OM_OP_Shape && om_node_input(node, 0))
             return node;
         for (size_t i = 0; node && i < node->input_count && count < MOST_DETOUR; i++)
             if (node->inputs[i])

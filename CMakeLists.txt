@@ -41,3 +41,13 @@ target_include_directories(onnxmend_cli PRIVATE include)
 target_compile_definitions(onnxmend_cli PRIVATE _POSIX_C_SOURCE=200809L _DARWIN_C_SOURCE)
 target_link_libraries(onnxmend_cli PRIVATE m ${CMAKE_DL_LIBS} Threads::Threads)
 set_target_properties(onnxmend_cli PROPERTIES OUTPUT_NAME onnxmend)
+
+if(SKBUILD)
+  # A wheel holds no links, and `python -m onnxmend` must find the program wherever pip puts it.
+  install(TARGETS onnxmend LIBRARY DESTINATION onnxmend)
+  install(TARGETS onnxmend_cli RUNTIME DESTINATION onnxmend/bin)
+  install(TARGETS onnxmend_cli RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+  install(FILES docs/onnxmend.1 DESTINATION "${SKBUILD_DATA_DIR}/share/man/man1")
+else()
+  include(cmake/install.cmake)
+endif()

@@ -15,6 +15,10 @@ from helpers import PROGRAM, ROOT, parse  # noqa: E402
 sys.path.insert(0, str(ROOT / "python"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--write-golden", action="store_true", help="rewrite tests/golden/*.out")
+
+
 def pytest_sessionstart():
     if not PROGRAM.exists():
         pytest.exit(f"{PROGRAM} is missing: run make, or set ONNXMEND_PROGRAM", 2)

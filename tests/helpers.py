@@ -17,6 +17,10 @@ PROGRAM = Path(os.environ.get("ONNXMEND_PROGRAM", ROOT / "build" / "onnxmend")).
 ORT_LIBRARY = next((Path(ort.__file__).parent / "capi").glob("libonnxruntime.*[0-9]*"))
 os.environ["ONNXMEND_ORT_LIBRARY"] = str(ORT_LIBRARY)
 os.environ.setdefault("ONNXMEND_LIBRARY", str(PROGRAM.with_name("libonnxmend.so")))
+# A sanitizer's own exit code is 1, which would pass for "faults found".
+for sanitizer in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+    os.environ.setdefault(sanitizer, "exitcode=99")
+SANITIZED = PROGRAM.exists() and b"__asan_init" in PROGRAM.read_bytes()
 ort.set_default_logger_severity(4)
 
 

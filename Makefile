@@ -1,0 +1,70 @@
+# Short names for the usual jobs. CMake does the building; it is fetched with pip if it is missing.
+PYTHON ?= python3
+BUILD ?= build
+VENV ?= .venv
+PREFIX ?= /usr/local
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+FUZZ_SECONDS ?= 60
+CMAKE_FLAGS ?=
+PYTEST_FLAGS ?=
+
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+TOOLS := $(abspath $(VENV))/bin
+CMAKE := $(shell cmake --version >/dev/null 2>&1 && command -v cmake || echo $(TOOLS)/cmake)
+C_FILES = $(shell find cli examples include src tests -name '*.[ch]' ! -name '*.gen.*')
+
+.PHONY: all demo test golden lint format bench fuzz install clean
+
+all: | $(CMAKE)
+	$(CMAKE) -S . -B $(BUILD) $(CMAKE_FLAGS)
+	$(CMAKE) --build $(BUILD) --parallel $(JOBS) >$(BUILD)/build.log || { cat $(BUILD)/build.log; exit 1; }
+
+# The first check finds the fault, and so exits with 1.
+demo: all
+	$(BUILD)/onnxmend check examples/swin.onnx || test $$? = 1
+	$(BUILD)/onnxmend fix examples/swin.onnx
+	$(BUILD)/onnxmend check examples/swin.fixed.onnx
+
+test: all $(VENV)/tests.done
+	ONNXMEND_PROGRAM=$(BUILD)/onnxmend $(TOOLS)/python -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
+
+# Writes the expected diagnostics again. Read the diff before you commit it.
+golden: all $(VENV)/tests.done
+	ONNXMEND_PROGRAM=$(BUILD)/onnxmend $(TOOLS)/python -m pytest -q tests/test_golden.py --write-golden
+
+lint: all $(VENV)/tests.done $(VENV)/tools.done
+	@$(TOOLS)/clang-format --dry-run -Werror $(C_FILES)
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/mypy
+	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) $(TOOLS)/clang-tidy --quiet -p $(BUILD) \
+	    --extra-arg=-Iinclude --extra-arg=-fno-caret-diagnostics
+
+format: $(VENV)/tools.done
+	@$(TOOLS)/clang-format -i $(C_FILES)
+	$(TOOLS)/ruff format
+
+bench: $(VENV)/tests.done
+	$(MAKE) BUILD=build-release CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Release
+	$(TOOLS)/python bench/run.py --tool build-release/onnxmend
+
+fuzz: $(VENV)/tests.done
+	tests/fuzz/run.sh $(FUZZ_SECONDS)
+
+install: all
+	$(CMAKE) --install $(BUILD) --prefix $(PREFIX)
+
+clean:
+	rm -rf build build-* examples/*.fixed.onnx
+
+# Debian's Python may lack ensurepip; the system's pip can then put itself into the environment.
+$(TOOLS)/pip:
+	$(PYTHON) -m venv $(VENV) || { $(PYTHON) -m venv --without-pip $(VENV) && \
+	    pip3 --python $(TOOLS)/python install -q pip; }
+
+$(TOOLS)/cmake: | $(TOOLS)/pip
+	$(TOOLS)/pip install -q --disable-pip-version-check cmake
+
+$(VENV)/%.done: %/requirements.txt | $(TOOLS)/pip
+	$(TOOLS)/pip install -q --disable-pip-version-check -r $<
+	touch $@

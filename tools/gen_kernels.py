@@ -19,13 +19,13 @@ from gen_common import (
     standard_schemas,
     write_generated,
 )
-from gen_probes import Prober, node_test_examples
+from gen_probes import Prober, Setting, node_test_examples
 from gen_runtime import Runtime
-from gen_survey import Box, Setting, Support, Survey
+from gen_survey import Box, Support, Survey
 
 # The last patch of each minor release, oldest first. A row's mask has room for 32.
 RELEASES = (
-    *("1.15.1", "1.16.3", "1.17.3", "1.18.1", "1.19.2", "1.20.1", "1.21.1", "1.22.1", "1.23.2"),
+    *("1.16.3", "1.17.3", "1.18.1", "1.19.2", "1.20.1", "1.21.1", "1.22.1", "1.23.2"),
     *("1.24.4", "1.25.1", "1.26.0", "1.27.0", "1.28.0", "1.29.0", "1.30.0", "1.31.1", "1.32.0"),
 )
 STANDARD = standard_schemas()

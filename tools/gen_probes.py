@@ -29,6 +29,23 @@ PLACEHOLDERS: dict[int, Any] = {
     AttributeProto.STRINGS: [""],
 }
 
+Setting = tuple[tuple[str, int | str], ...]  # attributes and their values
+REDUCTIONS: list[Setting] = [(("reduction", name),) for name in ("add", "mul", "min", "max")]
+# Attribute values that kernels are known to refuse, for all types or for some.
+SETTINGS: dict[str, list[Setting]] = {
+    "BatchNormalization": [(("training_mode", 1),)],
+    "DFT": [(("inverse", 1), ("onesided", 1))],
+    "GRU": [(("layout", 1),)],
+    "LSTM": [(("layout", 1),)],
+    "RNN": [(("layout", 1),)],
+    "Resize": [
+        (("coordinate_transformation_mode", "tf_crop_and_resize"),),
+        (("mode", "cubic"), ("antialias", 0)),
+    ],
+    "ScatterElements": REDUCTIONS,
+    "ScatterND": REDUCTIONS,
+}
+
 
 class Example(NamedTuple):
     """A use of an operator. Inputs are by position; one without data is only declared."""
@@ -96,7 +113,8 @@ def node_test_examples(cache: Path) -> dict[str, list[Example]]:
 def adapt(example: Example, schema: Schema) -> Example:
     """To another version of its operator, where an input may have been an attribute."""
     kinds = {name: kind for name, kind, _ in schema.attrs}
-    attributes = {name: value for name, value in example.attributes.items() if name in kinds}
+    usable = kinds.keys() - {name for s in SETTINGS.get(schema.name, []) for name, _ in s}
+    attributes = {name: value for name, value in example.attributes.items() if name in usable}
     positions = {formal.name.lower(): index for index, formal in enumerate(schema.inputs)}
     inputs = {}
     for index, data in example.inputs.items():

@@ -12,13 +12,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gen_common import Schema
-from gen_probes import Prober
+from gen_probes import SETTINGS, Prober, Setting
 from gen_runtime import Kernel, Outcome, Runtime
 from onnx import AttributeProto
 
 Combination = tuple[str, ...]  # a type for each variable
 Box = tuple[frozenset[str], ...]  # every combination of these
-Setting = tuple[tuple[str, int | str], ...]  # attributes and their values
 
 FLOAT, FLOAT16 = "tensor(float)", "tensor(float16)"
 OLDEST_SUPPORTED_OPSET = 7
@@ -26,17 +25,6 @@ MOST_COMBINATIONS = 4096
 # The runtime does not say which of its own operators have a function body: try the simple ones.
 MOST_BLIND_COMBINATIONS = 16
 
-REDUCTIONS: list[Setting] = [(("reduction", name),) for name in ("add", "mul", "min", "max")]
-# Attribute values that kernels are known to refuse, for all types or for some.
-SETTINGS: dict[str, list[Setting]] = {
-    "BatchNormalization": [(("training_mode", 1),)],
-    "DFT": [(("inverse", 1), ("onesided", 1))],
-    "GRU": [(("layout", 1),)],
-    "LSTM": [(("layout", 1),)],
-    "RNN": [(("layout", 1),)],
-    "ScatterElements": REDUCTIONS,
-    "ScatterND": REDUCTIONS,
-}
 NO_KERNEL = re.compile(
     r"Could not find an implementation|Kernel not found|Failed to find kernel|MLDataType for"
     r"|Failed to find args for kernel type"
@@ -137,7 +125,9 @@ class Survey:
     def refusals(self, running: set[Combination], opset: int) -> dict[Setting, list[Box]]:
         attributes = {name for name, _, _ in self.schema.attrs}
         found = {}
-        for setting in SETTINGS.get(self.schema.name, []) if self.prober.standard else []:
+        for listed in SETTINGS.get(self.schema.name, []) if self.prober.standard else []:
+            # An attribute that this version does not have yet counts as 0.
+            setting = tuple((name, value) for name, value in listed if value or name in attributes)
             if attributes >= dict(setting).keys():
                 verdicts = self.verdicts(running, opset, setting)
                 found[setting] = pack(types for types, runs in verdicts.items() if runs is False)

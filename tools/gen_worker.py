@@ -5,6 +5,7 @@ line of output describes the release; after that, each pickled (model, run) gets
 """
 
 import json
+import os
 import pickle
 import signal
 import sys
@@ -77,15 +78,18 @@ def attempt(model: bytes, run: bool) -> tuple[str, str]:
 
 
 def main() -> None:
+    # Some releases print to standard output themselves.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     onnxruntime.set_default_logger_severity(FATAL_ONLY)
-    print(json.dumps(describe_release()), flush=True)
+    print(json.dumps(describe_release()), file=answers, flush=True)
     while True:
         try:
             model, run = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
         signal.alarm(SECONDS_PER_PROBE)
-        print(json.dumps(attempt(model, run)), flush=True)
+        print(json.dumps(attempt(model, run)), file=answers, flush=True)
         signal.alarm(0)
 
 

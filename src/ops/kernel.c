@@ -22,6 +22,14 @@ static bool types_fit(const om_kernel *row, const om_schema *schema, const om_ty
     return true;
 }
 
+// An exception must be certain: a type that is unknown fits it only where any type would.
+static bool types_certain(const om_kernel *row, const om_schema *schema, const om_type *vars) {
+    for (size_t i = 0; i < schema->var_count; i++)
+        if (!vars[i] && row->sets[i]->tensors != schema->vars[i].allowed->tensors)
+            return false;
+    return true;
+}
+
 static bool has_settings(const om_node *node, const om_setting *setting) {
     for (; node && setting->name; setting++) {
         bool has = setting->text ? om_str_is(om_attr_string(node, setting->name, ""), setting->text)
@@ -46,8 +54,8 @@ static const om_kernel *deciding_row(size_t release, const om_schema *schema, co
         const om_kernel *row = &list->rows[i];
         if (!(row->releases >> release & 1) || !types_fit(row, schema, vars))
             continue;
-        // An exception must be certain, which it is not while the operand's type is unknown.
-        if (row->refuses ? vars[0] && has_settings(node, row->refuses) : !in_gap(row, schema, node))
+        if (row->refuses ? has_settings(node, row->refuses) && types_certain(row, schema, vars)
+                         : !in_gap(row, schema, node))
             return row;
     }
     return NULL;

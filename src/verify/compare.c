@@ -28,14 +28,15 @@ static bool is_floating(const om_datum *tensor) {
     return om_type_kind(tensor->elem) == OM_KIND_FLOATING;
 }
 
-// The default absolute tolerance shrinks with the output, or any two small outputs would match.
+// Scales the default absolute tolerance. Without it any two small outputs would match, and large
+// ones would fail where they cancel to zero. The cap is for masks such as -1e9.
 static double magnitude(const om_datum *tensor) {
     double largest = 0.01;
-    for (size_t i = 0; i < tensor->count && largest < 1; i++) {
+    for (size_t i = 0; i < tensor->count && largest < 1000; i++) {
         double size = fabs(om_datum_real(tensor, i));
         largest = isfinite(size) ? fmax(largest, size) : largest;
     }
-    return fmin(largest, 1);
+    return largest < 1 ? largest : fmin(fmax(largest / 100, 1), 10);
 }
 
 static tolerance tolerance_of(const pair *both) {

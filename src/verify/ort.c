@@ -88,6 +88,26 @@ static void load(call *self) {
                      : api->load_bytes(self->ort->env, model.ptr, model.len, options, session));
 }
 
+// The runtime numbers element types as TensorProto does, except for these.
+static const struct {
+    om_elem elem;
+    int number;
+} RENUMBERED[] = {{OM_UINT2, 24}, {OM_INT2, 25}, {OM_FLOAT8E8M0, 26}};
+
+static int export_elem(om_elem elem) {
+    for (size_t i = 0; i < OM_COUNT(RENUMBERED); i++)
+        if (RENUMBERED[i].elem == elem)
+            return RENUMBERED[i].number;
+    return (int)elem;
+}
+
+static om_elem import_elem(int number) {
+    for (size_t i = 0; i < OM_COUNT(RENUMBERED); i++)
+        if (RENUMBERED[i].number == number)
+            return RENUMBERED[i].elem;
+    return (om_elem)number;
+}
+
 static void *own_value(call *self, void *value) {
     om_defer(self->ctx, self->api->free_value, value);
     return value;
@@ -131,7 +151,7 @@ static void *export_empty_sequence(call *self, om_elem elem) {
 static void *export_tensor(call *self, const om_datum *tensor) {
     const om_ort_api *api = self->api;
     void *value = NULL, *data = NULL;
-    must(self, api->new_tensor(self->ort->allocator, tensor->dims, tensor->rank, (int)tensor->elem,
+    must(self, api->new_tensor(self->ort->allocator, tensor->dims, tensor->rank, export_elem(tensor->elem),
                                &value));
     own_value(self, value);
     if (tensor->elem == OM_STRING) {
@@ -182,7 +202,7 @@ static const om_datum *import_tensor(call *self, void *value) {
     must(self, api->shape_rank(shape, &rank));
     int64_t *dims = OM_ARRAY(self->ctx, int64_t, rank);
     must(self, api->shape_dims(shape, dims, rank));
-    om_datum *tensor = om_datum_tensor(self->ctx, (om_elem)elem, rank, dims);
+    om_datum *tensor = om_datum_tensor(self->ctx, import_elem(elem), rank, dims);
     if (tensor->count && elem == OM_STRING) {
         tensor->strings = import_strings(self, value, tensor->count);
     } else if (tensor->count) {

@@ -19,7 +19,7 @@ enum { OM_ORT_OPTIMIZE_NONE = 0, OM_ORT_OPTIMIZE_ALL = 99 };
 enum { OM_ORT_TENSOR = 1, OM_ORT_SEQUENCE = 2, OM_ORT_MAP = 3 };
 
 // Position, name, result and parameters. The runtime's objects are all `void *` here. Where the
-// result is one, it is a status: NULL on success. Element types are TensorProto's numbers.
+// result is one, it is a status: NULL on success.
 #define OM_ORT_FUNCTIONS(X)                                                                        \
     X(2, status_message, const char *, (const void *status))                                       \
     X(3, new_env, void *, (int log_level, const char *name, void **env))                           \

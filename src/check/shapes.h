@@ -15,6 +15,12 @@ int64_t om_value_dim(const om_value *value, int axis);
 // "[batch, 3, 2*h]", or NULL if the rank is unknown.
 const char *om_value_shape_text(om_ctx *ctx, const om_value *value);
 
+// For an If whose condition depends on the inputs' sizes alone: the options that would settle it,
+// such as "--dim batch=1". Else NULL.
+const char *om_if_settling_dims(om_ctx *ctx, const om_node *node);
+// The first output of an If whose branches provably give it different shapes, or SIZE_MAX.
+size_t om_if_uneven_output(const om_node *node);
+
 // Writes the inferred types and shapes into value_info and the outputs.
 void om_declare_inferred(om_run *run);
 

@@ -1,0 +1,306 @@
+// A declaration proves nothing, and a wrong one often does no harm. It is a fault only where ONNX's
+// inference, which believes it, trips over it. So this walks the model the way that inference does,
+// and keeps track of which declaration each shape owes something to.
+#include "check/shapes/claims.h"
+
+#include "ir/edit.h"
+#include "ops/schema.h"
+
+typedef struct record {
+    const om_shape *truth;
+    om_claim *claims;
+    om_claim *suspect; // an unconfirmed claim that its shape rests on
+    om_claim *faulty;  // a wrong or rejected claim upstream
+} record;
+
+typedef struct auditor {
+    om_observer observer;
+    om_ctx *ctx;
+    om_dims *dims;
+    record *records; // by value id
+    bool *informed;
+    om_audit audit;
+} auditor;
+
+static bool is_claim(const om_graph *graph, const om_decl *decl) {
+    return decl->value && decl->value->graph == graph && decl->rank >= 0 &&
+           decl->rank <= OM_MAX_SHAPE_RANK && om_type_has_shape(decl->type);
+}
+
+static bool is_confirmed(const om_decl *decl) {
+    const om_shape *truth = decl->value->shape;
+    if (!truth || truth->rank != decl->rank)
+        return false;
+    for (int i = 0; i < decl->rank; i++)
+        if (decl->dims[i].has_size && !om_dim_is(truth->dims[i], decl->dims[i].size))
+            return false;
+    return true;
+}
+
+// The lists of a graph that hold claims. ONNX's inference reads none in a function's body.
+static size_t claim_lists(om_graph *graph, om_decls *lists[3]) {
+    lists[0] = &graph->value_infos;
+    lists[1] = &graph->outputs;
+    lists[2] = &graph->inputs;
+    return graph->owner ? 3 : graph->function ? 1 : 2;
+}
+
+static bool all_confirmed(const om_graphs *graphs) {
+    for (size_t i = 0; i < graphs->count; i++) {
+        om_decls *lists[3];
+        for (size_t list = claim_lists(graphs->items[i], lists); list--;)
+            for (size_t j = 0; j < lists[list]->count; j++)
+                if (is_claim(graphs->items[i], lists[list]->items[j]) &&
+                    !is_confirmed(lists[list]->items[j]))
+                    return false;
+    }
+    return true;
+}
+
+// With `literally` unset, sizes below 1 count as open, which is what their writers mean.
+static const om_shape *shape_of_decl(om_dims *dims, const om_decl *decl, bool literally) {
+    om_dim sizes[OM_MAX_SHAPE_RANK];
+    for (int i = 0; i < decl->rank; i++) {
+        const om_decl_dim *dim = &decl->dims[i];
+        sizes[i] =
+            dim->has_size && (literally || dim->size > 0) ? om_dim_int(dims, dim->size) : NULL;
+    }
+    return om_shape_tensor(dims, decl->rank, sizes, NULL);
+}
+
+static void add_claim(auditor *a, om_graph *graph, om_decl *decl, bool is_model_output) {
+    om_claim *claim = OM_NEW(a->ctx, om_claim);
+    record *about = &a->records[decl->value->id];
+    *claim = (om_claim){.decl = decl,
+                        .graph = graph,
+                        .next = about->claims,
+                        .declared = shape_of_decl(a->dims, decl, false),
+                        .confirmed = is_confirmed(decl),
+                        .is_model_output = is_model_output};
+    claim->wrong = om_shapes_clash(claim->declared, decl->value->shape);
+    about->claims = claim;
+}
+
+static void add_claims(auditor *a, om_graph *graph) {
+    om_decls *lists[3];
+    for (size_t list = claim_lists(graph, lists); list--;)
+        for (size_t i = 0; i < lists[list]->count; i++)
+            if (is_claim(graph, lists[list]->items[i]))
+                add_claim(a, graph, lists[list]->items[i], list == 1 && !graph->owner);
+}
+
+static void list_claim(auditor *a, om_claim *claim, om_claim *root) {
+    if (claim->root)
+        return;
+    claim->root = root ? root->root : claim;
+    OM_PUSH(a->ctx, a->audit.claims, claim);
+}
+
+static void blame(auditor *a, om_claim *claim, unsigned by, const om_node *victim,
+                  const char *harm) {
+    list_claim(a, claim, NULL);
+    if (!claim->rejected_by) {
+        claim->victim = victim;
+        claim->harm = harm;
+    }
+    claim->rejected_by |= by;
+}
+
+static void inherit_from(auditor *a, record *about, bool *informed, const om_value *source) {
+    if (!source)
+        return;
+    const record *from = &a->records[source->id];
+    if (from->suspect && (!about->suspect || (from->suspect->wrong && !about->suspect->wrong)))
+        about->suspect = from->suspect;
+    about->faulty = about->faulty ? about->faulty : from->faulty;
+    *informed |= a->informed[source->id];
+}
+
+// What the results of `node` owe to claims.
+static record inherit(auditor *a, const om_node *node, bool *informed) {
+    record all = {0};
+    for (uint32_t i = 0; node && i < node->input_count; i++)
+        inherit_from(a, &all, informed, node->inputs[i]);
+    const om_graph *inner;
+    for (size_t i = 0; node && node->has_graphs && (inner = om_node_graph(node, i)); i++)
+        for (size_t j = 0; j < inner->outputs.count; j++)
+            inherit_from(a, &all, informed, om_decl_value(&inner->outputs, j));
+    return all;
+}
+
+// ONNX's inference keeps fixed sizes, and knows the contents of constants alone.
+static const om_shape *as_onnx_knows(auditor *a, const om_value *value, const om_shape *shape) {
+    const om_node *node = value->producer;
+    if (node && node->op != OM_OP_Constant && shape && shape->data)
+        shape = om_shape_element(a->dims, shape);
+    if (shape && shape->sequence)
+        shape = om_shape_sequence(a->dims, om_shape_element(a->dims, shape), NULL);
+    return om_shape_forget(a->dims, shape, 0);
+}
+
+static const om_shape *merge(auditor *a, const om_shape *shape, const om_claim *claim) {
+    const om_shape *declared = claim->declared;
+    om_type type = claim->decl->type;
+    bool sequence = om_type_wrapper(type) == OM_WRAP_SEQUENCE ||
+                    om_type_wrapper(om_type_unwrap(type)) == OM_WRAP_SEQUENCE;
+    om_dim sizes[OM_MAX_SHAPE_RANK];
+    bool ranked = shape && shape->rank >= 0, adds = !ranked;
+    for (int i = 0; i < declared->rank; i++) {
+        sizes[i] = ranked && shape->dims[i] ? shape->dims[i] : declared->dims[i];
+        adds |= ranked && sizes[i] != shape->dims[i];
+    }
+    if (!adds)
+        return shape;
+    const om_shape *tensor = om_shape_tensor(a->dims, declared->rank, sizes, NULL);
+    return sequence ? om_shape_sequence(a->dims, tensor, NULL) : tensor;
+}
+
+static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const om_shape *shape) {
+    om_value *value = claim->decl->value;
+    bool unread = !claim->graph->owner && claim->graph->function;
+    bool clash = !unread && om_shapes_clash(shape_of_decl(a->dims, claim->decl, true), shape);
+    om_claim *suspect = about->suspect;
+    if (!suspect)
+        claim->computed = shape;
+    if (clash && suspect && !claim->wrong)
+        blame(a, suspect, OM_BY_CHECKER, value->producer,
+              om_format(a->ctx, "it leads to shape %s for %.*s, which is declared as %s",
+                        om_sizes_text(a->ctx, shape->rank, shape->dims), OM_S(value->name),
+                        om_decl_shape_text(a->ctx, claim->decl)));
+    // Of two claims that nothing confirms, either may be the stale one.
+    bool rejected = clash && (claim->wrong || !suspect ||
+                              !(claim->confirmed || claim->is_model_output || suspect->wrong));
+    if (rejected || claim->wrong) {
+        list_claim(a, claim, clash && suspect && suspect->root ? suspect : about->faulty);
+        about->faulty = claim;
+    }
+    if (rejected)
+        claim->rejected_by |= OM_BY_CHECKER;
+    const om_shape *merged = clash || unread ? shape : merge(a, shape, claim);
+    if (merged != shape) {
+        a->informed[value->id] = true;
+        if (!claim->confirmed && !(suspect && suspect->wrong))
+            about->suspect = claim;
+    }
+    return merged;
+}
+
+// ONNX Runtime replaces a Shape node by the sizes that it believes in, once all are fixed.
+static void watch_reader(auditor *a, const om_node *node) {
+    const om_value *read = om_node_input(node, 0);
+    const record *about = read ? &a->records[read->id] : NULL;
+    if (!about || !about->suspect || !om_shapes_clash(read->shape, about->truth))
+        return;
+    for (int i = 0; i < read->shape->rank; i++)
+        if (!om_dim_fixed(read->shape->dims[i]))
+            return;
+    blame(a, about->suspect, OM_BY_RUN, node,
+          "ONNX Runtime's optimizer takes this node's result from the declaration");
+}
+
+static const om_shape *see(om_observer *observer, om_value *value, const om_shape *shape) {
+    auditor *a = (auditor *)observer;
+    record *about = &a->records[value->id];
+    const om_node *node = value->producer;
+    bool informed = false;
+    record inherited = inherit(a, node, &informed);
+    a->informed[value->id] = informed;
+    about->suspect = inherited.suspect;
+    about->faulty = inherited.faulty;
+    if (node && node->op == OM_OP_Shape)
+        watch_reader(a, node);
+    shape = as_onnx_knows(a, value, shape);
+    // A shape that is unknown, or known in full to be right, owes nothing to a doubtful claim.
+    if (!shape || shape == om_shape_element(a->dims, about->truth))
+        about->suspect = NULL;
+    for (om_claim *claim = about->claims; claim; claim = claim->next)
+        shape = weigh(a, about, claim, shape);
+    return shape;
+}
+
+static void save_truth(void *user, om_value *value) {
+    ((auditor *)user)->records[value->id].truth = value->shape;
+}
+
+static void restore_truth(void *user, om_value *value) {
+    value->shape = ((auditor *)user)->records[value->id].truth;
+}
+
+static void each_value(const om_graphs *graphs, void (*visit)(void *, om_value *), auditor *a) {
+    for (size_t i = 0; i < graphs->count; i++)
+        if (!graphs->items[i]->owner)
+            om_each_value(graphs->items[i], visit, a);
+}
+
+static void sort_flaws(auditor *a, const om_infer *truth, const om_infer *plain) {
+    om_map truly_flawed = {0};
+    om_flaws flaws = om_infer_flaws(truth);
+    for (size_t i = 0; i < flaws.count; i++)
+        *om_map_slot_id(a->ctx, &truly_flawed, flaws.items[i].node->id) = a;
+    flaws = om_infer_flaws(plain);
+    for (size_t i = 0; i < flaws.count; i++) {
+        const om_flaw *flaw = &flaws.items[i];
+        if (!(flaw->fails & OM_FAILS_LOAD))
+            continue;
+        om_claim *suspect = inherit(a, flaw->node, &(bool){false}).suspect;
+        if (suspect && !om_map_get_id(&truly_flawed, flaw->node->id))
+            blame(a, suspect, OM_BY_BOTH, flaw->node, flaw->message);
+        else
+            OM_PUSH(a->ctx, a->audit.load_flaws, *flaw);
+    }
+}
+
+om_audit om_audit_claims(const om_infer *truth, const om_graphs *graphs, bool thorough) {
+    if (!thorough && !truth->disputed && !truth->flaws.count && all_confirmed(graphs))
+        return (om_audit){0};
+    om_model *model = truth->model;
+    auditor a = {.observer = {see},
+                 .ctx = truth->ctx,
+                 .dims = truth->dims,
+                 .records = OM_ARRAY(truth->ctx, record, model->value_count),
+                 .informed = OM_ARRAY(truth->ctx, bool, model->value_count)};
+    a.audit.informed = a.informed;
+    for (size_t i = 0; i < graphs->count; i++)
+        add_claims(&a, graphs->items[i]);
+    each_value(graphs, save_truth, &a);
+    sort_flaws(&a, truth, om_infer_model(model, a.dims, &a.observer));
+    each_value(graphs, restore_truth, &a);
+    return a.audit;
+}
+
+static const om_shape *correction_of(const om_claim *claim) {
+    const om_shape *truth = claim->decl->value->shape;
+    return truth && truth->rank >= 0 ? truth : claim->is_model_output ? claim->computed : NULL;
+}
+
+static bool has_fixed_size(const om_decl *decl) {
+    for (int i = 0; i < decl->rank; i++)
+        if (decl->dims[i].has_size)
+            return true;
+    return false;
+}
+
+bool om_claim_can_correct(const om_claim *claim) {
+    const om_shape *shape = correction_of(claim);
+    if (!claim->is_model_output || !om_type_is_tensor(claim->decl->type))
+        return true;
+    if (!shape || shape->rank < 0)
+        return has_fixed_size(claim->decl);
+    return !claim->computed || claim->computed->rank == shape->rank;
+}
+
+void om_claim_correct(const om_claim *claim) {
+    const om_shape *shape = correction_of(claim), *computed = claim->computed;
+    om_decl *decl = claim->decl;
+    bool disputed = om_shapes_clash(shape, computed);
+    if (disputed && shape->rank != computed->rank)
+        shape = NULL;
+    // A model's output must keep a rank.
+    bool keeps_rank = !shape && claim->is_model_output && om_type_is_tensor(decl->type);
+    if (!keeps_rank)
+        om_declare_shape(claim->graph, decl, shape);
+    for (int i = 0; i < decl->rank; i++)
+        if (keeps_rank || (disputed && computed->dims[i] && computed->dims[i] != shape->dims[i]))
+            decl->dims[i].has_size = false;
+    om_touch_decl(claim->graph, decl);
+}

@@ -1,0 +1,179 @@
+// Operators that resample, crop or rearrange images.
+#include "check/shapes/rule.h"
+
+#include <math.h>
+
+// The axes that the attribute lists, or all. Returns their number, or -1.
+static int chosen_axes(om_infer *at, int rank, int *axes) {
+    om_list list;
+    om_in_list(at, "axes", SIZE_MAX, &list);
+    for (int i = 0; i < rank; i++)
+        axes[i] = i;
+    if (!om_need_axes(at, OM_FAILS_ALL, &list, rank, axes))
+        return -1;
+    return list.count ? list.count : rank;
+}
+
+static om_dim scale_size(om_infer *at, om_dim size, om_dim scale) {
+    double factor;
+    if (om_dim_as_real(scale, &factor) && factor <= 0) {
+        om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_RUN, " has a scale of %g", factor);
+        return NULL;
+    }
+    if (!om_dim_fixed(size) || !om_dim_as_real(scale, &factor))
+        return om_fold_cast(at, om_fold_pair(at, OM_OP_Mul, OM_FLOAT, size, scale), OM_INT64);
+    // Some runtimes multiply in float and some in double.
+    double wide = floor((double)size->number * factor);
+    return wide < 1e9 && wide == floorf((float)size->number * (float)factor)
+               ? om_dim_real(at->dims, wide)
+               : NULL;
+}
+
+// One scale for all the axes, so that none passes its size or none falls short of it.
+static void keep_aspect(om_infer *at, om_list *target, const om_shape *x, const int *axes,
+                        bool not_larger) {
+    double scale = not_larger ? INFINITY : 0;
+    bool known = target->fixed;
+    for (int i = 0; i < target->count && known; i++) {
+        om_dim size = x->dims[axes[i]];
+        known = om_dim_fixed(size) && size->number > 0;
+        double ratio = known ? (double)target->items[i]->number / (double)size->number : 0;
+        scale = not_larger ? fmin(scale, ratio) : fmax(scale, ratio);
+    }
+    for (int i = 0; i < target->count; i++) {
+        double size = known ? scale * (double)x->dims[axes[i]]->number : 0;
+        bool tie = fabs(size - floor(size) - 0.5) < 1e-3;
+        target->items[i] = known && !tie ? om_dim_real(at->dims, round(size)) : NULL;
+    }
+}
+
+void om_rule_resize(om_infer *at) {
+    const om_shape *x = om_in(at, 0);
+    om_list scales, target;
+    bool old = at->node->op == OM_OP_Upsample || om_since(at) < 11;
+    om_in_list(at, "scales", old ? 1 : 2, &scales);
+    om_in_list(at, NULL, 3, &target);
+    if (!x)
+        return;
+    om_give_rank(at, 0, x->rank);
+    int axes[OM_MAX_FOLDED], count = chosen_axes(at, x->rank, axes);
+    if (scales.count > 0 && target.count > 0)
+        om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_RUN,
+                  " is given both scales and sizes, but takes just one of them");
+    om_list *given = target.count > 0 ? &target : &scales;
+    if (count < 0 || given->count <= 0 || at->refused ||
+        !om_need_equal(at, given->fixed ? OM_FAILS_ALL : OM_FAILS_RUN, om_number(at, given->count),
+                       given == &target ? "sizes" : "scales", om_number(at, count),
+                       "axes to resize"))
+        return;
+    om_str policy = om_attr_string(at->node, "keep_aspect_ratio_policy", "stretch");
+    if (given == &target && !om_str_is(policy, "stretch"))
+        keep_aspect(at, &target, x, axes, om_str_is(policy, "not_larger"));
+    // Runtimes disagree on whether the region of interest changes a scaled size.
+    if (given == &scales &&
+        om_str_is(om_attr_string(at->node, "coordinate_transformation_mode", ""),
+                  "tf_crop_and_resize"))
+        return;
+    om_sizes sizes;
+    om_copy_sizes(sizes, x);
+    for (int i = 0; i < count; i++)
+        sizes[axes[i]] =
+            given == &target ? target.items[i] : scale_size(at, sizes[axes[i]], scales.items[i]);
+    om_give(at, 0, x->rank, sizes);
+}
+
+void om_rule_depth_space(om_infer *at) {
+    const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 4, 4);
+    om_dim block = om_attr_size(at, "blocksize"), area = om_dim_mul(at->dims, block, block);
+    om_dim sizes[4] = {om_size(x, 0)};
+    bool to_space = at->node->op == OM_OP_DepthToSpace;
+    sizes[1] = to_space ? om_need_multiple(at, OM_FAILS_RUN, om_size(x, 1), "channels", area,
+                                           "entries in a block")
+                        : om_dim_mul(at->dims, om_size(x, 1), area);
+    for (int i = 2; i < 4; i++)
+        sizes[i] = to_space ? om_dim_mul(at->dims, om_size(x, i), block)
+                            : om_need_multiple(at, OM_FAILS_RUN, om_size(x, i),
+                                               i == 2 ? "rows" : "columns", block, "in a block");
+    om_give(at, 0, 4, sizes);
+}
+
+void om_rule_center_crop_pad(om_infer *at) {
+    const om_shape *x = om_in(at, 0);
+    om_list target;
+    om_in_list(at, NULL, 1, &target);
+    int axes[OM_MAX_FOLDED], count = x ? chosen_axes(at, x->rank, axes) : -1;
+    if (count < 0)
+        return;
+    bool known = target.count >= 0 && om_need_equal(at, OM_FAILS_ALL, om_number(at, target.count),
+                                                    "sizes", om_number(at, count), "axes to crop");
+    om_sizes sizes;
+    om_copy_sizes(sizes, x);
+    for (int i = 0; i < count; i++)
+        sizes[axes[i]] = known ? target.items[i] : NULL;
+    om_give(at, 0, x->rank, sizes);
+}
+
+void om_rule_col2im(om_infer *at) {
+    const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 3, 3);
+    om_list image, block;
+    om_in_list(at, NULL, 1, &image);
+    om_in_list(at, NULL, 2, &block);
+    if (image.count < 0)
+        return;
+    om_dim area = block.count < 0 ? NULL : om_dim_product(at->dims, block.items, block.count);
+    om_sizes sizes = {om_size(x, 0), om_need_multiple(at, OM_FAILS_RUN, om_size(x, 1), "rows", area,
+                                                      "entries in a block")};
+    for (int i = 0; i < image.count; i++)
+        sizes[i + 2] = image.items[i];
+    om_give(at, 0, image.count + 2, sizes);
+}
+
+void om_rule_grid_sample(om_infer *at) {
+    int least = om_since(at) < 20 ? 4 : 3, most = om_since(at) < 20 ? 4 : OM_MAX_SHAPE_RANK;
+    const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, least, most);
+    const om_shape *grid =
+        om_need_rank(at, OM_FAILS_ALL, 1, x ? x->rank : least, x ? x->rank : most);
+    int rank = x ? x->rank : grid ? grid->rank : -1;
+    if (rank < 0 || at->refused)
+        return;
+    om_need_equal(at, om_since(at) < 20 ? OM_FAILS_RUN : OM_FAILS_ALL, om_size(grid, -1),
+                  "coordinates for each point", om_number(at, rank - 2), "spatial axes");
+    om_sizes sizes = {
+        om_need_equal(at, OM_FAILS_RUN, om_size(x, 0), "images", om_size(grid, 0), "grids"),
+        om_size(x, 1)};
+    for (int i = 2; i < rank; i++)
+        sizes[i] = om_size(grid, i - 1);
+    om_give(at, 0, rank, sizes);
+}
+
+void om_rule_affine_grid(om_infer *at) {
+    om_list size;
+    om_in_list(at, NULL, 1, &size);
+    if (size.count != 4 && size.count != 5)
+        return;
+    om_sizes sizes = {size.items[0] ? size.items[0] : om_size(om_in(at, 0), 0)};
+    for (int i = 2; i < size.count; i++)
+        sizes[i - 1] = size.items[i];
+    sizes[size.count - 1] = om_number(at, size.count - 2);
+    om_give(at, 0, size.count, sizes);
+}
+
+void om_rule_roi(om_infer *at) {
+    bool align = at->node->op == OM_OP_RoiAlign;
+    const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 4, 4);
+    const om_shape *regions = om_need_rank(at, OM_FAILS_ALL, 1, 2, 2);
+    om_need_shape(at, OM_FAILS_RUN, 1, OM_SIZES(NULL, om_number(at, align ? 4 : 5)));
+    om_need_vector(at, OM_FAILS_ALL, 2);
+    om_dim count = om_need_equal(at, OM_FAILS_ALL, om_size(regions, 0), "regions",
+                                 om_size(om_in(at, 2), 0), "batch indices");
+    int64_t height =
+        align ? om_attr_int(at->node, "output_height", 1) : om_attr_at(at, "pooled_shape", 0, -1);
+    int64_t width =
+        align ? om_attr_int(at->node, "output_width", 1) : om_attr_at(at, "pooled_shape", 1, -1);
+    om_give(at, 0, OM_SIZES(count, om_size(x, 1), om_number(at, height), om_number(at, width)));
+}
+
+void om_rule_image_decoder(om_infer *at) {
+    bool gray = om_str_is(om_attr_string(at->node, "pixel_format", "RGB"), "Grayscale");
+    om_give(at, 0, OM_SIZES(NULL, NULL, om_number(at, gray ? 1 : 3)));
+}

@@ -1,0 +1,151 @@
+// Nodes whose operands do not fit: which of them are faults, and the few that can be repaired.
+#include "repair/shapes/pass.h"
+
+#include "check/shapes.h"
+#include "ops/build.h"
+
+// All that is wrong with one node.
+typedef struct charge {
+    OM_VEC(const om_flaw *) flaws;
+    const om_flaw *main;
+    bool seen_at_load;
+} charge;
+
+static bool fails_every_run(const om_flaw *flaw) {
+    return flaw->reach == OM_REACHED && (flaw->fails & OM_FAILS_RUN);
+}
+
+static int severity(const om_flaw *flaw) {
+    return 2 * (OM_NEVER_REACHED - (int)flaw->reach) + !!(flaw->fails & OM_FAILS_RUN);
+}
+
+static void describe(om_run *run, om_fault *fault, const om_flaw *flaw) {
+    fault->value = om_node_output(flaw->node, 0);
+    if (flaw->operands)
+        om_fault_note(run, fault, "%s", flaw->operands);
+    if (flaw->call)
+        om_fault_note(run, fault, "in the function that %s calls", om_node_label(flaw->call));
+}
+
+static bool can_reshape(const om_flaw *flaw) {
+    const om_node *node = flaw->node;
+    // In a function, another call may have an input of another rank.
+    if (flaw->code == OM_CODE_PRELU_SLOPE)
+        return flaw->reshape_rank >= 0 && om_value_rank(node->inputs[1]) == 1 &&
+               om_value_rank(node->inputs[0]) == flaw->reshape_rank + 1;
+    return flaw->reshape_rank >= 0 && om_graph_opset(node->graph, om_str_of("")) >= 5;
+}
+
+static void reshape_operand(om_node *node, size_t index, int rank) {
+    int64_t sizes[OM_MAX_SHAPE_RANK] = {-1};
+    for (int i = 1; i < rank; i++)
+        sizes[i] = 1;
+    om_site site = om_before(node);
+    om_value *operand = node->inputs[index], *target = om_emit_ints(site, sizes, (size_t)rank);
+    om_node_set_input(node, index, om_emit(site, "Reshape", operand->type, OM_IN(operand, target)));
+}
+
+static bool repair_operands(om_run *run, om_fault *fault, const charge *all) {
+    om_node *node = (om_node *)all->main->node;
+    int rank = all->main->reshape_rank;
+    om_map chosen = {0};
+    OM_VEC(size_t) operands = {0};
+    om_text names = {.ctx = run->ctx};
+    for (size_t i = 0; i < all->flaws.count; i++) {
+        const om_flaw *flaw = all->flaws.items[i];
+        if (flaw->reshape_rank != rank || om_map_get_id(&chosen, flaw->operand))
+            continue;
+        *om_map_slot_id(run->ctx, &chosen, flaw->operand) = node;
+        OM_PUSH(run->ctx, operands, flaw->operand);
+        om_text_printf(&names, "%s%.*s", names.len ? " and " : "",
+                       OM_S(node->inputs[flaw->operand]->name));
+    }
+    const char *form = rank == 0 ? "a scalar" : rank == 1 ? "a list" : "one slope for each channel";
+    if (!om_fault_repair(run, fault, OM_INFERRED, "reshape %s to %s", om_text_cstr(&names), form))
+        return false;
+    for (size_t i = 0; i < operands.count; i++)
+        reshape_operand(node, operands.items[i], rank);
+    return true;
+}
+
+// Loaders check even a branch that never runs. Without it, nothing is left to refuse.
+static bool drop_branch(om_shape_pass *pass, om_fault *fault, const om_node *guard) {
+    om_ruling ruling = pass->truth->rulings[guard->id];
+    bool may_fold = ruling.proven || pass->run->options->fold_if;
+    if (!ruling.branch || !may_fold || !om_can_inline(guard, (om_branch)ruling.branch))
+        return false;
+    om_fault_note(pass->run, fault, "no valid run takes this branch, but loaders check it too");
+    if (!om_fault_repair(pass->run, fault, OM_EXACT, "replace %s by its other branch",
+                         om_node_label(guard)))
+        return false;
+    om_plan_fold(pass, guard);
+    return true;
+}
+
+// The exporter's own code for a squeeze has a branch for each case, whichever may occur.
+static bool drop_on_request(om_shape_pass *pass, const om_node *guard) {
+    om_ruling ruling = pass->truth->rulings[guard->id];
+    if (!pass->asked || !ruling.proven || !om_can_inline(guard, (om_branch)ruling.branch))
+        return false;
+    if (om_first_report(pass, guard))
+        OM_PUSH(pass->run->ctx, pass->run->notes,
+                om_format(pass->run->ctx, "%s gives way to one branch: the other would not load",
+                          om_node_label(guard)));
+    om_plan_fold(pass, guard);
+    return true;
+}
+
+static bool report(om_shape_pass *pass, const charge *all) {
+    om_run *run = pass->run;
+    const om_flaw *flaw = all->main;
+    unsigned by = (all->seen_at_load ? OM_BY_BOTH : 0) | (fails_every_run(flaw) ? OM_BY_RUN : 0);
+    if (!by) {
+        bool suspect = flaw->reach != OM_NEVER_REACHED && flaw->fails != OM_FAILS_LOAD;
+        if (!suspect || !om_first_report(pass, &flaw->node->op))
+            return false;
+        om_fault *warning = om_warning_add(run, flaw->code, flaw->node, "%s", flaw->message);
+        describe(run, warning, flaw);
+        if (flaw->reach == OM_PERHAPS_REACHED && flaw->fails)
+            om_fault_note(run, warning, "it lies in a branch: only a run that takes it fails");
+        return false;
+    }
+    if (flaw->guard && drop_on_request(pass, flaw->guard))
+        return true;
+    if (!om_first_report(pass, flaw->node))
+        return false;
+    om_fault *fault = om_fault_add(run, flaw->code, flaw->node, by, "%s", flaw->message);
+    describe(run, fault, flaw);
+    if (can_reshape(flaw)) {
+        // What else is wrong with the node shows in the next round.
+        bool repaired = repair_operands(run, fault, all);
+        if (repaired)
+            *om_map_slot_id(run->ctx, &pass->reported, (uintptr_t)flaw->node) = NULL;
+        return repaired;
+    }
+    return flaw->guard && drop_branch(pass, fault, flaw->guard);
+}
+
+bool om_report_flaws(om_shape_pass *pass) {
+    om_ctx *ctx = pass->run->ctx;
+    om_flaws found = om_infer_flaws(pass->truth), *at_load = &pass->audit.load_flaws;
+    om_map by_node = {0};
+    OM_VEC(charge *) charges = {0};
+    for (size_t i = 0; i < found.count + at_load->count; i++) {
+        bool loading = i >= found.count;
+        const om_flaw *flaw = loading ? &at_load->items[i - found.count] : &found.items[i];
+        void **slot = om_map_slot_id(ctx, &by_node, flaw->node->id);
+        charge *all = *slot;
+        if (!all) {
+            *slot = all = OM_NEW(ctx, charge);
+            OM_PUSH(ctx, charges, all);
+        }
+        all->seen_at_load |= loading;
+        OM_PUSH(ctx, all->flaws, flaw);
+        if (!all->main || (!loading && severity(flaw) > severity(all->main)))
+            all->main = flaw;
+    }
+    bool changed = false;
+    for (size_t i = 0; i < charges.count; i++)
+        changed |= report(pass, charges.items[i]);
+    return changed;
+}

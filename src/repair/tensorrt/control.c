@@ -1,0 +1,123 @@
+// TensorRT's demands on If and Loop.
+#include "check/shapes.h"
+#include "repair/tensorrt/tensorrt.h"
+
+static bool is_true(const om_value *value) {
+    int64_t number;
+    return om_trt_known_int(value, &number) && number;
+}
+
+static bool is_copy_of(const om_value *value, const om_value *original) {
+    while (value && value->producer && value->producer->op == OM_OP_Identity)
+        value = value->producer->inputs[0];
+    return value == original;
+}
+
+bool om_trt_has_fixed_trips(const om_node *loop) {
+    const om_graph *body = om_attr_graph(loop, "body");
+    const om_value *condition = om_node_input(loop, 1);
+    if (!body || body->inputs.count < 2 || !body->outputs.count || !om_node_input(loop, 0))
+        return false;
+    const om_value *next = body->outputs.items[0]->value;
+    return (!condition || is_true(condition)) &&
+           (is_true(next) || is_copy_of(next, body->inputs.items[1]->value));
+}
+
+// TensorRT 10 wants one rank; 8.6 wants shapes that broadcast as well.
+static bool shapes_clash(const om_run *run, const om_value *a, const om_value *b) {
+    int rank = om_value_rank(a);
+    if (rank < 0 || om_value_rank(b) < 0)
+        return false;
+    if (rank != om_value_rank(b))
+        return true;
+    for (int axis = 0; om_trt_is_8(run) && axis < rank; axis++) {
+        int64_t first = om_value_dim(a, axis);
+        int64_t second = om_value_dim(b, axis);
+        if (first >= 0 && second >= 0 && first != second && first != 1 && second != 1)
+            return true;
+    }
+    return false;
+}
+
+static void report_branch_shapes(om_run *run, om_node *node, const om_value *a, const om_value *b) {
+    om_fault *fault = om_fault_add(run, OM_CODE_TENSORRT_IF, node, OM_BY_TENSORRT,
+                                   "the branches of %s give the shapes %s and %s, but %s needs %s",
+                                   om_node_label(node), om_value_shape_text(run->ctx, a),
+                                   om_value_shape_text(run->ctx, b), run->options->target.title,
+                                   om_value_rank(a) != om_value_rank(b) ? "one rank" : "one shape");
+    const char *dims = om_if_settling_dims(run->ctx, node);
+    if (dims)
+        om_fault_note(run, fault, "%s would settle the condition, and remove the If", dims);
+    const om_node *maker = a->producer;
+    fault->advice = maker && maker->op == OM_OP_Squeeze
+                        ? "write x[0] or x.reshape(...) for x.squeeze(0) on a dynamic dimension"
+                        : "make both branches return the same shape";
+}
+
+static void rename_branch_output(om_run *run, om_node *node, om_value *value) {
+    om_fault *fault =
+        om_fault_add(run, OM_CODE_TENSORRT_IF, node, OM_BY_TENSORRT,
+                     "both branches of %s call their result '%.*s', which %s takes "
+                     "for one tensor",
+                     om_node_label(node), OM_S(value->name), run->options->target.title);
+    if (om_fault_repair(run, fault, OM_EXACT, "rename it in the else branch"))
+        om_value_rename(value, om_fresh_name(run->model, value->name));
+}
+
+static void check_if(om_run *run, om_node *node) {
+    const om_graph *yes = om_attr_graph(node, "then_branch");
+    const om_graph *no = om_attr_graph(node, "else_branch");
+    bool reported = false;
+    for (size_t i = 0; yes && no && i < yes->outputs.count && i < no->outputs.count; i++) {
+        const om_value *a = yes->outputs.items[i]->value;
+        om_value *b = no->outputs.items[i]->value;
+        if (!a || !b || !om_type_is_tensor(a->type))
+            continue;
+        if (!reported && shapes_clash(run, a, b)) {
+            report_branch_shapes(run, node, a, b);
+            reported = true;
+        }
+        if (b->graph == no && om_str_eq(a->name, b->name))
+            rename_branch_output(run, node, b);
+    }
+}
+
+static bool grows(const om_value *before, const om_value *after) {
+    while (after && after->producer && after->producer->op == OM_OP_Identity)
+        after = after->producer->inputs[0];
+    const om_node *maker = after ? after->producer : NULL;
+    if (!maker || maker->op != OM_OP_Concat || maker->input_count < 2)
+        return false;
+    for (uint32_t i = 0; i < maker->input_count; i++)
+        if (is_copy_of(maker->inputs[i], before))
+            return true;
+    return false;
+}
+
+static void check_loop(om_run *run, om_node *loop) {
+    const om_graph *body = om_attr_graph(loop, "body");
+    if (!body || body->inputs.count < 2 || body->outputs.count + 1 < body->inputs.count)
+        return;
+    const char *title = run->options->target.title;
+    for (size_t i = 2; i < body->inputs.count; i++) {
+        const om_value *carried = body->inputs.items[i]->value;
+        if (carried && grows(carried, body->outputs.items[i - 1]->value))
+            om_fault_add(run, OM_CODE_TENSORRT_LOOP, loop, OM_BY_TENSORRT,
+                         "'%.*s' grows in each round of %s, but %s needs it to keep its shape",
+                         OM_S(carried->name), om_node_label(loop), title)
+                ->advice = "allocate the whole tensor before the loop, and assign to its rows";
+    }
+    if (body->outputs.count + 1 > body->inputs.count && !om_trt_has_fixed_trips(loop))
+        om_fault_add(run, OM_CODE_TENSORRT_LOOP, loop, OM_BY_TENSORRT,
+                     "%s stacks a result of each round and may stop early, but %s must know the "
+                     "number of rounds at the start",
+                     om_node_label(loop), title)
+            ->advice = "loop over a range, without break";
+}
+
+void om_trt_check_control_flow(om_run *run, om_node *node) {
+    if (node->op == OM_OP_If)
+        check_if(run, node);
+    else if (node->op == OM_OP_Loop)
+        check_loop(run, node);
+}

@@ -1,0 +1,384 @@
+// TensorRT has no sequences. This follows what each one holds, and hands its readers the tensors.
+// A group of sequences is walked twice: first to see that every node can go, then to rewrite.
+#include "check/shapes.h"
+#include "ir/shape.h"
+#include "repair/tensorrt/tensorrt.h"
+
+// Each edit of a list copies it.
+enum { LONGEST_EDITED_LIST = 1024 };
+
+typedef struct contents {
+    om_trt_pieces pieces; // counts if it has a `whole`; else `items` do
+    om_values items;
+    const om_value *carried; // a loop body's input, whose unknown elements come before `items`
+} contents;
+
+typedef struct walk {
+    om_run *run;
+    const om_trt_group *group;
+    om_map contents; // by value id
+    bool rewriting;
+} walk;
+
+static bool is_sequence(const om_value *value) {
+    return value && om_type_wrapper(value->type) == OM_WRAP_SEQUENCE;
+}
+
+static om_type sequence_key(const om_run *run, om_type type) {
+    (void)run;
+    return om_type_wrapper(type) == OM_WRAP_SEQUENCE;
+}
+
+static bool record(walk *w, const om_value *sequence, contents held) {
+    if (sequence)
+        *om_map_slot_id(w->run->ctx, &w->contents, sequence->id) =
+            om_copy(w->run->ctx, &held, 1, sizeof held);
+    return true;
+}
+
+static bool look_up(const walk *w, const om_value *sequence, contents *held) {
+    const contents *found = sequence ? om_map_get_id(&w->contents, sequence->id) : NULL;
+    const om_node *owner = sequence ? sequence->graph->owner : NULL;
+    if (found)
+        *held = *found;
+    else if (owner && owner->op == OM_OP_Loop && sequence->kind == OM_VALUE_INPUT)
+        *held = (contents){.carried = sequence};
+    else
+        return false;
+    return true;
+}
+
+// Also turns a split into a list, if the number of its pieces is known.
+static bool look_up_list(walk *w, om_site site, const om_value *sequence, contents *held) {
+    if (!look_up(w, sequence, held))
+        return false;
+    if (!held->pieces.whole)
+        return true;
+    om_dim length = sequence->shape ? sequence->shape->length : NULL;
+    if (!om_dim_fixed(length) || length->number > LONGEST_EDITED_LIST)
+        return false;
+    om_values items = {0};
+    for (int64_t i = 0; i < length->number; i++) {
+        om_value *item = held->pieces.whole;
+        if (w->rewriting)
+            item = om_trt_piece_at(site, &held->pieces, om_emit_scalar(site, OM_INT64, (double)i));
+        OM_PUSH(w->run->ctx, items, item);
+    }
+    *held = (contents){.items = items};
+    return true;
+}
+
+// False unless `position` is known and below `limit`. A negative one counts back from `count`.
+static bool known_index(const om_value *position, size_t count, size_t limit, size_t *index) {
+    int64_t number;
+    if (!om_trt_known_int(position, &number))
+        return false;
+    *index = (size_t)(number < 0 ? number + (int64_t)count : number);
+    return *index < limit;
+}
+
+static void replace_with_copy(om_node *node, om_value *value) {
+    om_node_replace(node, om_emit(om_before(node), "Identity", value->type, OM_IN(value)));
+}
+
+static bool follow_construct(walk *w, om_node *node) {
+    contents held = {0};
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        if (!node->inputs[i])
+            return false;
+        OM_PUSH(w->run->ctx, held.items, node->inputs[i]);
+    }
+    return record(w, node->outputs[0], held);
+}
+
+static bool follow_split(walk *w, om_node *node) {
+    om_trt_pieces pieces = {.whole = node->inputs[0],
+                            .sizes = om_node_input(node, 1),
+                            .axis = om_attr_int(node, "axis", 0),
+                            .rank = om_value_rank(node->inputs[0])};
+    pieces.squeezed = !pieces.sizes && !om_attr_int(node, "keepdims", 1);
+    int sizes_rank = pieces.sizes ? om_value_rank(pieces.sizes) : 0;
+    if (sizes_rank < 0 || sizes_rank > 1)
+        return false;
+    if (pieces.rank >= 0 && (pieces.axis < -pieces.rank || pieces.axis >= pieces.rank))
+        return false;
+    return record(w, node->outputs[0], (contents){.pieces = pieces});
+}
+
+// SequenceInsert and SequenceErase, which both default to the end.
+static bool follow_edit(walk *w, om_node *node) {
+    contents held;
+    if (!look_up_list(w, om_before(node), node->inputs[0], &held))
+        return false;
+    bool inserts = node->op == OM_OP_SequenceInsert;
+    const om_value *position = om_node_input(node, inserts ? 2 : 1);
+    om_values before = held.items;
+    size_t places = before.count + inserts;
+    size_t index = places - 1;
+    if (places == 0 || places > LONGEST_EDITED_LIST || (held.carried && (position || !inserts)))
+        return false;
+    if (position && !known_index(position, before.count, places, &index))
+        return false;
+    held.items = (om_values){0};
+    for (size_t i = 0; i < places; i++) {
+        if (i == index && inserts)
+            OM_PUSH(w->run->ctx, held.items, node->inputs[1]);
+        if (i < before.count && (i != index || inserts))
+            OM_PUSH(w->run->ctx, held.items, before.items[i]);
+    }
+    return record(w, node->outputs[0], held);
+}
+
+static om_value *position_from_front(om_site site, const om_trt_pieces *pieces, om_value *given) {
+    int64_t number;
+    if (om_trt_known_int(given, &number) && number >= 0)
+        return om_emit_scalar(site, OM_INT64, (double)number);
+    om_value *position = om_emit_cast(site, given, OM_INT64);
+    if (om_value_rank(given) != 0)
+        position = om_emit(site, "Reshape", OM_INT64, OM_IN(position, om_emit_ints(site, NULL, 0)));
+    // Mod takes the divisor's sign.
+    return om_emit(site, "Mod", OM_INT64, OM_IN(position, om_trt_piece_count(site, pieces)));
+}
+
+static bool follow_at(walk *w, om_node *node) {
+    contents held;
+    size_t index;
+    if (!look_up(w, node->inputs[0], &held) || held.carried)
+        return false;
+    if (held.pieces.whole) {
+        if (w->rewriting) {
+            om_site site = om_before(node);
+            om_value *position = position_from_front(site, &held.pieces, node->inputs[1]);
+            om_node_replace(node, om_trt_piece_at(site, &held.pieces, position));
+        }
+        return true;
+    }
+    if (!known_index(node->inputs[1], held.items.count, held.items.count, &index))
+        return false;
+    if (w->rewriting)
+        replace_with_copy(node, held.items.items[index]);
+    return true;
+}
+
+static bool follow_length(walk *w, om_node *node) {
+    contents held;
+    if (!look_up(w, node->inputs[0], &held) || held.carried)
+        return false;
+    om_site site = om_before(node);
+    if (w->rewriting)
+        om_node_replace(node, held.pieces.whole
+                                  ? om_trt_piece_count(site, &held.pieces)
+                                  : om_emit_scalar(site, OM_INT64, (double)held.items.count));
+    return true;
+}
+
+static om_value *concatenate(om_site site, om_values items, int64_t axis, bool new_axis) {
+    om_value **parts = om_copy(site.graph->model->ctx, items.items, items.count, sizeof *parts);
+    for (size_t i = 0; new_axis && i < items.count; i++)
+        parts[i] = om_trt_unsqueeze(site, parts[i], axis);
+    return om_trt_with_axis(om_emit(site, "Concat", parts[0]->type, parts, items.count), axis);
+}
+
+// The cases that need not know how many pieces there are.
+static bool follow_rejoin(walk *w, om_node *node, const om_trt_pieces *pieces, int64_t axis,
+                          bool new_axis) {
+    int rank = pieces->rank + new_axis - pieces->squeezed;
+    if (pieces->rank < 0 || axis < -rank || axis >= rank)
+        return false;
+    axis = axis < 0 ? axis + rank : axis;
+    if (!pieces->squeezed && (new_axis || axis != (pieces->axis + rank) % rank))
+        return false;
+    if (w->rewriting && pieces->squeezed)
+        replace_with_copy(node, om_trt_join_pieces(om_before(node), pieces, (int)axis, new_axis));
+    else if (w->rewriting)
+        replace_with_copy(node, pieces->whole);
+    return true;
+}
+
+static bool follow_concat(walk *w, om_node *node) {
+    int64_t axis = om_attr_int(node, "axis", 0);
+    bool new_axis = om_attr_int(node, "new_axis", 0) != 0;
+    contents held;
+    if (!look_up(w, node->inputs[0], &held) || held.carried)
+        return false;
+    if (held.pieces.whole && follow_rejoin(w, node, &held.pieces, axis, new_axis))
+        return true;
+    if (!look_up_list(w, om_before(node), node->inputs[0], &held) || held.items.count == 0)
+        return false;
+    if (w->rewriting)
+        om_node_replace(node, concatenate(om_before(node), held.items, axis, new_axis));
+    return true;
+}
+
+// Branches that return lists of one length return the tensors instead.
+static bool follow_if_result(walk *w, om_node *node, size_t index) {
+    om_graph *branches[] = {om_attr_graph(node, "then_branch"), om_attr_graph(node, "else_branch")};
+    contents held[2];
+    for (size_t side = 0; side < 2; side++) {
+        om_graph *branch = branches[side];
+        if (!branch || branch->outputs.count != node->output_count ||
+            !look_up_list(w, (om_site){branch, NULL, node}, branch->outputs.items[index]->value,
+                          &held[side]) ||
+            held[side].carried)
+            return false;
+    }
+    if (held[0].items.count != held[1].items.count || held[0].items.count == 0)
+        return false;
+    if (!w->rewriting)
+        return record(w, node->outputs[index], held[0]);
+    contents result = {0};
+    for (size_t i = 0; i < held[0].items.count; i++) {
+        for (size_t side = 0; side < 2; side++)
+            om_trt_add_output(branches[side], held[side].items.items[i], node);
+        OM_PUSH(w->run->ctx, result.items, om_trt_add_result(node, held[0].items.items[i]->type));
+    }
+    record(w, node->outputs[index], result);
+    for (size_t side = 0; side < 2; side++)
+        om_trt_drop_decl(branches[side], &branches[side]->outputs, index);
+    om_trt_drop_result(node, index);
+    return true;
+}
+
+// A scan output needs one shape in every round. Stacking the list afterwards proves that too.
+static bool has_uniform_elements(const om_trt_group *group, const om_value *sequence) {
+    const om_shape *shape = sequence->shape;
+    bool known = shape && shape->rank >= 0;
+    for (int axis = 0; known && axis < shape->rank; axis++)
+        known = shape->dims[axis] != NULL;
+    for (size_t i = group->nodes.count; !known && i-- > 0;) {
+        const om_node *user = group->nodes.items[i];
+        if (user->graph != sequence->graph)
+            continue;
+        if (user == sequence->producer)
+            break;
+        known = user->op == OM_OP_ConcatFromSequence && user->inputs[0] == sequence &&
+                om_attr_int(user, "new_axis", 0);
+    }
+    return known;
+}
+
+static void append_by_scan_output(walk *w, om_node *loop, size_t index, om_values items, int rank) {
+    om_graph *body = om_attr_graph(loop, "body");
+    bool several = items.count > 1;
+    om_value *round = items.items[0];
+    if (several)
+        round = concatenate((om_site){body, NULL, loop}, items, 0, true);
+    om_trt_add_output(body, round, loop);
+    om_trt_pieces pieces = {om_trt_add_result(loop, round->type), NULL, 0, rank + 1, true};
+    if (several) {
+        om_trt_pieces rounds = {pieces.whole, NULL, 0, rank + 2, true};
+        pieces.whole = om_trt_join_pieces(om_after(loop), &rounds, 0, false);
+    }
+    record(w, loop->outputs[index], (contents){.pieces = pieces});
+    // The trip count and the condition come before the carried values; the body returns only the
+    // condition before them.
+    om_trt_drop_result(loop, index);
+    om_trt_drop_decl(body, &body->outputs, index + 1);
+    body->inputs.items[index + 2]->value->kind = OM_VALUE_RESULT;
+    om_trt_drop_decl(body, &body->inputs, index + 2);
+    loop->input_count--;
+    memmove(loop->inputs + index + 2, loop->inputs + index + 3,
+            (loop->input_count - index - 2) * sizeof *loop->inputs);
+}
+
+// A list that starts empty, and to which each round only appends, is a scan output.
+static bool follow_loop_result(walk *w, om_node *loop, size_t index) {
+    om_graph *body = om_attr_graph(loop, "body");
+    const om_value *result = loop->outputs[index];
+    contents start;
+    contents end;
+    if (!body || body->inputs.count != loop->input_count || index + 2 >= loop->input_count ||
+        body->outputs.count != (size_t)loop->output_count + 1 ||
+        !look_up(w, loop->inputs[index + 2], &start) ||
+        !look_up(w, body->outputs.items[index + 1]->value, &end))
+        return false;
+    if (start.pieces.whole || start.carried || start.items.count || end.items.count == 0 ||
+        end.carried != body->inputs.items[index + 2]->value)
+        return false;
+    int rank = om_value_rank(result);
+    if (rank < 0 || !om_trt_has_fixed_trips(loop) || !has_uniform_elements(w->group, result))
+        return false;
+    if (w->rewriting)
+        append_by_scan_output(w, loop, index, end.items, rank);
+    else
+        record(w, result, (contents){.pieces = {end.items.items[0], NULL, 0, rank + 1, true}});
+    return true;
+}
+
+// Last result first, since rewriting one moves those after it.
+static bool follow_results(walk *w, om_node *node, bool (*follow)(walk *, om_node *, size_t)) {
+    size_t sequences_in = 0;
+    size_t sequences_out = 0;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        sequences_in += is_sequence(node->inputs[i]);
+    for (size_t i = node->output_count; i-- > 0;) {
+        if (!is_sequence(node->outputs[i]))
+            continue;
+        if (!follow(w, node, i))
+            return false;
+        sequences_out++;
+    }
+    return sequences_out > 0 && sequences_out >= sequences_in;
+}
+
+static bool follow_node(walk *w, om_node *node) {
+    contents held;
+    if (om_node_has_refs(node) || !om_node_output(node, 0))
+        return false;
+    switch (node->op) {
+    case OM_OP_SequenceEmpty:
+    case OM_OP_SequenceConstruct:
+        return follow_construct(w, node);
+    case OM_OP_SplitToSequence:
+        return follow_split(w, node);
+    case OM_OP_SequenceInsert:
+    case OM_OP_SequenceErase:
+        return follow_edit(w, node);
+    case OM_OP_Identity:
+        return look_up(w, node->inputs[0], &held) && record(w, node->outputs[0], held);
+    case OM_OP_SequenceAt:
+        return follow_at(w, node);
+    case OM_OP_SequenceLength:
+        return follow_length(w, node);
+    case OM_OP_ConcatFromSequence:
+        return follow_concat(w, node);
+    case OM_OP_If:
+        return follow_results(w, node, follow_if_result);
+    case OM_OP_Loop:
+        return follow_results(w, node, follow_loop_result);
+    default:
+        return false;
+    }
+}
+
+static const om_node *first_obstacle(om_run *run, const om_trt_group *group) {
+    walk w = {.run = run, .group = group};
+    for (size_t i = 0; i < group->nodes.count; i++)
+        if (!follow_node(&w, group->nodes.items[i]))
+            return group->nodes.items[i];
+    return NULL;
+}
+
+static void rewrite(om_run *run, const om_trt_group *group) {
+    walk w = {.run = run, .group = group, .rewriting = true};
+    for (size_t i = 0; i < group->nodes.count; i++) {
+        om_node *node = group->nodes.items[i];
+        follow_node(&w, node);
+        if (is_sequence(om_node_output(node, 0)) && !node->has_graphs)
+            om_node_remove(node);
+    }
+}
+
+static const om_trt_container SEQUENCES = {
+    .code = OM_CODE_TENSORRT_SEQUENCE,
+    .noun = "a sequence",
+    .repair = "work on the tensors themselves",
+    .advice = "keep the elements in one tensor, or use a Python list whose length tracing can see",
+    .key_of = sequence_key,
+    .first_obstacle = first_obstacle,
+    .rewrite = rewrite,
+};
+
+bool om_trt_remove_sequences(om_run *run) {
+    return om_trt_remove_containers(run, &SEQUENCES);
+}

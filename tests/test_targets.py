@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
+
 from helpers import check, checker_error, ort_error, parse, run, session
 
 INSTALLED = f"ort:{ort.__version__}"
@@ -86,17 +87,17 @@ def test_verdicts_on_onnx_node_tests_agree_with_the_runtime(onnx_models):
     assert len(disagreements) <= 8, disagreements
 
 
-TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float double".split()
+TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float double"
 UNARY = """Abs Acos Atan Ceil Celu Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish Hardmax Identity
     LeakyRelu Log LogSoftmax LpNormalization Mish Neg Reciprocal ReduceL1 ReduceL2 ReduceLogSum
     ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Round
     Selu Shrink Sigmoid Sign Sin Softmax Softplus Softsign Sqrt Tan Tanh ThresholdedRelu Transpose
-    Trilu BitwiseNot Det EyeLike""".split()
-BINARY = "Add BitwiseAnd Div Gemm MatMul Max Mean Min Mul PRelu Sub Sum".split()
+    Trilu BitwiseNot Det EyeLike"""
+BINARY = "Add BitwiseAnd Div Gemm MatMul Max Mean Min Mul PRelu Sub Sum"
 # x and w have the type under test, and v a second one. All are 2 by 2, and full of ones.
 FORMS = [
-    *(f"y = {name}(x)" for name in UNARY),
-    *(f"y = {name}(x, w)" for name in BINARY),
+    *(f"y = {name}(x)" for name in UNARY.split()),
+    *(f"y = {name}(x, w)" for name in BINARY.split()),
     *(f"y = {name}(x, w)" for name in ("Equal", "Greater", "GreaterOrEqual", "Less")),
     *(f"y = {name}(x)" for name in ("ArgMax", "ArgMin", "IsInf", "IsNaN", "NonZero", "Unique")),
     *["y = Pow(x, v)", "y = CastLike(x, v)", "y = Where(c, x, w)"] * 4,
@@ -118,7 +119,7 @@ FORMS = [
 
 def random_valid_model(chance):
     while True:
-        first, second = chance.choices(TYPES, k=2)
+        first, second = chance.choices(TYPES.split(), k=2)
         inputs = f"{first}[2,2] x, {first}[2,2] w, {second}[2,2] v, bool[2,2] c, int64[2,2] i"
         opset = chance.choice([11, 13, 14, 16, 17, 18, 19, 20])
         model = parse(f"g ({inputs}) => () {{ {chance.choice(FORMS)} }}", opset)

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+
 from helpers import (
     assert_matches_case,
     assert_same,
@@ -53,7 +54,8 @@ def assert_no_containers(path):
 
 @pytest.mark.parametrize("target", [OLD, NEW])
 def test_an_ordinary_export_is_left_alone(save, target):
-    path = save("""g (float[n,5,3] x, int64[n] ids, uint8[n,5,3] image) => (float[n,?,3] y, bool[n] m)
+    path = save("""g (float[n,5,3] x, int64[n] ids, uint8[n,5,3] image)
+        => (float[n,?,3] y, bool[n] m)
     <int64[1] one = {1}, int64[1] end = {9223372036854775807}, int64 zero = {0}> {
         pixels = Cast<to=1>(image)
         sum = Add(x, pixels)
@@ -109,11 +111,13 @@ def test_pieces_of_a_split_are_read_from_the_tensor(save, split, rank, opset):
         e = SequenceConstruct(a, b, a) f = SequenceInsert(e, c, back) h = SequenceInsert(f, b)
         s = SequenceErase(h, zero)""",
         """e = SequenceEmpty() count = Constant<value_int=5>() go = Constant<value=bool {1}>()
-        s = Loop(count, go, e) <body = b (int64 i, bool c, seq(float[2,3]) l) => (bool d, seq(float[2,3]) m) {
+        s = Loop(count, go, e) <body = b (int64 i, bool c, seq(float[2,3]) l)
+            => (bool d, seq(float[2,3]) m) {
             row = Gather<axis=1>(x, i) other = Neg(row) d = Identity(c)
             longer = SequenceInsert(l, row) m = SequenceInsert(longer, other) }>""",
         """total = ReduceSum<keepdims=0>(x) flag = Cast<to=9>(total) a = Gather<axis=1>(x, zero)
-        s = If(flag) <then_branch = t () => (seq(float[2,3]) p) { b = Neg(a) p = SequenceConstruct(a, b) },
+        s = If(flag) <then_branch = t () => (seq(float[2,3]) p)
+                { b = Neg(a) p = SequenceConstruct(a, b) },
             else_branch = e () => (seq(float[2,3]) q) { q = SequenceConstruct(a, a) }>""",
     ],
     ids=["unbind", "edited list", "loop", "if"],
@@ -187,9 +191,10 @@ def test_branches_get_different_names_and_on_8_6_need_one_shape(save):
 
 def test_double_becomes_float_inside_and_is_lossy(save):
     path = save("""g (double[2,5,3] x) => (double[2,5,3] y, float[2,5,3] z)
-    <double scale = {0.1}, int64 n = {3}, bool go = {1}, double[2,5,3] start> {
+    <double scale = {0.1}, int64 n = {3}, bool go = {1}> {
         start = Mul(x, scale)
-        y = Loop(n, go, start) <body = b (int64 i, bool c, double[2,5,3] v) => (bool d, double[2,5,3] w) {
+        y = Loop(n, go, start) <body = b (int64 i, bool c, double[2,5,3] v)
+            => (bool d, double[2,5,3] w) {
             step = Cast<to=11>(i) w = Add(v, step) d = Identity(c) }>
         half = Constant<value=double {0.5}>()
         scaled = Mul(y, half)

@@ -97,8 +97,10 @@ def node_test_examples(cache: Path) -> dict[str, list[Example]]:
     """By operator, the plainest first."""
     path = cache / f"examples-{onnx.__version__}.pickle"
     if not path.exists():
-        with warnings.catch_warnings(action="ignore"):
-            cases = collect_testcases()
+        every_operator: Any = None
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            cases = collect_testcases(every_operator)
         found = defaultdict(list)
         for case in sorted(cases, key=lambda case: (len(case.name), case.name)):
             nodes = case.model.graph.node if case.model else []

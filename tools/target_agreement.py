@@ -18,7 +18,7 @@ def is_valid(model: Path) -> bool:
 
 
 def compare(tool: Path, version: str, cache: Path, models: list[Path]) -> None:
-    command = [tool, "check", "--target", f"ort:{version}", "--format", "json"]
+    command = [str(tool), "check", "--target", f"ort:{version}", "--format", "json"]
     lines = subprocess.run([*command, *models], capture_output=True, check=False).stdout
     runtime = Runtime(version, cache)
     refused = disagreements = 0

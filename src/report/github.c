@@ -23,10 +23,9 @@ static void put_details(om_page *page, om_details details) {
 static void put_findings(om_page *page, const om_report *report, om_findings findings) {
     for (size_t i = 0; i < findings.count; i++) {
         const om_finding *finding = &findings.items[i];
-        const om_location *location = &finding->location;
         const char *level = om_level(report, finding);
         begin(page, strcmp(level, "note") == 0 ? "notice" : level,
-              location->file ? location->file : report->model, location->line,
+              om_annotated_path(page->text.ctx, report, finding), finding->location.line,
               om_code_about(finding->code)->name);
         om_put(page, "%s: %s", report->model, om_headline(page->text.ctx, report, finding));
         put_details(page, om_finding_details(page->text.ctx, report, finding));

@@ -3,6 +3,8 @@
 #include "check/shapes.h"
 #include "plan/source.h"
 #include "report/onnx_text.h"
+#include "wire/onnx.h"
+#include "wire/read.h"
 
 const char *om_job_name(om_job job) {
     static const char *const NAMES[] = {"check", "fix", "verify", "infer", "why", "repro"};
@@ -21,8 +23,36 @@ static const char *type_name(om_report *report, om_type type) {
     return type ? om_type_name(report->ctx, type) : NULL;
 }
 
+// Repairs rename and rewrite nodes, but the user looks for them in the file.
+static om_str first_in_file(const om_node *node, uint32_t number) {
+    om_reader reader = om_reader_of(node->source);
+    for (om_field field; om_wire_next(&reader, &field);)
+        if (field.tag == OM_TAG(number, OM_WIRE_BYTES))
+            return field.bytes;
+    return (om_str){0};
+}
+
+static const om_node *as_written(om_ctx *ctx, const om_node *node) {
+    if (node && !node->source.len && node->origin)
+        node = node->origin;
+    if (!node || !node->source.len)
+        return node;
+    om_value *result = OM_NEW(ctx, om_value);
+    result->name = first_in_file(node, OM_PB_NODE_OUTPUT);
+    om_node *copy = om_copy(ctx, node, 1, sizeof *node);
+    copy->name = first_in_file(node, OM_PB_NODE_NAME);
+    copy->op_type = first_in_file(node, OM_PB_NODE_OP_TYPE);
+    copy->outputs = om_copy(ctx, &result, 1, sizeof result);
+    copy->output_count = result->name.len > 0;
+    return copy;
+}
+
 static const char *label(om_report *report, const om_node *node) {
-    return node ? keep(report, om_node_label(node)) : NULL;
+    return node ? keep(report, om_node_label(as_written(node->graph->model->ctx, node))) : NULL;
+}
+
+static const char *op_type(om_report *report, const om_node *node) {
+    return node ? om_report_keep(report, as_written(node->graph->model->ctx, node)->op_type) : NULL;
 }
 
 om_location om_report_location(om_report *report, const om_node *node) {
@@ -84,7 +114,7 @@ static om_findings findings_of(om_report *report, om_fault *const *faults, size_
             .code = fault->code,
             .message = keep(report, fault->message),
             .node = label(report, fault->node),
-            .op_type = fault->node ? om_report_keep(report, fault->node->op_type) : NULL,
+            .op_type = op_type(report, fault->node),
             .value = fault->value ? om_report_keep(report, fault->value->name) : NULL,
             .repair = keep(report, fault->repair),
             .advice = keep(report, fault->advice),

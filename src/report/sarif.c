@@ -45,7 +45,7 @@ static void add_locations(om_text *out, const om_report *report, const om_findin
     om_json_open(out, "locations", '[');
     om_json_open(out, NULL, '{');
     om_json_open(out, "physicalLocation", '{');
-    add_artifact(out, "artifactLocation", source ? source->file : report->model);
+    add_artifact(out, "artifactLocation", om_annotated_path(out->ctx, report, finding));
     om_json_open(out, "region", '{');
     om_json_count(out, "startLine", source ? source->line : 1);
     if (source && source->excerpt)

@@ -1,5 +1,7 @@
 #include "report/wording.h"
 
+#include "base/os.h"
+
 enum { MOST_HOPS = 8, MOST_LISTED = 4, MOST_REMARKS = 20 };
 
 const char *om_counted(om_ctx *ctx, size_t count, const char *noun) {
@@ -34,6 +36,14 @@ const char *om_headline(om_ctx *ctx, const om_report *report, const om_finding *
     if (!is_repaired(report, finding) || !finding->repair)
         return finding->message;
     return om_format(ctx, "%s (%s)", finding->repair, om_grade_name(finding->grade));
+}
+
+const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_finding *finding) {
+    const char *path = finding && finding->location.file ? finding->location.file : report->model;
+    const char *here = path[0] == '/' ? om_os_real_path(ctx, ".") : ".";
+    size_t length = here ? strlen(here) : 0;
+    return here && strncmp(path, here, length) == 0 && path[length] == '/' ? path + length + 1
+                                                                           : path;
 }
 
 const char *om_location_text(om_ctx *ctx, const om_location *location) {

@@ -12,6 +12,9 @@ const char *om_severity(const om_report *report, const om_finding *finding);
 const char *om_level(const om_report *report, const om_finding *finding);
 // The fault, or the repair once it is made.
 const char *om_headline(om_ctx *ctx, const om_report *report, const om_finding *finding);
+// What code scanners annotate: the source file or else the model, from the current folder if it
+// lies under that. `finding` may be NULL.
+const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_finding *finding);
 // "swin.py:13", or NULL.
 const char *om_location_text(om_ctx *ctx, const om_location *location);
 

@@ -128,7 +128,9 @@ static om_str empty_strings(om_ctx *ctx, const om_tensor *shape) {
     return om_writer_join(&writer);
 }
 
-static void fill_blank(om_ctx *ctx, om_tensor *copy, bool wrong_length) {
+om_tensor *om_blank_tensor(om_ctx *ctx, om_tensor shape, bool wrong_length) {
+    om_tensor *copy = om_copy(ctx, &shape, 1, sizeof shape);
+    copy->edited = true;
     double ones[MOST_ELEMENTS];
     for (size_t i = 0; i < MOST_ELEMENTS; i++)
         ones[i] = 1;
@@ -146,24 +148,23 @@ static void fill_blank(om_ctx *ctx, om_tensor *copy, bool wrong_length) {
         size_t length = (size < 0 ? 0 : (size_t)size) + (wrong_length ? element : 0);
         copy->raw = (om_str){om_alloc(ctx, length, 1), length};
     }
+    return copy;
 }
 
 om_tensor *om_disguise_tensor(om_disguise *disguise, const om_tensor *tensor) {
     om_ctx *ctx = disguise->ctx;
     int64_t *dims = om_copy(ctx, tensor->dims, (size_t)tensor->rank, sizeof *dims);
-    om_tensor *copy = OM_NEW(ctx, om_tensor);
-    *copy = (om_tensor){.dims = dims, .rank = tensor->rank, .elem = tensor->elem, .edited = true};
+    om_tensor copy = {.dims = dims, .rank = tensor->rank, .elem = tensor->elem};
+    bool is_index = tensor->elem == OM_INT64 || tensor->elem == OM_INT32 || tensor->elem == OM_BOOL;
+    om_str raw;
     if (om_is_large_tensor(tensor)) {
         for (int32_t i = 0; i < tensor->rank; i++)
             dims[i] = 1;
-    } else if (tensor->elem == OM_INT64 || tensor->elem == OM_INT32 || tensor->elem == OM_BOOL ||
-               disguise->keep_numbers) {
-        if (om_tensor_bytes(ctx, tensor, &copy->raw) && copy->raw.ptr)
-            return copy;
-        copy->raw = (om_str){0};
+    } else if ((is_index || disguise->keep_numbers) && om_tensor_bytes(ctx, tensor, &raw)) {
+        copy.raw = raw.len ? raw : om_str_of("");
+        return om_copy(ctx, &copy, 1, sizeof copy);
     }
-    fill_blank(ctx, copy, has_wrong_length(ctx, tensor));
-    return copy;
+    return om_blank_tensor(ctx, copy, has_wrong_length(ctx, tensor));
 }
 
 static om_str disguise_string(om_str attr_name, om_str text) {

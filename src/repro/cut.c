@@ -22,6 +22,7 @@ typedef struct cutter {
     om_map functions; // that the copy needs, by address
     om_map used;      // by alias
     om_map values, node_names;
+    om_node *last_constant; // of those that open `body`
     size_t stand_in_count;
 } cutter;
 
@@ -94,12 +95,13 @@ static om_value *make_stand_in(cutter *c, const om_value *fact) {
         OM_PUSH(c->ctx, c->body->inputs, declare(c, fact, input));
         return input;
     }
-    om_tensor scalar = {.elem = fact && fact->type ? om_type_elem(fact->type) : OM_FLOAT};
+    om_tensor blank = {.elem = fact && fact->type ? om_type_elem(fact->type) : OM_FLOAT};
     om_value *constant = fresh_value(c, "c");
-    om_node *node = add_node(c->body, c->body->first, "Constant", NULL, constant);
+    om_node *node = c->last_constant =
+        add_node(c->body, c->last_constant ? c->last_constant->next : c->body->first, "Constant",
+                 NULL, constant);
     om_node_set_attr(node, "value", OM_ATTR_TENSOR)->t =
-        tensor ? om_disguise_tensor(&c->disguise, tensor)
-               : om_tensor_of_ints(c->ctx, scalar.elem, 0, NULL, &(int64_t){1});
+        tensor ? om_disguise_tensor(&c->disguise, tensor) : om_blank_tensor(c->ctx, blank, false);
     return constant;
 }
 
@@ -242,6 +244,7 @@ static void copy_function(cutter *c, const om_function *function) {
                 om_disguise_attr(&c->disguise, NULL, attr->name, attr));
     }
     c->body = copy->body = new_graph(c, om_str_of(""), NULL, copy);
+    c->last_constant = NULL;
     copy_inner(c, function->body, copy->body);
     OM_PUSH(c->ctx, c->model->functions, copy);
 }

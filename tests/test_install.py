@@ -1,0 +1,112 @@
+"""What a user gets from cmake --install, from a wheel and from a git URL."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from helpers import PROGRAM, ROOT, assert_sound
+
+SWIN = ROOT / "examples" / "swin.onnx"
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def needs(tool):
+    return pytest.mark.skipif(not shutil.which(tool), reason=f"needs {tool}")
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installed tree, moved after the install."""
+    folder = tmp_path_factory.mktemp("install")
+    call("cmake", "--install", PROGRAM.parent, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def library_in(prefix):
+    return next(prefix.rglob("libonnxmend.*"))
+
+
+def compile_with_pkg_config(source, prefix, program):
+    libraries = library_in(prefix).parent
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(libraries / "pkgconfig")}
+    flags = call("pkg-config", "--cflags", "--libs", "onnxmend", env=environment).split()
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    call("cc", *strict, source, *flags, f"-Wl,-rpath,{libraries}", "-o", program)
+    return program
+
+
+@needs("pkg-config")
+def test_the_example_builds_with_pkg_config(prefix, tmp_path):
+    program = compile_with_pkg_config(ROOT / "examples" / "mend.c", prefix, tmp_path / "mend")
+    assert call(program, SWIN, tmp_path / "out.onnx").startswith("fixed lost-int: ")
+    assert_sound(tmp_path / "out.onnx")
+
+
+def test_the_example_builds_with_cmake(prefix, tmp_path):
+    call("cmake", "-S", ROOT / "examples", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", tmp_path)
+    call(tmp_path / "mend", SWIN, tmp_path / "out.onnx")
+    assert_sound(tmp_path / "out.onnx")
+
+
+@needs("pkg-config")
+def test_the_library_keeps_its_promises(prefix, tmp_path):
+    program = compile_with_pkg_config(ROOT / "tests" / "api.c", prefix, tmp_path / "api")
+    assert call(program, SWIN, tmp_path / "out.onnx") == ""
+    assert_sound(tmp_path / "out.onnx")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads ELF symbols")
+def test_the_library_exports_its_header_and_nothing_else(prefix):
+    symbols = call("nm", "-D", "--defined-only", library_in(prefix)).splitlines()
+    header = (prefix / "include" / "onnxmend.h").read_text()
+    declared = set(re.findall(r"ONNXMEND_API [^;(]*?(onnxmend_\w+)\(", header))
+    assert {line.split()[-1] for line in symbols} - {"_init", "_fini"} == declared
+
+
+@needs("groff")
+def test_the_man_page_is_installed_and_well_formed(prefix):
+    page = prefix / "share" / "man" / "man1" / "onnxmend.1"
+    done = subprocess.run(["groff", "-man", "-ww", "-Tascii", page], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "onnxmend" in done.stdout
+
+
+def assert_works_in_a_bare_environment(requirement, folder):
+    home = folder / "environment"
+    call(sys.executable, "-m", "venv", "--without-pip", home)
+    # Not optimizing saves most of the time that a build takes.
+    building = {**os.environ, "SKBUILD_CMAKE_BUILD_TYPE": "None"}
+    pip = [sys.executable, "-m", "pip", "--python", home / "bin" / "python"]
+    call(*pip, "install", requirement, env=building)
+    assert call(*pip, "freeze").count("\n") == 1
+
+    bare = {"cwd": folder, "env": {"PATH": str(home / "bin")}}
+    shutil.copy(SWIN, folder)
+    assert not (home / "bin" / "onnxmend").read_bytes().startswith(b"#!")
+    call("onnxmend", "fix", "swin.onnx", "-o", "shell.onnx", **bare)
+    call("python", "-m", "onnxmend", "fix", "swin.onnx", "-o", "module.onnx", **bare)
+    call("python", "-c", "import onnxmend; onnxmend.fix('swin.onnx', 'python.onnx')", **bare)
+    for name in ("shell", "module", "python"):
+        assert_sound(folder / f"{name}.onnx")
+
+
+def test_a_wheel(tmp_path):
+    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
+    (wheel,) = tmp_path.glob("onnxmend-*-py3-none-*.whl")
+    assert not wheel.name.endswith("-any.whl")
+    assert_works_in_a_bare_environment(wheel, tmp_path)
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
+def test_a_git_url(tmp_path):
+    assert_works_in_a_bare_environment(f"git+{ROOT.as_uri()}", tmp_path)

@@ -115,8 +115,7 @@ def node_test_examples(cache: Path) -> dict[str, list[Example]]:
 def adapt(example: Example, schema: Schema) -> Example:
     """To another version of its operator, where an input may have been an attribute."""
     kinds = {name: kind for name, kind, _ in schema.attrs}
-    usable = kinds.keys() - {name for s in SETTINGS.get(schema.name, []) for name, _ in s}
-    attributes = {name: value for name, value in example.attributes.items() if name in usable}
+    attributes = {name: value for name, value in example.attributes.items() if name in kinds}
     positions = {formal.name.lower(): index for index, formal in enumerate(schema.inputs)}
     inputs = {}
     for index, data in example.inputs.items():
@@ -249,8 +248,22 @@ class Prober:
         self.made: dict[object, Probe | None] = {}
         adapted = [adapt(example, schema) for example in examples]
         adapted.sort(key=lambda e: (-len(bound_vars(schema, e)), len(e.attributes), len(e.inputs)))
-        self.example = next(filter(self.fits, adapted), blank_example(schema))
+        self.examples = adapted
+        self.example = next(filter(self.fits, map(self.plain, adapted)), blank_example(schema))
         self.bound = sorted(bound_vars(schema, self.example))
+
+    def plain(self, example: Example) -> Example:
+        """Without the attributes that are probed one by one."""
+        probed = {name for setting in SETTINGS.get(self.schema.name, []) for name, _ in setting}
+        kept = {name: value for name, value in example.attributes.items() if name not in probed}
+        return example._replace(attributes=kept)
+
+    def example_with(self, setting: Mapping[str, Any]) -> Example:
+        """A setting may need other data, as an inverse DFT needs complex numbers."""
+        example = self.example._replace(attributes={**self.example.attributes, **setting})
+        if not setting or self.fits(example):
+            return example
+        return next((e for e in self.examples if setting.items() <= e.attributes.items()), example)
 
     def fits(self, example: Example) -> bool:
         types = {
@@ -267,8 +280,7 @@ class Prober:
         """None where ONNX itself refuses the model, so that it would prove nothing."""
         key = (tuple(types[var] for var in self.bound), opset, tuple(setting.items()))
         if key not in self.made:
-            example = self.example._replace(attributes={**self.example.attributes, **setting})
-            model = build(self.schema, example, dict(enumerate(types)), opset)
+            model = build(self.schema, self.example_with(setting), dict(enumerate(types)), opset)
             runnable = len(model.graph.initializer) == len(model.graph.input)
             valid = not self.standard or is_valid(model)
             self.made[key] = Probe(model.SerializeToString(), runnable) if valid else None

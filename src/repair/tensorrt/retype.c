@@ -262,9 +262,13 @@ static void apply(move *m) {
     }
 }
 
-static bool move_group(move *m) {
+static bool move_group(move *m, om_fault *const *at_interface) {
     om_run *run = m->run;
     if (only_crosses_interface(m) || is_reported_elsewhere(m))
+        return false;
+    m->carrier = choose_carrier(m);
+    bool possible = can_move(m);
+    if (!possible && at_interface[m->from])
         return false;
     const om_value *first = m->group->values.items[0];
     const om_node *node = first->producer ? first->producer : m->group->nodes.items[0];
@@ -272,8 +276,7 @@ static bool move_group(move *m) {
                                    "'%.*s' is %s, in which %s cannot compute", OM_S(first->name),
                                    om_type_name(run->ctx, m->from), run->options->target.title);
     fault->value = first;
-    m->carrier = choose_carrier(m);
-    if (!can_move(m)) {
+    if (!possible) {
         fault->advice = "compute this part in float or int32";
         return false;
     }
@@ -285,24 +288,32 @@ static bool move_group(move *m) {
     return true;
 }
 
-static void check_interface(om_run *run, const om_decls *decls, const char *role) {
+// All inputs and outputs of one type share a fault.
+static void check_interface(om_run *run, const om_decls *decls, const char *role,
+                            om_fault **by_type) {
     for (size_t i = 0; i < decls->count; i++) {
         const om_value *value = decls->items[i]->value;
         om_elem elem = value ? om_type_elem(lacking_key(run, value->type)) : OM_UNKNOWN;
         if (!elem || is_bindable(elem))
             continue;
-        om_fault *fault =
+        if (by_type[elem]) {
+            om_fault_symptom(run, by_type[elem], value->producer, "so is the %s '%.*s'", role,
+                             OM_S(value->name));
+            continue;
+        }
+        by_type[elem] =
             om_fault_add(run, OM_CODE_TENSORRT_TYPE, value->producer, OM_BY_TENSORRT,
                          "the %s '%.*s' is %s, a type that %s lacks", role, OM_S(value->name),
                          om_type_name(run->ctx, elem), run->options->target.title);
-        fault->value = value;
-        fault->advice = "export with float, int32 or bool inputs and outputs";
+        by_type[elem]->value = value;
+        by_type[elem]->advice = "export with float, int32 or bool inputs and outputs";
     }
 }
 
 bool om_trt_replace_types(om_run *run) {
-    check_interface(run, &run->model->graph->inputs, "input");
-    check_interface(run, &run->model->graph->outputs, "output");
+    om_fault *at_interface[OM_ELEM_COUNT] = {0};
+    check_interface(run, &run->model->graph->inputs, "input", at_interface);
+    check_interface(run, &run->model->graph->outputs, "output", at_interface);
     om_trt_groups groups = om_trt_find_groups(run, lacking_key);
     om_map outputs = om_trt_model_outputs(run);
     om_map retyped = {0};
@@ -312,7 +323,8 @@ bool om_trt_replace_types(om_run *run) {
                                      .group = groups.items[i],
                                      .from = om_type_elem(groups.items[i]->key),
                                      .outputs = &outputs,
-                                     .retyped = &retyped});
+                                     .retyped = &retyped},
+                             at_interface);
     if (edited)
         om_trt_tidy_declarations(run, &retyped);
     return edited;

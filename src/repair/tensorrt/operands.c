@@ -67,6 +67,10 @@ void om_trt_check_operands(om_run *run, om_node *node) {
     if (!first || !om_node_output(node, 0) || node->op == OM_OP_QuantizeLinear ||
         node->op == OM_OP_DequantizeLinear)
         return;
+    // A type that ONNX itself does not allow here has its own fault.
+    const om_formal *formal = om_schema_input(node->schema, 0);
+    if (!formal || !om_type_set_has(node->schema->vars[formal->var].allowed, first->type))
+        return;
     om_trt_support support = om_trt_support_of(run, node->op);
     if ((first->type == OM_INT32 || first->type == OM_INT64) && !support.integers)
         check_integers(run, node, om_type_elem(first->type));

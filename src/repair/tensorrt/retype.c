@@ -5,6 +5,7 @@
 enum {
     LARGEST_ROUNDED_WEIGHT = 1 << 16, // TensorRT reads a larger one through a Cast
     LARGEST_WIDENED_WEIGHT = 1 << 24,
+    FIRST_OPSET_WITH_MOD = 10,
 };
 
 typedef struct move {
@@ -113,9 +114,23 @@ static bool takes_carrier(const move *m, const om_node *node, const om_value *va
            om_type_set_has(node->schema->vars[formal->var].allowed, m->carrier);
 }
 
+static bool needs_wrapping(const move *m, const om_node *node) {
+    if (!is_integer(m->carrier))
+        return false;
+    if (node->op == OM_OP_Cast)
+        return !om_elem_holds(m->from, om_type_elem(node->inputs[0]->type));
+    return node->op != OM_OP_Constant && node->op != OM_OP_ConstantOfShape && !node->has_graphs &&
+           !node->callee && node->op != OM_OP_Clip && node->op != OM_OP_Mod &&
+           !om_trt_support_of(m->run, node->op).selects_only;
+}
+
 static bool node_can_move(const move *m, const om_node *node) {
     if (node->callee)
         return true;
+    const om_value *result = om_node_output(node, 0);
+    if (result && result->type == m->from && needs_wrapping(m, node) &&
+        om_graph_opset(node->graph, om_str_of("")) < FIRST_OPSET_WITH_MOD)
+        return false;
     // Interpolation rounds its result to the type.
     if (node->op == OM_OP_Resize && is_integer(m->carrier))
         return false;
@@ -182,14 +197,6 @@ static bool convert_stored_data(const move *m, om_value *value) {
     return tensor != NULL;
 }
 
-static bool can_leave_range(const move *m, const om_node *node) {
-    if (node->op == OM_OP_Cast)
-        return !om_elem_holds(m->from, om_type_elem(node->inputs[0]->type));
-    return node->op != OM_OP_Constant && node->op != OM_OP_ConstantOfShape && !node->has_graphs &&
-           !node->callee && node->op != OM_OP_Clip && node->op != OM_OP_Mod &&
-           !om_trt_support_of(m->run, node->op).selects_only;
-}
-
 // Makes a result wrap around as it did in the narrow type.
 static void wrap_result(const move *m, om_node *node, size_t index) {
     const om_elem_info *narrow = om_elem_about(m->from);
@@ -222,7 +229,7 @@ static void retype_value(move *m, om_value *value) {
     for (size_t i = 0; maker && !maker->callee && i < OM_COUNT(TYPE_ATTRIBUTES); i++)
         if (om_attr_int(maker, TYPE_ATTRIBUTES[i], 0) == m->from)
             om_node_set_attr(maker, TYPE_ATTRIBUTES[i], OM_ATTR_INT)->i = m->carrier;
-    if (maker && is_integer(m->carrier) && can_leave_range(m, maker))
+    if (maker && needs_wrapping(m, maker))
         wrap_result(m, maker, output_index(value));
     if (!returned) {
         *om_map_slot_id(m->run->ctx, m->retyped, value->id) = value;

@@ -151,8 +151,8 @@ static void *export_empty_sequence(call *self, om_elem elem) {
 static void *export_tensor(call *self, const om_datum *tensor) {
     const om_ort_api *api = self->api;
     void *value = NULL, *data = NULL;
-    must(self, api->new_tensor(self->ort->allocator, tensor->dims, tensor->rank, export_elem(tensor->elem),
-                               &value));
+    must(self, api->new_tensor(self->ort->allocator, tensor->dims, tensor->rank,
+                               export_elem(tensor->elem), &value));
     own_value(self, value);
     if (tensor->elem == OM_STRING) {
         const char **strings = OM_ARRAY(self->ctx, const char *, tensor->count);

@@ -1,11 +1,11 @@
 #include "verify/session.h"
 
 #include "base/os_process.h"
-#include "base/path.h"
 #include "io/model.h"
 #include "verify/locate.h"
 #include "verify/message.h"
 #include "verify/ort.h"
+#include "verify/payload.h"
 
 #include <math.h>
 
@@ -32,9 +32,7 @@ struct om_runtime {
 
 struct om_session {
     om_runtime *runtime;
-    const char *path; // "" if the model is sent as `bytes`
-    om_str bytes;
-    uint64_t size; // with external data
+    om_payload payload;
     double limit;
     unsigned slot, loaded_at; // the start of the runtime that it was loaded in
     bool optimize;
@@ -179,39 +177,13 @@ void om_runtime_calibrate(om_runtime *runtime) {
     runtime->ceiling = CALIBRATED_LIMIT(runtime->slowest);
 }
 
-static uint64_t external_size(const om_graph *graph) {
-    uint64_t size = 0;
-    for (size_t i = 0; i < graph->initializers.count; i++) {
-        const om_tensor *tensor = graph->initializers.items[i]->initializer;
-        int64_t bytes = tensor && tensor->external ? om_tensor_size(tensor) : 0;
-        size += bytes > 0 ? (uint64_t)bytes : 0;
-    }
-    return size;
-}
-
-// The file's own name is kept: the runtime follows a link from it to find linked data.
-static const char *unedited_path(om_ctx *ctx, const om_runtime *runtime, const om_model *model) {
-    if (model->edited || !runtime->folder || !model->file->path)
-        return "";
-    const char *path = om_path_join(ctx, runtime->folder, om_path_name(model->file->path));
-    om_os_info info = om_os_stat(path);
-    return info.kind == OM_OS_FILE && om_os_same(info, om_os_stat(model->file->path)) ? path : "";
-}
-
 om_session *om_session_new(om_runtime *runtime, om_model *model, unsigned slot) {
-    om_ctx *ctx = model->ctx;
-    om_session *session = OM_NEW(ctx, om_session);
-    session->runtime = runtime;
-    session->slot = slot;
-    session->path = unedited_path(ctx, runtime, model);
-    if (!*session->path)
-        session->bytes = om_model_encode(model);
-    session->size = (*session->path ? model->file->bytes : session->bytes).len;
-    session->size += external_size(model->graph);
+    om_session *session = OM_NEW(model->ctx, om_session);
+    *session = (om_session){runtime, om_payload_of(model), .slot = slot};
     session->limit = runtime->options->timeout;
     if (session->limit <= 0)
         session->limit = round(fmin(BASE_LIMIT + LIMIT_PER_NODE * model->node_count +
-                                        LIMIT_PER_BYTE * (double)session->size,
+                                        LIMIT_PER_BYTE * (double)session->payload.size,
                                     runtime->ceiling));
     return session;
 }
@@ -225,12 +197,12 @@ om_outcome om_session_load(om_session *session, om_ctx *ctx, bool optimize) {
     om_text request = new_request(ctx, OM_REQUEST_LOAD);
     om_send_number(&request, session->slot);
     om_send_number(&request, optimize);
-    om_send_number(&request, session->size >= THREADED_BYTES);
-    om_send_bytes(&request, om_str_of(session->path));
-    om_send_bytes(&request, om_str_of(runtime->folder && !*session->path ? runtime->folder : ""));
+    om_send_number(&request, session->payload.size >= THREADED_BYTES);
+    om_send_bytes(&request, om_str_of(session->payload.path));
+    om_send_bytes(&request, om_str_of(session->payload.folder));
     om_inbox reply;
     runtime->activity = "loading the model";
-    return ask(runtime, &request, session->bytes, session->limit, &reply);
+    return ask(runtime, &request, session->payload.bytes, session->limit, &reply);
 }
 
 om_outcome om_session_run(om_session *session, om_ctx *ctx, om_named_data inputs,

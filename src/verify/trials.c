@@ -13,11 +13,12 @@ static const om_recipe RECIPES[] = {
     {6, 12, 0, 1, false}, {1, 224, 0, 4, false}, {1, 1, 0, 1, true},   {1, 512, 0, 2, false},
 };
 
-enum { MOST_GUESSES = 80, MOST_CLUES = 8, LARGEST_CLUE = 1 << 16 };
+enum { MOST_GUESSES = 80, MOST_CLUES = 12, LARGEST_CLUE = 1 << 16 };
 
 typedef struct trials {
     om_ctx *ctx;
     om_session *session;
+    const om_graph *graph;
     om_ports outputs;
     om_input_maker maker;
     om_filling filling; // the one that has worked, once one has
@@ -93,37 +94,54 @@ static om_str failure_place(const char *message) {
     return (om_str){message, details ? (size_t)(details - message) : 0};
 }
 
-// The sizes that a message mentions, each followed by its double: a stride may lie in between.
-static size_t read_clues(const char *message, int64_t *clues) {
-    size_t count = 0;
+typedef struct clues {
+    int64_t sizes[MOST_CLUES];
+    size_t count;
+} clues;
+
+static void add_clue(clues *found, int64_t size) {
+    bool useful = size > 1 && size <= LARGEST_CLUE && size != RECIPES[0].inner;
+    for (size_t i = 0; i < found->count; i++)
+        useful &= found->sizes[i] != size;
+    if (useful && found->count < MOST_CLUES)
+        found->sizes[found->count++] = size;
+}
+
+// The sizes that a message mentions, and their doubles, since a stride may lie in between. For a
+// message without any, the sizes of the weights.
+static clues gather_clues(const trials *self, const char *message) {
+    clues found = {0};
     const char *details = message + failure_place(message).len;
-    for (const char *at = details; *at && count < MOST_CLUES; at++) {
+    for (const char *at = details; *at; at++) {
         if (at == details || !isdigit((unsigned char)*at) || !strchr(" {[(,=", at[-1]))
             continue;
         int64_t size = strtoll(at, NULL, 10);
-        bool useful = size > 1 && size <= LARGEST_CLUE && size != RECIPES[0].inner;
-        for (size_t i = 0; i < count; i += 2)
-            useful &= clues[i] != size;
-        if (useful) {
-            clues[count++] = size;
-            clues[count++] = 2 * size;
+        if (size > 1 && size != RECIPES[0].inner && size <= LARGEST_CLUE) {
+            add_clue(&found, size);
+            add_clue(&found, 2 * size);
         }
     }
-    return count;
+    om_values weights = found.count ? (om_values){0} : self->graph->initializers;
+    for (size_t i = 0; i < weights.count; i++) {
+        const om_tensor *tensor = weights.items[i]->initializer;
+        for (int32_t axis = 0; tensor && tensor->rank == 2 && axis < 2; axis++)
+            add_clue(&found, tensor->dims[axis]);
+    }
+    return found;
 }
 
 // Exporters often call a dimension dynamic that the weights fix. The refusal then names the size
 // that is wanted, so pin that, and go on wherever the model gets to another node.
 static bool guess_sizes(trials *self, const char *message) {
-    int64_t clues[MOST_CLUES];
-    size_t clue_count = read_clues(message, clues);
+    clues found = gather_clues(self, message);
     if (!is_new(self->ctx, &self->failures, failure_place(message)))
         return false;
     for (size_t i = self->maker.dims.count; i-- > 0;) {
         om_free_dim *dim = self->maker.dims.items[i];
-        for (size_t k = 0; dim->pinned < 0 && k < clue_count && self->guesses < MOST_GUESSES; k++) {
+        for (size_t k = 0; dim->pinned < 0 && k < found.count && self->guesses < MOST_GUESSES;
+             k++) {
             self->guesses++;
-            dim->pinned = clues[k];
+            dim->pinned = found.sizes[k];
             bool refused = attempt(self, RECIPES[0], OM_FILL_MIXED) != NULL;
             if (self->runs || (refused && guess_sizes(self, self->last.message)))
                 return true;
@@ -163,10 +181,13 @@ static void conclude(trials *self, om_verdict *verdict) {
     }
 }
 
-om_ending om_run_trials(om_ctx *ctx, om_session *session, const om_interface *interface,
-                        const om_options *options, om_verdict *verdict) {
-    trials self = {ctx, session, interface->outputs,
-                   .maker = om_input_maker_new(ctx, interface->inputs, options)};
+om_ending om_run_trials(om_session *session, const om_model *model, const om_options *options,
+                        om_verdict *verdict) {
+    om_ctx *ctx = model->ctx;
+    // Not the verifier's interface: a repair may have declared an input's missing type or shape.
+    om_interface interface = om_interface_of(ctx, model);
+    trials self = {ctx, session, model->graph, interface.outputs,
+                   .maker = om_input_maker_new(ctx, interface.inputs, options)};
     try_recipes(&self);
     if (!self.runs && self.first.ending == OM_REFUSED && guess_sizes(&self, self.first.message))
         try_recipes(&self);

@@ -5,8 +5,8 @@
 #include "verify/session.h"
 #include "verify/verify.h"
 
-// Settles `runs`, with its failure, trials and notes, in `ctx`. Returns how the failure ended.
-om_ending om_run_trials(om_ctx *ctx, om_session *session, const om_interface *interface,
-                        const om_options *options, om_verdict *verdict);
+// Settles `runs`, with its failure, trials and notes. Returns how the failure ended.
+om_ending om_run_trials(om_session *session, const om_model *model, const om_options *options,
+                        om_verdict *verdict);
 
 #endif

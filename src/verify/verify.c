@@ -104,14 +104,10 @@ static om_verdict *take_trip(trip *self, bool optimize) {
     if (loaded.ending != OM_DONE)
         verdict->failure = om_format(ctx, "%s", loaded.message);
     om_ctx_free(scratch);
-    if (verdict->loads == OM_HOLDS && self->verifier->sets.count) {
+    if (verdict->loads == OM_HOLDS && self->verifier->sets.count)
         run_data(self);
-    } else if (verdict->loads == OM_HOLDS) {
-        // A repair may have declared an input's missing type or shape.
-        om_interface interface = om_interface_of(ctx, self->model);
-        self->ending =
-            om_run_trials(ctx, self->session, &interface, self->verifier->options, verdict);
-    }
+    else if (verdict->loads == OM_HOLDS)
+        self->ending = om_run_trials(self->session, self->model, self->verifier->options, verdict);
     return verdict;
 }
 

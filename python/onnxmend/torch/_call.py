@@ -1,0 +1,148 @@
+"""The arguments of a model as a flat list of values, and which graph input each one became."""
+
+import inspect
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import onnx
+import torch
+from torch.utils import _pytree as pytree
+
+_MOST_BINDINGS, _MOST_COMBINATIONS = 8, 10_000
+
+
+@dataclass(frozen=True)
+class Call:
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    @staticmethod
+    def of(args: Any, kwargs: dict[str, Any] | None) -> "Call":
+        """Read the arguments as torch.onnx.export does: a dict in last place holds keywords."""
+        args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
+        if not kwargs and args and isinstance(args[-1], dict):
+            return Call(args[:-1], dict(args[-1]))
+        return Call(args, dict(kwargs or {}))
+
+    def copy(self) -> "Call":
+        """Models may write to their arguments."""
+        return Call(*pytree.tree_map_only(torch.Tensor, _clone, (self.args, self.kwargs)))
+
+
+def _clone(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().clone()
+
+
+def content_type(port: onnx.ValueInfoProto) -> onnx.TypeProto:
+    return port.type.optional_type.elem_type if is_optional(port) else port.type
+
+
+def is_optional(port: onnx.ValueInfoProto) -> bool:
+    return bool(port.type.HasField("optional_type"))
+
+
+def is_sequence(port: onnx.ValueInfoProto) -> bool:
+    return bool(content_type(port).HasField("sequence_type"))
+
+
+def flatten(tree: Any, ports: Sequence[onnx.ValueInfoProto]) -> tuple[list[Any], Any]:
+    """Scripting keeps lists, as sequences; the other ways to export take them apart."""
+    keep_lists = any(is_sequence(port) for port in ports)
+    return pytree.tree_flatten(tree, lambda node: keep_lists and isinstance(node, list))
+
+
+def _signature(model: Any) -> list[tuple[str, Any]]:
+    """The names and defaults of the parameters that can be passed by keyword."""
+    function = getattr(model, "forward", model)
+    if schema := getattr(function, "schema", None):
+        return [
+            (item.name, item.default_value if item.has_default_value() else inspect.Parameter.empty)
+            for item in schema.arguments
+            if item.name != "self"
+        ]
+    parameters = inspect.signature(function).parameters.values()
+    return [
+        (p.name, p.default) for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+
+
+def _fits(value: Any, port: onnx.ValueInfoProto) -> bool:
+    if value is None:
+        return is_optional(port)
+    if is_sequence(port) or isinstance(value, list):
+        return is_sequence(port) and isinstance(value, list)
+    declared = content_type(port).tensor_type
+    if not isinstance(value, torch.Tensor):
+        return isinstance(value, (bool, int, float)) and not declared.shape.dim
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type or onnx.TensorProto.FLOAT)
+    if declared.elem_type and str(value.dtype) != f"torch.{dtype}":
+        return False
+    dims = declared.shape.dim
+    return not declared.HasField("shape") or (
+        len(dims) == value.dim()
+        and all(not d.dim_value or d.dim_value == n for d, n in zip(dims, value.shape, strict=True))
+    )
+
+
+class Arguments:
+    """The values in a call, in the order in which the exporters number them."""
+
+    def __init__(
+        self, model: Any, call: Call, ports: Sequence[onnx.ValueInfoProto], dynamo: bool
+    ) -> None:
+        signature = _signature(model)
+        # The TorchScript exporter sorts keywords, and makes inputs of default values too.
+        keywords = {
+            name: call.kwargs.get(name, default)
+            for name, default in ([] if dynamo else signature[len(call.args) :])
+            if name in call.kwargs or isinstance(default, (bool, int, float, type(None)))
+        } | call.kwargs
+        self._ports = ports
+        self.values, self._structure = flatten((call.args, keywords), ports)
+        names = [name for name, _ in signature[: len(call.args)]]
+        names += [""] * (len(call.args) - len(names)) + list(keywords)
+        self._parameters = [
+            name
+            for name, argument in zip(names, (*call.args, *keywords.values()), strict=True)
+            for _ in flatten(argument, ports)[0]
+        ]
+
+    def call_with(self, values: list[Any]) -> Call:
+        return Call(*pytree.tree_unflatten(values, self._structure))
+
+    def bindings(self, input_names: Sequence[str]) -> list[tuple[int, ...]]:
+        """The ways to give each graph input a value, by index, likeliest first.
+
+        Exporters keep the order but drop unused inputs, so more than one way may fit.
+        """
+        present = [index for index, value in enumerate(self.values) if value is not None]
+        given = dict(zip(present, input_names, strict=False))
+
+        def evidence(binding: tuple[int, ...]) -> int:
+            return sum(
+                2 * (given.get(index) == port.name)
+                + (self._parameters[index] == re.sub(r"\.\d+$", "", port.name))
+                + isinstance(self.values[index], torch.Tensor)
+                for index, port in zip(binding, self._ports, strict=True)
+            )
+
+        fitting = itertools.islice(self._extend(()), _MOST_COMBINATIONS)
+        ranked = sorted(fitting, key=evidence, reverse=True)[:_MOST_BINDINGS]
+        return [binding for binding in ranked if evidence(binding) == evidence(ranked[0])]
+
+    def _extend(self, binding: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+        left = len(self._ports) - len(binding)
+        if not left:
+            yield binding
+            return
+        for index in range(binding[-1] + 1 if binding else 0, len(self.values) - left + 1):
+            if _fits(self.values[index], self._ports[len(binding)]):
+                completions = self._extend((*binding, index))
+                first = next(completions, None)
+                if first is None:  # a later start leaves even less room
+                    return
+                yield first
+                yield from completions

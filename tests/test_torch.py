@@ -1,0 +1,210 @@
+"""onnxmend.torch.export on real PyTorch. The judges are the eager model and ONNX Runtime."""
+
+import io
+from typing import Optional
+
+import numpy as np
+import onnx
+import pytest
+
+from helpers import assert_same, assert_sound, ort_error, outputs
+
+torch = pytest.importorskip("torch")
+from onnxmend.torch import ExportError, export  # noqa: E402
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning"),
+    pytest.mark.filterwarnings("error:the export was not compared"),
+]
+ROWS = {"input_names": ["x"], "dynamic_axes": {"x": {0: "rows"}}}
+
+
+@pytest.fixture
+def path(tmp_path):
+    torch.manual_seed(0)
+    return tmp_path / "model.onnx"
+
+
+def module(forward):
+    # The dynamo exporter records only the frames of functions with this name.
+    forward.__code__ = forward.__code__.replace(co_name="forward")
+    return type("Model", (torch.nn.Module,), {"forward": forward})().eval()
+
+
+def assert_computes(path, model, *args):
+    assert_sound(path)
+    names = [port.name for port in onnx.load(path).graph.input]
+    got = outputs(path, **{name: arg.numpy() for name, arg in zip(names, args, strict=True)})
+    assert_same(got[0], model(*args).detach().numpy(), rtol=1e-4, atol=1e-5)
+
+
+def assert_torch_alone_fails(model, args, path, **options):
+    torch.onnx.export(model, args, path, verbose=False, **options)
+    assert ort_error(path)
+    path.unlink()
+
+
+class Halves(torch.nn.Module):
+    def forward(self, x):
+        half = int(x.size(0) / 2)
+        return x[: 2 * half].reshape(half, 2, -1).sum(1)
+
+
+def test_a_lost_int_in_a_scripted_module(path, capfd):
+    model, args = torch.jit.script(Halves()), (torch.randn(4, 3),)
+    assert_torch_alone_fails(model, args, path, dynamo=False, **ROWS)
+    capfd.readouterr()
+    report = export(model, args, path, **ROWS)
+    assert capfd.readouterr().out == ""
+    assert (report.faults[0].code, report.grade) == ("lost-int", "verified")
+    assert "half = int(x.size(0) / 2)" in str(report)
+    assert f"wrote {path}" in str(report)
+    assert_computes(path, Halves(), torch.randn(11, 3))
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_a_bool_max(path, dynamo):
+    model = module(lambda self, x: torch.max(x > 0.5, x < -0.5))
+    args = (torch.randn(4, 3),)
+    report = export(model, args, path, dynamo=dynamo, **ROWS)
+    assert report.matches
+    assert report.faults or dynamo
+    assert_computes(path, model, torch.randn(7, 3))
+
+
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_a_mixed_einsum(path, dynamo):
+    model = module(lambda self, x: torch.einsum("i,j->ij", torch.arange(x.size(0)), x[0]))
+    args = (torch.randn(4, 3),)
+    report = export(model, args, path, dynamo=dynamo, **ROWS)
+    assert report.faults
+    assert "test_torch.py:" in report.faults[0].location
+    assert_computes(path, model, torch.randn(7, 3))
+
+
+def peaks(maps, columns):
+    found = torch.zeros(0, maps.size(1))
+    for i in range(maps.size(0)):
+        one = maps[i : i + 1].squeeze(0)
+        rows = torch.arange(one.size(0))
+        found = torch.cat([found, one[rows, columns, columns].unsqueeze(0)])
+    return found
+
+
+def pairs(maps, columns):
+    found = torch.zeros(0)
+    for i in range(maps.size(0)):
+        two = maps[i : i + 2].squeeze(0)
+        found = torch.cat([found, two[columns, columns].flatten()])
+    return found
+
+
+KEYPOINTS = {"dynamo": False, "input_names": ["maps"], "dynamic_axes": {"maps": [0, 2, 3]}}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_squeeze_abort(path):
+    scripted = torch.jit.script(peaks)
+    model = module(lambda self, maps: scripted(maps, torch.tensor([0, 1, 1])))
+    args = (torch.randn(2, 3, 4, 4),)
+    assert export(model, args, path, **KEYPOINTS).matches
+    assert_computes(path, model, torch.randn(5, 3, 6, 7))
+    # The exporter is as it was.
+    with pytest.raises(RuntimeError, match="unknown rank"):
+        torch.onnx.export(model, args, io.BytesIO(), **KEYPOINTS)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_plain_squeeze_that_changes_the_meaning_is_refused(path):
+    scripted = torch.jit.script(pairs)
+    model = module(lambda self, maps: scripted(maps, torch.tensor([0, 1, 1])))
+    with pytest.raises(ExportError, match="every squeezed axis"):
+        export(model, (torch.randn(2, 3, 4, 4),), path, **KEYPOINTS)
+    assert list(path.parent.iterdir()) == []
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_size_that_tracing_froze_is_caught_and_nothing_is_written(path):
+    path.write_bytes(b"earlier")
+    model = module(lambda self, x: x / len(x))
+    with pytest.raises(ExportError, match="does not match the PyTorch model") as caught:
+        export(model, (torch.randn(4, 3),), path, dynamo=False, **ROWS)
+    assert caught.value.report.matches is False
+    assert "wrote" not in str(caught.value)
+    assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], b"earlier")
+
+
+def test_sizes_that_the_model_refuses_are_left_out(path):
+    model = module(lambda self, x: x.reshape(-1, 4, 3).sum(1))
+    report = export(model, torch.randn(4, 3), path, dynamo=False, **ROWS)
+    assert report.json["verification"]["data_sets"] > 2
+
+
+class Nested(torch.nn.Module):
+    def forward(self, unused, pair, shift=None, scale=2.0):
+        total = (pair[0] - pair[1]) * scale - shift
+        return {"z": total, "more": (total.sum(), [total > 0, total.argmax()])}
+
+
+@pytest.mark.parametrize(
+    "options", [{"dynamo": False}, {"dynamo": False, "input_names": list("abcde")}, {}]
+)
+def test_keywords_unused_inputs_and_nested_values(path, options):
+    a, b, c, d = torch.randn(4, 2, 3)
+    keywords = {"scale": torch.tensor(3.0), "shift": d}
+    report = export(Nested().eval(), (a, (b, c)), path, kwargs=keywords, **options)
+    assert (report.matches, len(report.json["verification"]["outputs"])) == (True, 4)
+
+
+class Lists(torch.nn.Module):
+    def forward(self, items: list[torch.Tensor], count: int, extra: Optional[torch.Tensor]):  # noqa: UP045
+        result = [item * count for item in items]
+        if extra is not None:
+            result.append(extra)
+        return result, count + 1
+
+
+def test_scripted_lists_numbers_and_optionals(path):
+    args = ([torch.randn(3), torch.randn(3)], 2, torch.randn(3))
+    report = export(torch.jit.script(Lists()), args, path)
+    assert (report.matches, len(report.json["verification"]["outputs"])) == (True, 2)
+
+
+def test_the_model_and_its_arguments_are_left_as_they_were(path):
+    net = torch.nn.Sequential(torch.nn.ReLU(inplace=True), torch.nn.BatchNorm1d(3))
+    net.append(torch.nn.Dropout())
+    x = torch.randn(4, 3)
+    before, state = x.clone(), torch.get_rng_state()
+    assert export(net, (x,), path, dynamo=False, **ROWS).matches
+    assert net.training
+    assert net[1].num_batches_tracked == 0
+    assert torch.equal(x, before)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_random_outputs_are_not_compared(path):
+    model = module(lambda self, x: (x + 1, torch.rand_like(x)))
+    with pytest.warns(UserWarning, match="differ from call to call: noise"):
+        report = export(model, torch.ones(3), path, dynamo=False, output_names=["y", "noise"])
+    assert report.matches
+
+
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_local_paths_stay_only_if_asked_for(dynamo):
+    model, args = module(lambda self, x: x.relu()), (torch.randn(3),)
+    stream = io.BytesIO()
+    export(model, args, stream, dynamo=dynamo)
+    assert b".py" not in stream.getvalue()
+    written = onnx.load_model_from_string(stream.getvalue())
+    got = outputs(written, **{written.graph.input[0].name: np.ones(3, "f")})
+    assert_same(got[0], np.ones(3, "f"))
+    assert __file__.encode() in export(model, args, dynamo=dynamo, keep_locations=True).model
+
+
+def test_external_data_and_exported_programs(path):
+    net, x = torch.nn.Linear(64, 64).eval(), torch.randn(4, 64)
+    program = torch.export.export(net, (x,), dynamic_shapes=({0: torch.export.Dim("n", max=6)},))
+    assert export(program, (), path).matches
+    assert sorted(file.name for file in path.parent.iterdir()) == ["model.onnx", "model.onnx.data"]
+    assert_computes(path, net, torch.randn(5, 64))

@@ -47,7 +47,7 @@ static bool read_folder(entries *models, entries *folders, const char *folder) {
         return push(models, folder, "cannot search this folder", errno);
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     bool good = true;
-    for (const struct dirent *item; good && (item = readdir(listing));) {
+    for (const struct dirent *item = readdir(listing); good && item; item = readdir(listing)) {
         if (strcmp(item->d_name, ".") == 0 || strcmp(item->d_name, "..") == 0)
             continue;
         size_t size = strlen(folder) + strlen(item->d_name) + 2;

@@ -63,7 +63,7 @@ typedef enum onnxmend_switch {
 typedef enum onnxmend_number {
     ONNXMEND_RTOL = 0,    // the default suits each output's element type
     ONNXMEND_ATOL = 1,    // likewise
-    ONNXMEND_TIMEOUT = 2, // seconds for one model in ONNX Runtime
+    ONNXMEND_TIMEOUT = 2, // seconds for each load and each run, with ONNXMEND_ISOLATE
 } onnxmend_number;
 
 // Called now and then during long work, and with a NULL message when that work ends.

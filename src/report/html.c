@@ -6,42 +6,47 @@
 // Later findings are folded, which keeps a page of thousands quick to open.
 enum { MOST_OPEN = 25 };
 
-static const char *const STYLES[] = {
-    "{--ink:#1d2330;--soft:#5b6475;--paper:#fff;--panel:#f4f6f9;--rule:#d5dae3;--bad:#c4262e;"
-    "--good:#17753a;--warn:#8f5b00;color:var(--ink);background:var(--paper);"
-    "font:15px/1.5 system-ui,sans-serif;max-width:70rem;margin:0 auto;padding:1rem 1.5rem;"
-    "overflow-wrap:anywhere;text-align:left}",
-    "h2{font-size:1.3rem;margin:1rem 0 0}",
-    "h3{font-size:1rem;margin:1rem 0 0}",
-    "p{margin:.3rem 0}",
-    ".soft,.onnxmend dt{color:var(--soft)}",
-    "details{border:1px solid var(--rule);border-left:4px solid var(--tone);border-radius:6px;"
-    "margin:.8rem 0;padding:.6rem 1rem}",
-    ".error{--tone:var(--bad)}",
-    ".warning{--tone:var(--warn)}",
-    ".note{--tone:var(--good)}",
-    "summary{cursor:pointer;font-weight:600}",
-    ".tone{color:var(--tone);font-weight:600}",
-    "code,.onnxmend pre,.onnxmend svg{font-family:ui-monospace,Menlo,Consolas,monospace}",
-    "pre{background:var(--panel);color:inherit;border-radius:6px;font-size:13px;margin:.3rem 0;"
-    "padding:.6rem .8rem;white-space:pre-wrap}",
-    "mark{background:none;color:var(--tone);font-weight:600;text-decoration:underline;"
-    "text-underline-offset:4px}",
-    "dl{display:grid;grid-template-columns:fit-content(30%) 1fr;gap:.15rem 1rem;margin:.5rem 0}",
-    "dt{float:none;width:auto;overflow-wrap:normal}",
-    "dd{grid-column:2;float:none;width:auto;margin:0;white-space:pre-wrap}",
-    ".path{margin:.6rem 0;overflow-x:auto}",
-    "svg{display:block;font-size:12px;max-width:none;text-anchor:middle}",
-    "svg g{--tone:var(--soft)}",
-    "svg .bad{--tone:var(--bad)}",
-    "svg .good{--tone:var(--good)}",
-    "rect{fill:var(--panel);stroke:var(--tone)}",
-    "path{fill:none;stroke:var(--tone);stroke-width:1.5}",
-    "text{fill:var(--soft)}",
-    ".op{fill:var(--ink);font-weight:700}",
-    ".role,.onnxmend .edge text{fill:var(--tone);font-weight:700}",
-    ".row{text-anchor:start}",
-};
+// Every rule is under .onnxmend, so that a notebook around a fragment keeps its own look.
+static const char STYLE[] =
+    ".onnxmend "
+    "{--ink:#1d2330;--soft:#5b6475;--paper:#fff;--panel:#f4f6f9;--rule:#d5dae3;--bad:#c4262e;--"
+    "good:#17753a;--warn:#8f5b00;color:var(--ink);background:var(--paper);font:15px/1.5 "
+    "system-ui,sans-serif;max-width:70rem;margin:0 auto;padding:1rem "
+    "1.5rem;overflow-wrap:anywhere;text-align:left}\n"
+    ".onnxmend h2{font-size:1.3rem;margin:1rem 0 0}\n"
+    ".onnxmend h3{font-size:1rem;margin:1rem 0 0}\n"
+    ".onnxmend p{margin:.3rem 0}\n"
+    ".onnxmend .soft,.onnxmend dt{color:var(--soft)}\n"
+    ".onnxmend details{border:1px solid var(--rule);border-left:4px solid "
+    "var(--tone);border-radius:6px;margin:.8rem 0;padding:.6rem 1rem}\n"
+    ".onnxmend .error{--tone:var(--bad)}\n"
+    ".onnxmend .warning{--tone:var(--warn)}\n"
+    ".onnxmend .note{--tone:var(--good)}\n"
+    ".onnxmend summary{cursor:pointer;font-weight:600}\n"
+    ".onnxmend .tone{color:var(--tone);font-weight:600}\n"
+    ".onnxmend code,.onnxmend pre,.onnxmend "
+    "svg{font-family:ui-monospace,Menlo,Consolas,monospace}\n"
+    ".onnxmend "
+    "pre{background:var(--panel);color:inherit;border-radius:6px;font-size:13px;margin:.3rem "
+    "0;padding:.6rem .8rem;white-space:pre-wrap}\n"
+    ".onnxmend "
+    "mark{background:none;color:var(--tone);font-weight:600;text-decoration:underline;text-"
+    "underline-offset:4px}\n"
+    ".onnxmend dl{display:grid;grid-template-columns:fit-content(30%) 1fr;gap:.15rem "
+    "1rem;margin:.5rem 0}\n"
+    ".onnxmend dt{float:none;width:auto;overflow-wrap:normal}\n"
+    ".onnxmend dd{grid-column:2;float:none;width:auto;margin:0;white-space:pre-wrap}\n"
+    ".onnxmend .path{margin:.6rem 0;overflow-x:auto}\n"
+    ".onnxmend svg{display:block;font-size:12px;max-width:none;text-anchor:middle}\n"
+    ".onnxmend svg g{--tone:var(--soft)}\n"
+    ".onnxmend svg .bad{--tone:var(--bad)}\n"
+    ".onnxmend svg .good{--tone:var(--good)}\n"
+    ".onnxmend rect{fill:var(--panel);stroke:var(--tone)}\n"
+    ".onnxmend path{fill:none;stroke:var(--tone);stroke-width:1.5}\n"
+    ".onnxmend text{fill:var(--soft)}\n"
+    ".onnxmend .op{fill:var(--ink);font-weight:700}\n"
+    ".onnxmend .role,.onnxmend .edge text{fill:var(--tone);font-weight:700}\n"
+    ".onnxmend .row{text-anchor:start}\n";
 
 static const char DARK[] =
     "@media(prefers-color-scheme:dark){body{background:#14171e}.onnxmend{--ink:#e4e8f0;"
@@ -158,9 +163,7 @@ void om_render_html(om_text *out, const om_report *const *reports, size_t count,
     om_page page = {.text = *out, .escaping = OM_FOR_HTML};
     if (!fragment)
         put_head(&page, reports, count);
-    om_put(&page, "<style>\n");
-    for (size_t i = 0; i < OM_COUNT(STYLES); i++)
-        om_put(&page, ".onnxmend %r\n", STYLES[i]);
+    om_put(&page, "<style>\n%r", STYLE);
     om_put(&page, fragment ? "</style>\n" : "%r</style></head><body>\n", DARK);
     om_put(&page, "<div class=\"onnxmend\">\n");
     for (size_t i = 0; i < count; i++)

@@ -324,7 +324,7 @@ static void search_graph(finder *finder, const om_graph *graph) {
     }
     OM_EACH_NODE (node, graph) {
         const om_graph *inner;
-        for (size_t i = 0; !finder->value && (inner = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             search_graph(finder, inner);
     }
 }

@@ -174,8 +174,7 @@ static const char *export_advice(const om_report *report) {
 }
 
 static void add_verdict(om_ctx *ctx, om_details *details, const om_verdict *verdict) {
-    add(ctx, details, verdict->loads == OM_FAILS ? "does not load" : "does not run",
-        verdict->failure);
+    add(ctx, details, "failure", verdict->failure);
     for (size_t i = 0; i < verdict->outputs.count; i++) {
         const om_comparison *output = &verdict->outputs.items[i];
         if (output->mismatch != OM_SAME)
@@ -290,7 +289,7 @@ static const char *outcome(om_ctx *ctx, const om_report *report) {
     case OM_JOB_FIX:
         return fix_summary(ctx, report);
     case OM_JOB_INFER:
-        return om_format(ctx, "of %s, %zu with a type, %zu with a rank, %zu with every size",
+        return om_format(ctx, "%s, %zu with a type, %zu with a rank, %zu with every size known",
                          om_counted(ctx, report->inferred.values, "value"), report->inferred.typed,
                          report->inferred.ranked, report->inferred.shaped);
     default:

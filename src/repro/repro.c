@@ -178,11 +178,11 @@ static const om_fault *pick_fault(om_run *run, const char *which) {
         if (strcmp(om_code_about(code)->name, which) == 0)
             return run->faults.items[i];
         if (!listed[code])
-            om_text_printf(&codes, ", %s", om_code_about(code)->name);
+            om_text_printf(&codes, "%s%s", i ? ", " : "", om_code_about(code)->name);
         listed[code] = true;
     }
     om_fail(run->ctx, OM_ERROR_USAGE, "no fault '%s': name a position from 1 to %zu, or one of %s",
-            which, count, codes.bytes + 2);
+            which, count, om_text_cstr(&codes));
 }
 
 om_repro om_repro_make(om_ctx *ctx, const om_file *file, const om_options *options,

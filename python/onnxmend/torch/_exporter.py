@@ -72,13 +72,14 @@ def _custom_squeeze(opset: int) -> Any:
 def _squeezing_plainly(opset: int) -> Iterator[None]:
     """The exporter makes an If of a dynamic squeeze, and then knows no rank after it."""
     custom = _custom_squeeze(opset)
-    torch.onnx.register_custom_op_symbolic(_SQUEEZE, _plain_squeeze, opset)
+    exporter: Any = torch.onnx
+    exporter.register_custom_op_symbolic(_SQUEEZE, _plain_squeeze, opset)
     try:
         yield
     finally:
-        torch.onnx.unregister_custom_op_symbolic(_SQUEEZE, opset)
+        exporter.unregister_custom_op_symbolic(_SQUEEZE, opset)
         if custom:
-            torch.onnx.register_custom_op_symbolic(_SQUEEZE, custom, opset)
+            exporter.register_custom_op_symbolic(_SQUEEZE, custom, opset)
 
 
 def _call_exporter(model: Any, call: Call, path: Path, options: dict[str, Any]) -> Any:

@@ -7,6 +7,7 @@ enum {
     OM_MAX_NESTING = 100,            // graphs within graphs, and types within types
     OM_MAX_RANK = 256,               // of a tensor or a declared shape
     OM_MAX_NODES = 20000000,         // in a file
+    OM_MAX_EMPTY_PARTS = 100000,     // nodes, tensors and the like of under 4 bytes
     OM_MAX_OPERANDS = 1000000,       // inputs and outputs of one node
     OM_MAX_ATTRIBUTES = 1000,        // of one node or function
     OM_MAX_IMPORTS = 1000,           // of a model or function

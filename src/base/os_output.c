@@ -216,7 +216,7 @@ static uint64_t copy_in_kernel(om_output *output, int from, uint64_t offset, uin
     return done;
 }
 
-static void copy(om_output *output, int from, uint64_t offset, uint64_t size) {
+static void copy_data(om_output *output, int from, uint64_t offset, uint64_t size) {
     uint64_t done = size >= BUFFER ? copy_in_kernel(output, from, offset, size) : 0;
     while (done < size) {
         if (output->buffered == BUFFER)
@@ -233,23 +233,15 @@ static void copy(om_output *output, int from, uint64_t offset, uint64_t size) {
     }
 }
 
-void om_output_write_from(om_output *output, const om_os_content *from, om_str bytes) {
-    uintptr_t offset = (uintptr_t)bytes.ptr - (uintptr_t)from->bytes.ptr;
-    if (from->mapped && offset < from->bytes.len && bytes.len >= 1024)
-        copy(output, from->descriptor, offset, bytes.len);
-    else
-        om_output_write(output, bytes);
-}
-
 // Skips the hole at `offset` in both files, if there is one. Returns where data goes on, and sets
 // `end` to where it stops.
-static uint64_t skip_hole(om_output *output, uint64_t offset, uint64_t *end) {
+static uint64_t skip_hole(om_output *output, int from, uint64_t offset, uint64_t *end) {
 #ifdef SEEK_DATA
-    off_t data = lseek(output->source, (off_t)offset, SEEK_DATA);
+    off_t data = lseek(from, (off_t)offset, SEEK_DATA);
     if (output->direct || (data < 0 && errno != ENXIO))
         return offset;
     uint64_t start = data < 0 || (uint64_t)data > *end ? *end : (uint64_t)data;
-    off_t hole = data < 0 ? -1 : lseek(output->source, data, SEEK_HOLE);
+    off_t hole = data < 0 ? -1 : lseek(from, data, SEEK_HOLE);
     if (hole > data && (uint64_t)hole < *end)
         *end = (uint64_t)hole;
     if (start > offset) {
@@ -262,9 +254,26 @@ static uint64_t skip_hole(om_output *output, uint64_t offset, uint64_t *end) {
     }
     return start;
 #else
-    (void)output, (void)end;
+    (void)output, (void)from, (void)end;
     return offset;
 #endif
+}
+
+static void copy(om_output *output, int from, uint64_t offset, uint64_t size) {
+    for (uint64_t done = offset; done < offset + size;) {
+        uint64_t end = offset + size;
+        uint64_t start = size >= BUFFER ? skip_hole(output, from, done, &end) : done;
+        copy_data(output, from, start, end - start);
+        done = end;
+    }
+}
+
+void om_output_write_from(om_output *output, const om_os_content *from, om_str bytes) {
+    uintptr_t offset = (uintptr_t)bytes.ptr - (uintptr_t)from->bytes.ptr;
+    if (from->mapped && offset < from->bytes.len && bytes.len >= 1024)
+        copy(output, from->descriptor, offset, bytes.len);
+    else
+        om_output_write(output, bytes);
 }
 
 void om_output_copy(om_output *output, const char *path, uint64_t size) {
@@ -272,11 +281,7 @@ void om_output_copy(om_output *output, const char *path, uint64_t size) {
     if (output->source < 0)
         om_fail(output->ctx, OM_ERROR_IO, "cannot read %s: %s", path,
                 om_os_reason(output->ctx, errno));
-    for (uint64_t done = 0; done < size;) {
-        uint64_t end = size, start = skip_hole(output, done, &end);
-        copy(output, output->source, start, end - start);
-        done = end;
-    }
+    copy(output, output->source, 0, size);
     close(output->source);
     output->source = -1;
 }

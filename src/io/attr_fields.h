@@ -43,4 +43,8 @@ static inline uint32_t om_attr_field(om_attr_kind kind) {
     return (unsigned)kind < OM_COUNT(numbers) ? numbers[kind] : 0;
 }
 
+static inline bool om_attr_holds_messages(om_attr_kind kind) {
+    return kind == OM_ATTR_TENSOR || kind == OM_ATTR_GRAPH || kind >= OM_ATTR_TENSORS;
+}
+
 #endif

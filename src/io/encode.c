@@ -11,22 +11,14 @@ static void put_unless_empty(om_writer *writer, uint32_t number, om_str text) {
         om_put_bytes(writer, number, text);
 }
 
-// Whether the value has parts that keep their own record of edits.
-static bool holds_parts(const om_attr *attr) {
-    enum {
-        KINDS = 1 << OM_ATTR_TENSOR | 1 << OM_ATTR_TENSORS | 1 << OM_ATTR_SPARSE_TENSOR |
-        1 << OM_ATTR_SPARSE_TENSORS | 1 << OM_ATTR_GRAPH | 1 << OM_ATTR_GRAPHS | 1 << OM_ATTR_TYPE
-    };
-    return KINDS >> attr->kind & 1;
-}
-
 static bool attr_is_intact(const om_encoder *encoder, const om_attr *attr) {
     if (attr->edited || !attr->source.ptr)
         return false;
     if (attr->kind == OM_ATTR_TENSOR && attr->t)
         return !encoder->place && !attr->t->edited && attr->t->source.ptr &&
                (uintptr_t)attr->t->source.ptr - (uintptr_t)attr->source.ptr < attr->source.len;
-    return !holds_parts(attr);
+    // Tensors, graphs and types keep their own record of edits.
+    return !om_attr_holds_messages(attr->kind);
 }
 
 static void encode_attr_entry(om_encoder *encoder, const om_attr *attr, size_t i) {

@@ -8,10 +8,7 @@
 enum {
     SMALLEST_WEIGHT = 1024,
     RELEASE_STEP = 16 << 20,
-    // No valid node, attribute, tensor or declaration takes fewer bytes. Without this bound, a
-    // small file of empty ones could claim a hundred times its size in memory.
-    SMALLEST_PART = 7,
-    SPARE_PARTS = 10000,
+    SMALLEST_NODE = 8, // with its header, an output and an operator
 };
 
 om_file *om_file_open(om_ctx *ctx, const char *path) {
@@ -43,10 +40,11 @@ _Noreturn void om_read_damaged(om_reading *reading, const char *part, om_reader 
     om_file_refuse(reading->ctx, reading->file, part, at.at);
 }
 
-void om_read_parts(om_reading *reading, size_t count) {
-    if (count > reading->parts_left)
-        om_read_past_limit(reading, "it has too many empty nodes or other parts", SPARE_PARTS);
-    reading->parts_left -= count;
+void om_read_part(om_reading *reading, om_str source) {
+    // Each costs a hundred times its size in memory, and is a fault of its own.
+    if (source.len < SMALLEST_NODE / 2 && ++reading->empty_parts > OM_MAX_EMPTY_PARTS)
+        om_read_past_limit(reading, "it has too many empty nodes or other parts",
+                           OM_MAX_EMPTY_PARTS);
 }
 
 void om_read_opaque(om_reading *reading, const char *part, om_str source) {
@@ -89,19 +87,19 @@ static om_graph *new_graph(om_reading *reading, om_node *owner, om_function *fun
 }
 
 static void add_node(om_reading *reading, om_str source, om_graph *graph) {
-    om_read_parts(reading, 1);
+    om_read_part(reading, source);
     if (reading->model->node_count == OM_MAX_NODES)
         om_read_past_limit(reading, "it has too many nodes", OM_MAX_NODES);
     om_read_node(reading, source, graph);
 }
 
 static void add_decl(om_reading *reading, om_str source, om_decls *decls) {
-    om_read_parts(reading, 1);
+    om_read_part(reading, source);
     OM_PUSH(reading->ctx, *decls, om_read_decl(reading, source));
 }
 
 static void add_initializer(om_reading *reading, om_str source, om_graph *graph, bool sparse) {
-    om_read_parts(reading, 1);
+    om_read_part(reading, source);
     om_tensor *tensor = om_read_tensor(reading, source, sparse);
     om_value *value = om_value_new(graph, tensor->name, OM_VALUE_INITIALIZER);
     value->initializer = tensor;
@@ -208,7 +206,6 @@ static void read_function_field(om_reading *reading, om_function *function, cons
         OM_PUSH(reading->ctx, function->attr_names, field->bytes);
         break;
     case OM_PB_FUNCTION_ATTR_DEFAULT:
-        om_read_parts(reading, 1);
         om_read_attr(reading, &attr, field->bytes, NULL, function);
         OM_PUSH(reading->ctx, function->attr_defaults, attr);
         break;
@@ -221,7 +218,7 @@ static void read_function_field(om_reading *reading, om_function *function, cons
 }
 
 static om_function *read_function(om_reading *reading, om_str source) {
-    om_read_parts(reading, 1);
+    om_read_part(reading, source);
     om_function *function = OM_NEW(reading->ctx, om_function);
     function->source = source;
     function->body = new_graph(reading, NULL, function);
@@ -233,14 +230,24 @@ static om_function *read_function(om_reading *reading, om_str source) {
     return function;
 }
 
+// Finds too many nodes before they have taken gigabytes of memory.
+static void count_nodes_ahead(om_reading *reading, om_str graph) {
+    if (graph.len / SMALLEST_NODE < OM_MAX_NODES)
+        return;
+    size_t nodes = 0;
+    om_reader reader = om_reader_of(graph);
+    for (om_field field; om_wire_next(&reader, &field);) {
+        if (field.tag == OM_TAG(OM_PB_GRAPH_NODE, OM_WIRE_BYTES) && ++nodes > OM_MAX_NODES)
+            om_read_past_limit(reading, "it has too many nodes", OM_MAX_NODES);
+        om_file_pass_weights(reading->file, &reading->weights, field.bytes.len);
+    }
+}
+
 om_model *om_model_read(om_ctx *ctx, const om_file *file) {
     om_file_expect_model(ctx, file);
     om_model *model = OM_NEW(ctx, om_model);
     *model = (om_model){.ctx = ctx, .file = file, .source = file->bytes};
-    om_reading reading = {.ctx = ctx,
-                          .model = model,
-                          .file = file,
-                          .parts_left = SPARE_PARTS + file->bytes.len / SMALLEST_PART};
+    om_reading reading = {.ctx = ctx, .model = model, .file = file};
     model->graph = new_graph(&reading, NULL, NULL);
     om_reader reader = om_reader_of(file->bytes);
     for (om_field field; om_wire_next(&reader, &field);) {
@@ -255,6 +262,7 @@ om_model *om_model_read(om_ctx *ctx, const om_file *file) {
             model->producer_version = field.bytes;
             break;
         case OM_TAG(OM_PB_MODEL_GRAPH, OM_WIRE_BYTES):
+            count_nodes_ahead(&reading, field.bytes);
             // A second one merges into the first. Joining their bytes would copy the weights.
             read_into_graph(&reading, model->graph, field.bytes);
             break;

@@ -21,6 +21,8 @@ static void survey_attr(om_reading *reading, om_attr *attr, attr_values *values)
                                       kind == OM_ATTR_INTS ? OM_WIRE_VARINT : OM_WIRE_FIXED32);
             if (count < 0)
                 om_read_damaged(reading, "a list of numbers", om_reader_of(field.bytes));
+            if (om_attr_holds_messages(kind))
+                om_read_part(reading, field.bytes);
             if (count == 0)
                 continue;
             values->counts[kind] =
@@ -59,8 +61,6 @@ static void read_numbers(om_reading *reading, om_attr *attr) {
 
 static void read_list(om_reading *reading, om_attr *attr, om_node *owner, om_function *function) {
     om_str *strings = NULL;
-    if (attr->kind != OM_ATTR_STRINGS)
-        om_read_parts(reading, attr->count);
     if (attr->kind == OM_ATTR_STRINGS)
         attr->strings = strings = OM_ARRAY(reading->ctx, om_str, attr->count);
     else if (attr->kind == OM_ATTR_GRAPHS)
@@ -96,9 +96,20 @@ static void read_message(om_reading *reading, om_attr *attr, om_str source, om_n
     }
 }
 
+// Values of other kinds than the one that counts stay out of the overlay, but must be well-formed.
+static void check_other_values(om_reading *reading, const om_attr *attr) {
+    om_reader reader = om_reader_of(attr->source);
+    for (om_field field; om_wire_next(&reader, &field);) {
+        om_attr_kind kind = om_attr_kind_of_tag(field.tag);
+        if (kind != attr->kind && om_attr_holds_messages(kind))
+            om_read_opaque(reading, "an attribute", field.bytes);
+    }
+}
+
 void om_read_attr(om_reading *reading, om_attr *attr, om_str source, om_node *owner,
                   om_function *function) {
     attr_values values;
+    om_read_part(reading, source);
     attr->source = source;
     survey_attr(reading, attr, &values);
     attr->kind = attr->stated;
@@ -106,6 +117,8 @@ void om_read_attr(om_reading *reading, om_attr *attr, om_str source, om_node *ow
         return;
     if (!(attr->present >> attr->stated & 1))
         attr->kind = (uint8_t)__builtin_ctz(attr->present);
+    if (attr->present != 1U << attr->kind)
+        check_other_values(reading, attr);
     const om_field *last = &values.last[attr->kind];
     size_t count = values.counts[attr->kind]; // NOLINT(clang-analyzer-core.*): it is `present`
     switch (attr->kind) {
@@ -173,10 +186,8 @@ static om_str *survey_node(om_reading *reading, om_node *node) {
         om_read_past_limit(reading, "a node has too many inputs and outputs", OM_MAX_OPERANDS);
     if (attrs > OM_MAX_ATTRIBUTES)
         om_read_past_limit(reading, "a node has too many attributes", OM_MAX_ATTRIBUTES);
-    if (attrs) {
-        om_read_parts(reading, attrs);
+    if (attrs)
         node->attrs = OM_ARRAY(reading->ctx, om_attr, attrs);
-    }
     node->inputs = OM_ARRAY(reading->ctx, om_value *, inputs + outputs);
     node->outputs = node->inputs + inputs;
     node->input_count = (uint32_t)inputs;

@@ -9,16 +9,16 @@ typedef struct om_reading {
     om_ctx *ctx;
     om_model *model;
     const om_file *file;
-    size_t parts_left; // that a file of this size can hold
-    size_t weights;    // bytes passed since their pages were last released
-    int depth;         // of graphs
+    size_t empty_parts;
+    size_t weights; // bytes passed since their pages were last released
+    int depth;      // of graphs
 } om_reading;
 
 // `part` is what was being read, with its article; `at` is where it stopped making sense.
 _Noreturn void om_read_damaged(om_reading *reading, const char *part, om_reader at);
 _Noreturn void om_read_past_limit(om_reading *reading, const char *what, int limit);
-// Before allocating for `count` more nodes, attributes, tensors, declarations or functions.
-void om_read_parts(om_reading *reading, size_t count);
+// For each node, attribute, tensor, declaration, graph and function.
+void om_read_part(om_reading *reading, om_str source);
 
 static inline void om_read_end(om_reading *reading, const char *part, om_reader reader) {
     if (om_reader_failed(&reader))

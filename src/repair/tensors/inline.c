@@ -56,6 +56,7 @@ bool om_check_tensor_type(om_tensor_check *check, om_tensor *tensor) {
     if (tensor->elem != OM_UNKNOWN) {
         om_tensor_fault(check, OM_CODE_TENSOR_TYPE, OM_BY_ORT,
                         "has an element type that no known release of ONNX defines");
+        tensor->elem = OM_UNKNOWN; // so that its users are not blamed too; the file keeps it
         return false;
     }
     om_fault *fault =

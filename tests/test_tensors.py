@@ -21,10 +21,11 @@ FLOATS = np.array([1.5, -2], np.float32)
 RAW = FLOATS.tobytes()
 PLACES = {
     "initializer": "g () => (float[N] y) <float w = {0}> { y = Cast <to = 1> (w) }",
-    "constant": "g () => (float[N] y) { w = Constant <value = float {0}> () y = Cast <to = 1> (w) }",
+    "constant": """g () => (float[N] y) {
+        w = Constant <value = float {0}> () y = Cast <to = 1> (w) }""",
     "branch": """g () => (float[N] y) <bool c = {1}> {
         y = If (c) <then_branch = a () => (float[N] p) <float w = {0}> { p = Cast <to = 1> (w) },
-                    else_branch = b () => (float[N] q) { q = Constant <value = float[2] {0, 0}> () }>
+                    else_branch = b () => (float[N] q) { q = Constant <value_floats = [0.0]> () }>
     }""",
     "function": """<ir_version: 10, opset_import: ["": 17, "f": 1]>
         g () => (float[N] y) { y = f.F () }

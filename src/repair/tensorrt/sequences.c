@@ -55,7 +55,7 @@ static bool look_up_list(walk *w, om_site site, const om_value *sequence, conten
     if (!held->pieces.whole)
         return true;
     om_dim length = sequence->shape ? sequence->shape->length : NULL;
-    if (!om_dim_fixed(length) || length->number > LONGEST_EDITED_LIST)
+    if (!length || !om_dim_fixed(length) || length->number > LONGEST_EDITED_LIST)
         return false;
     om_values items = {0};
     for (int64_t i = 0; i < length->number; i++) {
@@ -307,18 +307,10 @@ static bool follow_loop_result(walk *w, om_node *loop, size_t index) {
 
 // Last result first, since rewriting one moves those after it.
 static bool follow_results(walk *w, om_node *node, bool (*follow)(walk *, om_node *, size_t)) {
-    size_t sequences_in = 0;
-    size_t sequences_out = 0;
-    for (uint32_t i = 0; i < node->input_count; i++)
-        sequences_in += is_sequence(node->inputs[i]);
-    for (size_t i = node->output_count; i-- > 0;) {
-        if (!is_sequence(node->outputs[i]))
-            continue;
-        if (!follow(w, node, i))
+    for (size_t i = node->output_count; i-- > 0;)
+        if (is_sequence(node->outputs[i]) && !follow(w, node, i))
             return false;
-        sequences_out++;
-    }
-    return sequences_out > 0 && sequences_out >= sequences_in;
+    return true;
 }
 
 static bool follow_node(walk *w, om_node *node) {

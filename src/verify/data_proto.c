@@ -4,6 +4,8 @@
 #include "wire/onnx.h"
 #include "wire/read.h"
 
+#include <stdlib.h>
+
 // The fields of SequenceProto and OptionalProto, which are numbered alike, and of MapProto.
 enum { NAME = 1, TENSORS = 3, SPARSE_TENSORS, SEQUENCES, MAPS, OPTIONALS };
 enum { MAP_KEY_TYPE = 2, MAP_KEYS, MAP_STRING_KEYS, MAP_VALUES };
@@ -47,67 +49,64 @@ static datums decode_items(om_ctx *ctx, om_str proto, int depth) {
     return items;
 }
 
-static const om_datum *decode_keys(om_ctx *ctx, om_str proto) {
-    OM_VEC(om_str) strings = {0};
-    OM_VEC(uint64_t) numbers = {0};
+// A map has numbers or text as its keys.
+typedef struct map_entry {
+    int64_t number;
+    om_str text;
+    const om_datum *value;
+} map_entry;
+typedef OM_VEC(map_entry) map_entries;
+
+static int by_key(const void *first, const void *second) {
+    const map_entry *a = first, *b = second;
+    size_t shorter = a->text.len < b->text.len ? a->text.len : b->text.len;
+    int order = shorter ? memcmp(a->text.ptr, b->text.ptr, shorter) : 0;
+    if (!order)
+        order = (a->text.len > b->text.len) - (a->text.len < b->text.len);
+    return order ? order : (a->number > b->number) - (a->number < b->number);
+}
+
+static map_entries decode_entries(om_ctx *ctx, om_str proto, int depth) {
+    map_entries entries = {0};
     om_reader reader = om_reader_of(proto);
     for (om_field field; om_wire_next(&reader, &field);)
         if (field.tag == OM_TAG(MAP_STRING_KEYS, OM_WIRE_BYTES))
-            OM_PUSH(ctx, strings, field.bytes);
+            OM_PUSH(ctx, entries, (map_entry){.text = field.bytes});
     om_scalars scalars = om_scalars_of(proto, MAP_KEYS, OM_WIRE_VARINT);
     for (uint64_t key; om_scalars_next(&scalars, &key);)
-        OM_PUSH(ctx, numbers, key);
-    int64_t count = (int64_t)(strings.count ? strings.count : numbers.count);
-    om_datum *keys = om_datum_tensor(ctx, strings.count ? OM_STRING : OM_INT64, 1, &count);
-    if (strings.count)
-        keys->strings = strings.items;
-    else
-        keys->bytes = (const char *)numbers.items;
-    return keys;
-}
-
-static bool key_precedes(const om_datum *keys, size_t a, size_t b) {
-    if (keys->elem != OM_STRING)
-        return om_datum_int(keys, a) < om_datum_int(keys, b);
-    om_str first = keys->strings[a], second = keys->strings[b];
-    int order = memcmp(first.ptr, second.ptr, first.len < second.len ? first.len : second.len);
-    return order ? order < 0 : first.len < second.len;
-}
-
-// Joins one element of each source into a vector.
-static const om_datum *gather(om_ctx *ctx, const om_datum *const *sources, bool one_source,
-                              const size_t *order, size_t count) {
-    om_elem elem = sources[0]->elem;
-    size_t width = elem == OM_STRING ? sizeof(om_str) : om_elem_about(elem)->bits / 8;
-    char *joined = om_alloc(ctx, count, width);
-    for (size_t i = 0; i < count; i++) {
-        const om_datum *source = sources[one_source ? 0 : order[i]];
-        if (source->kind != OM_DATUM_TENSOR || source->elem != elem || !width ||
-            (!one_source && source->count != 1))
-            refuse(ctx);
-        memcpy(joined + i * width, source->bytes + (one_source ? order[i] * width : 0), width);
-    }
-    om_datum *vector = om_datum_tensor(ctx, elem, 1, &(int64_t){(int64_t)count});
-    vector->bytes = joined;
-    return vector;
+        OM_PUSH(ctx, entries, (map_entry){.number = (int64_t)key});
+    datums values = decode_items(ctx, om_wire_message(ctx, proto, MAP_VALUES), depth);
+    if (!values.count || values.count != entries.count)
+        refuse(ctx);
+    for (size_t i = 0; i < entries.count; i++)
+        entries.items[i].value = values.items[i];
+    qsort(entries.items, entries.count, sizeof *entries.items, by_key);
+    return entries;
 }
 
 // The runtime holds a map as a vector of sorted keys and a vector of values.
 static const om_datum *decode_map(om_ctx *ctx, om_str proto, int depth) {
-    const om_datum *keys = decode_keys(ctx, proto);
-    datums values = decode_items(ctx, om_wire_message(ctx, proto, MAP_VALUES), depth);
-    if (!values.count || values.count != keys->count)
-        refuse(ctx);
-    size_t *order = OM_ARRAY(ctx, size_t, keys->count);
-    for (size_t i = 0; i < keys->count; i++) {
-        size_t at = i;
-        for (; at && key_precedes(keys, i, order[at - 1]); at--)
-            order[at] = order[at - 1];
-        order[at] = i;
+    map_entries entries = decode_entries(ctx, proto, depth);
+    int64_t count = (int64_t)entries.count;
+    om_datum *keys =
+        om_datum_tensor(ctx, entries.items->text.ptr ? OM_STRING : OM_INT64, 1, &count);
+    om_datum *values = om_datum_tensor(ctx, entries.items->value->elem, 1, &count);
+    size_t key_width = om_datum_width(keys), value_width = om_datum_width(values);
+    char *key_bytes = om_alloc(ctx, entries.count, key_width);
+    char *value_bytes = om_alloc(ctx, entries.count, value_width);
+    for (size_t i = 0; i < entries.count; i++) {
+        const map_entry *entry = &entries.items[i];
+        if (entry->value->elem != values->elem || entry->value->count != 1 || !value_width)
+            refuse(ctx);
+        memcpy(key_bytes + i * key_width,
+               keys->elem == OM_STRING ? (const void *)&entry->text : &entry->number, key_width);
+        memcpy(value_bytes + i * value_width, entry->value->bytes, value_width);
     }
+    keys->bytes = key_bytes;
+    values->bytes = value_bytes;
     om_datum *map = om_datum_container(ctx, OM_DATUM_MAP, 2);
-    map->items[0] = gather(ctx, &keys, true, order, keys->count);
-    map->items[1] = gather(ctx, values.items, false, order, keys->count);
+    map->items[0] = keys;
+    map->items[1] = values;
     return map;
 }
 

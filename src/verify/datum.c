@@ -38,6 +38,10 @@ size_t om_datum_size(const om_datum *tensor) {
     return (tensor->count * om_elem_about(tensor->elem)->bits + 7) / 8;
 }
 
+size_t om_datum_width(const om_datum *tensor) {
+    return tensor->elem == OM_STRING ? sizeof(om_str) : om_elem_about(tensor->elem)->bits / 8;
+}
+
 om_type om_datum_type(const om_datum *datum) {
     switch (datum->kind) {
     case OM_DATUM_SEQUENCE:

@@ -38,6 +38,8 @@ om_datum *om_datum_tensor(om_ctx *ctx, om_elem elem, size_t rank, const int64_t 
 om_datum *om_datum_container(om_ctx *ctx, om_datum_kind kind, size_t count);
 // The size of a tensor's `bytes`.
 size_t om_datum_size(const om_datum *tensor);
+// The size of one element in `bytes` or `strings`; 0 where several share a byte.
+size_t om_datum_width(const om_datum *tensor);
 om_type om_datum_type(const om_datum *datum);
 
 // An element of a tensor of bools, integers or floats.

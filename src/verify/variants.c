@@ -104,8 +104,7 @@ static om_range styled_range(const plan *self, om_range seen, const om_datum *te
 
 // Repeats the elements of the data, for values that only make sense as they are.
 static void fill_from(om_ctx *ctx, om_datum *tensor, const om_datum *model) {
-    size_t width =
-        tensor->elem == OM_STRING ? sizeof(om_str) : om_elem_about(tensor->elem)->bits / 8;
+    size_t width = om_datum_width(tensor);
     char *bytes = om_alloc(ctx, tensor->count, width ? width : 1);
     for (size_t i = 0; i < tensor->count && model->count; i++)
         memcpy(bytes + i * width, model->bytes + i % model->count * width, width);

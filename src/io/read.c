@@ -247,7 +247,9 @@ om_model *om_model_read(om_ctx *ctx, const om_file *file) {
     om_file_expect_model(ctx, file);
     om_model *model = OM_NEW(ctx, om_model);
     *model = (om_model){.ctx = ctx, .file = file, .source = file->bytes};
-    om_reading reading = {.ctx = ctx, .model = model, .file = file};
+    // With their attributes and names in another arena, nodes lie back to back, and the processor
+    // can fetch ahead on every later walk over them.
+    om_reading reading = {.ctx = om_ctx_child(ctx), .model = model, .file = file};
     model->graph = new_graph(&reading, NULL, NULL);
     om_reader reader = om_reader_of(file->bytes);
     for (om_field field; om_wire_next(&reader, &field);) {

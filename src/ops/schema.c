@@ -70,6 +70,10 @@ const om_schema *om_schema_find(const om_target *target, om_str domain, om_str o
     return find_in_ort(target->release, domain, op_type, opset);
 }
 
+const om_schema *om_schema_first(om_op op) {
+    return om_ops[op].count ? &om_schemas[om_ops[op].first] : NULL;
+}
+
 const om_schema *om_schema_next(const om_schema *schema) {
     if (schema->runtime_only)
         return NULL;

@@ -57,6 +57,8 @@ struct om_schema {
 // only under an `ort` target, as that release has them. `target` may be NULL.
 const om_schema *om_schema_find(const om_target *target, om_str domain, om_str op_type,
                                 int64_t opset);
+// The operator's oldest version; NULL for OM_OP_OTHER.
+const om_schema *om_schema_first(om_op op);
 // The operator's next or previous version, or NULL.
 const om_schema *om_schema_next(const om_schema *schema);
 const om_schema *om_schema_previous(const om_schema *schema);

@@ -157,6 +157,13 @@ def test_keywords_unused_inputs_and_nested_values(path, options):
     assert (report.matches, len(report.json["verification"]["outputs"])) == (True, 4)
 
 
+@pytest.mark.parametrize("dynamo", [False, True])
+def test_a_dict_as_the_last_argument(path, dynamo):
+    model = module(lambda self, named: named["b"] - 2 * named["a"])
+    args = ({"b": torch.randn(3), "a": torch.randn(3)}, {})
+    assert export(model, args, path, dynamo=dynamo).matches
+
+
 class Lists(torch.nn.Module):
     def forward(self, items: list[torch.Tensor], count: int, extra: Optional[torch.Tensor]):  # noqa: UP045
         result = [item * count for item in items]

@@ -84,7 +84,10 @@ def _squeezing_plainly(opset: int) -> Iterator[None]:
 
 def _call_exporter(model: Any, call: Call, path: Path, options: dict[str, Any]) -> Any:
     fresh = call.copy()
-    return torch.onnx.export(model, fresh.args, str(path), kwargs=fresh.kwargs or None, **options)
+    # Without keywords after it, a dict in last place would be taken for them.
+    ends_in_dict = not fresh.kwargs and fresh.args and isinstance(fresh.args[-1], dict)
+    args = (*fresh.args, {}) if ends_in_dict else fresh.args
+    return torch.onnx.export(model, args, str(path), kwargs=fresh.kwargs or None, **options)
 
 
 def run_exporter(model: Any, call: Call, path: Path, options: dict[str, Any]) -> Exported:

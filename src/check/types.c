@@ -52,12 +52,17 @@ bool om_breaks_relu_fusion(const om_target *target, const om_node *clip) {
            type != OM_FLOAT16 && type != OM_BFLOAT16 && type && om_value_tensor(clip->inputs[1]);
 }
 
+bool om_is_float_modulo(const om_node *node) {
+    return node->op == OM_OP_Mod && node->schema->since <= 13 &&
+           om_type_kind(node->inputs[0]->type) == OM_KIND_FLOATING && !om_attr_int(node, "fmod", 0);
+}
+
 bool om_types_infer_node(const om_target *target, om_node *node, om_binding *binding) {
     bool operands_agree = om_bind_inputs(node, binding);
     for (uint32_t i = 0; i < node->output_count; i++)
         set_type(node->outputs[i], om_result_type(node, i, binding));
     om_bind_outputs(node, binding);
-    return operands_agree && om_binding_runs(target, node, binding);
+    return operands_agree && om_binding_runs(target, node, binding) && !om_is_float_modulo(node);
 }
 
 om_loop_layout om_loop_layout_of(const om_node *node) {
@@ -156,7 +161,7 @@ static void infer_control_flow(checker *c, om_node *node) {
     om_graph *first = om_attr_graph(node, "then_branch"), *body = om_attr_graph(node, "body");
     om_graph *second = om_attr_graph(node, "else_branch");
     om_loop_layout layout = om_loop_layout_of(node);
-    require(c, om_bind_inputs(node, &binding) && om_refused_var(node->schema, &binding) < 0, node);
+    require(c, om_bind_inputs(node, &binding), node);
     if (node->op == OM_OP_If && first && second)
         infer_if(c, node, first, second);
     else if (layout.body)
@@ -165,6 +170,7 @@ static void infer_control_flow(checker *c, om_node *node) {
         infer_sequence_map(c, node, body);
     else
         infer_unknown(c, node);
+    require(c, !om_refused_operand(node->schema, node), node);
 }
 
 static void check_decls(checker *c, const om_decls *decls, bool must_be_typed) {

@@ -23,6 +23,9 @@ bool om_decl_is_wrong(const om_decl *decl);
 // ONNX Runtime's optimizer fuses a Relu into the Clip after it, and fails there for most types.
 bool om_breaks_relu_fusion(const om_target *target, const om_node *clip);
 
+// Python's % on floats, which Mod's integer mode does not take.
+bool om_is_float_modulo(const om_node *node);
+
 // How a Loop's or Scan's operands line up with its body's. State `k` is the node's input
 // `first_input + k` and output `k`, and the body's input `first_body_input + k` and output
 // `first_body_output + k`. Scanned inputs and collected outputs follow in the same way.

@@ -67,16 +67,25 @@ void om_bind_outputs(const om_node *node, om_binding *binding) {
     }
 }
 
-int om_refused_var(const om_schema *schema, const om_binding *binding) {
-    for (int var = 0; var < schema->var_count; var++)
-        if (binding->vars[var] && !om_type_set_has(schema->vars[var].allowed, binding->vars[var]))
-            return var;
-    return -1;
+om_type om_refused_operand(const om_schema *schema, const om_node *node) {
+    for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
+        bool is_input = i < node->input_count;
+        const om_value *value = is_input ? node->inputs[i] : node->outputs[i - node->input_count];
+        const om_formal *formal = is_input ? om_schema_input(schema, i)
+                                           : om_schema_output(schema, i - node->input_count);
+        if (value && formal && om_type_elem(value->type) &&
+            !om_type_set_has(schema->vars[formal->var].allowed, value->type))
+            return value->type;
+    }
+    return 0;
 }
 
 bool om_binding_runs(const om_target *target, const om_node *node, const om_binding *binding) {
-    return om_refused_var(node->schema, binding) < 0 &&
-           om_target_runs(target, node->schema, node, binding->vars);
+    const om_schema *schema = node->schema;
+    for (int var = 0; var < schema->var_count; var++)
+        if (binding->vars[var] && !om_type_set_has(schema->vars[var].allowed, binding->vars[var]))
+            return false;
+    return om_target_runs(target, schema, node, binding->vars);
 }
 
 static om_type bound_input(const om_node *node, size_t index, const om_binding *binding) {

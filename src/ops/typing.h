@@ -17,8 +17,8 @@ bool om_bind_inputs(const om_node *node, om_binding *binding);
 void om_bind_outputs(const om_node *node, om_binding *binding);
 // 0 if it cannot be known. Not for operators with subgraphs.
 om_type om_result_type(const om_node *node, size_t index, const om_binding *binding);
-// The first variable bound to a type that the schema does not allow, or -1.
-int om_refused_var(const om_schema *schema, const om_binding *binding);
+// The first type among the node's inputs and outputs that `schema` does not allow there, or 0.
+om_type om_refused_operand(const om_schema *schema, const om_node *node);
 // Allowed, and the target can run it.
 bool om_binding_runs(const om_target *target, const om_node *node, const om_binding *binding);
 

@@ -12,6 +12,10 @@ uint64_t om_place(const char *question, const om_node *node, const om_value *val
     return value ? om_hash_mix(place, om_hash(value->name)) : place;
 }
 
+uint64_t om_output_place(om_str name) {
+    return om_hash_mix(om_place("output", NULL, NULL), om_hash(name));
+}
+
 static const om_choice *find_choice(const om_run *run, uint64_t place) {
     for (size_t i = run->choices.count; i-- > 0;)
         if (run->choices.items[i].place == place)

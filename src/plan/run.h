@@ -135,6 +135,8 @@ size_t om_run_unfixed(const om_run *run);
 
 // Names a place by a word for the question and the node or value that it is about.
 uint64_t om_place(const char *question, const om_node *node, const om_value *value);
+// The place of an output's element type. Its options are om_elem values.
+uint64_t om_output_place(om_str name);
 // The option to take there: 0 unless the user or the search chose another.
 int om_chosen(const om_run *run, uint64_t place);
 // Whether they chose at all, if only option 0.

@@ -50,17 +50,34 @@ static _Noreturn void refuse(om_ctx *ctx, size_t known) {
             known);
 }
 
-om_run *om_mend(om_ctx *ctx, const om_file *file, const om_options *options) {
-    numbering known = {0};
+static om_run *mend(om_ctx *ctx, const om_file *file, const om_options *options, numbering *known) {
     om_choices choices = {0};
     for (;;) {
         om_run *run = om_run_passes(ctx, file, options, choices, false);
-        number_alternatives(ctx, &known, run);
+        number_alternatives(ctx, known, run);
         if (choices.count == options->chosen.count)
             return run;
-        om_choices more = resolve(ctx, &known, options);
+        om_choices more = resolve(ctx, known, options);
         if (more.count == choices.count)
-            refuse(ctx, known.by_number.count);
+            refuse(ctx, known->by_number.count);
         choices = more;
     }
+}
+
+om_run *om_mend(om_ctx *ctx, const om_file *file, const om_options *options) {
+    return mend(ctx, file, options, &(numbering){0});
+}
+
+om_run *om_mend_further(om_ctx *ctx, const om_file *file, const om_options *options,
+                        om_choices found) {
+    numbering known = {0};
+    om_run *run = mend(ctx, file, options, &known);
+    if (!found.count)
+        return run;
+    om_choices choices = run->choices;
+    for (size_t i = 0; i < found.count; i++)
+        OM_PUSH(ctx, choices, found.items[i]);
+    run = om_run_passes(ctx, file, options, choices, true);
+    number_alternatives(ctx, &known, run);
+    return run;
 }

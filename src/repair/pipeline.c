@@ -4,6 +4,7 @@
 #include "check/types.h"
 #include "io/model.h"
 #include "repair/functions.h"
+#include "repair/shapes/pass.h"
 
 static bool is_from_dynamo(const om_model *model) {
     enum { SAMPLE = 32 };
@@ -55,6 +56,7 @@ om_run *om_run_passes(om_ctx *ctx, const om_file *file, const om_options *option
 om_run *om_inspect(om_ctx *ctx, const om_file *file, const om_options *options) {
     om_run *run = start_run(ctx, file, options, (om_choices){0}, false);
     if (!run->unordered) {
+        om_pin_dims(run);
         om_types_infer(run);
         om_shapes_infer(run);
     }

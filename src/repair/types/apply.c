@@ -1,0 +1,224 @@
+// Makes the edits that the findings call for.
+#include "repair/types/engine.h"
+
+#include "check/shapes.h"
+#include "ops/build.h"
+
+// A larger constant is a weight, and gets a Cast rather than a copy.
+enum { LARGEST_COPY = 1024 };
+
+static uint64_t conversion_key(const om_value *value, om_type type) {
+    return (uint64_t)value->id << 8 | om_type_elem(type);
+}
+
+void om_remember_conversion(om_engine *engine, const om_value *value, om_value *converted) {
+    *om_map_slot_id(engine->ctx, &engine->conversions, conversion_key(value, converted->type)) =
+        converted;
+}
+
+om_value *om_convert(om_engine *engine, om_value *value, om_elem elem, const om_node *user) {
+    if (value->type == elem)
+        return value;
+    om_value *converted = om_map_get_id(&engine->conversions, conversion_key(value, elem));
+    if (converted)
+        return converted;
+    // Right after its definition, every user can see it.
+    om_site site = value->producer ? om_after(value->producer)
+                                   : (om_site){value->graph, value->graph->first, NULL};
+    if (user)
+        site.origin = user->source.len ? user : user->origin;
+    const om_tensor *tensor = om_value_tensor(value);
+    om_tensor *copy = tensor ? om_tensor_cast(engine->ctx, tensor, elem, LARGEST_COPY) : NULL;
+    converted = copy ? om_emit_tensor(site, copy) : om_emit_cast(site, value, elem);
+    converted->shape = value->shape;
+    om_remember_conversion(engine, value, converted);
+    return converted;
+}
+
+static void replace_input(om_engine *engine, om_node *node, size_t index, om_value *value) {
+    OM_PUSH(engine->ctx, engine->maybe_unused, node->inputs[index]);
+    om_node_set_input(node, index, value);
+}
+
+// A subgraph's outputs must be its own, and are known by position.
+static void convert_output(const om_type_edit *edit) {
+    om_decl *decl = edit->graph->outputs.items[edit->index];
+    om_site end = {edit->graph, NULL, edit->finding->node};
+    decl->value = om_emit_cast(end, edit->value, edit->elem);
+    decl->name = decl->value->name;
+    if (decl->has_type)
+        decl->type = edit->elem;
+    om_touch_decl(edit->graph, decl);
+    om_touch_graph(edit->graph);
+}
+
+static void cut(const om_type_edit *edit) {
+    om_value *whole = om_node_divert_output(edit->node, 0), *fraction = edit->node->outputs[0];
+    fraction->type = edit->elem;
+    om_adopt(whole, om_emit_cast(om_after(edit->node), fraction, OM_INT64));
+}
+
+// Compress takes a 1-d mask; one of higher rank selects from that many axes at once.
+static void select_by_mask(om_node *node) {
+    om_value *mask = node->inputs[1];
+    int64_t axis = om_attr_int(node, "axis", 0);
+    om_site site = om_before(node);
+    if (om_value_rank(mask) > 1 && axis == 0) {
+        om_value *places = om_emit(site, "NonZero", OM_INT64, OM_IN(mask));
+        om_value *rows = om_emit(site, "Transpose", OM_INT64, OM_IN(places));
+        om_node_replace(node,
+                        om_emit(site, "GatherND", node->inputs[0]->type, OM_IN(node->inputs[0], rows)));
+        return;
+    }
+    om_node_set_op(node, "Compress");
+    om_node_set_attr(node, "axis", OM_ATTR_INT)->i = axis;
+}
+
+// Max, Min and Sum take any number of operands, And and Or just two.
+static void change_operator(om_node *node, const char *op_type) {
+    if (node->op == OM_OP_Gather) {
+        select_by_mask(node);
+        return;
+    }
+    om_value *left = node->inputs[0], *last = node->inputs[node->input_count - 1];
+    for (uint32_t i = 1; i + 1 < node->input_count; i++)
+        left = om_emit(om_before(node), op_type, left->type, OM_IN(left, node->inputs[i]));
+    om_node_set_op(node, op_type);
+    om_node_set_input(node, 0, left);
+    om_node_set_input(node, 1, last);
+    node->input_count = 2;
+}
+
+static void retype_empty(om_engine *engine, om_node *node, om_elem elem) {
+    const om_attr *old = om_node_attr(node, "type");
+    if (node->op == OM_OP_SequenceEmpty) {
+        om_node_set_attr(node, "dtype", OM_ATTR_INT)->i = elem;
+    } else if (old && old->kind == OM_ATTR_TYPE && old->type) {
+        om_decl *type = om_copy(engine->ctx, old->type, 1, sizeof *type);
+        type->type = om_type_with_elem(type->type, elem);
+        type->edited = true;
+        om_node_set_attr(node, "type", OM_ATTR_TYPE)->type = type;
+    }
+}
+
+static void truncate_quotient(om_node *node) {
+    om_value *result = om_node_divert_output(node, 0);
+    om_site site = om_after(node);
+    om_value *whole = om_emit_cast(site, node->outputs[0], OM_INT64);
+    om_adopt(result, om_emit_cast(site, whole, om_type_elem(result->type)));
+}
+
+static void declare(om_graph *graph, om_decl *decl) {
+    decl->type = decl->value->type;
+    decl->has_type = decl->type != 0;
+    om_touch_decl(graph, decl);
+}
+
+// The output keeps its name, so the value that had it takes another.
+static void set_interface(om_engine *engine, const om_type_edit *edit) {
+    om_decl *decl = edit->decl;
+    om_value *inner = decl->value;
+    om_str name = inner->name;
+    if (om_type_elem(inner->type) != edit->elem) {
+        om_value_rename(inner, om_fresh_name(engine->run->model, name));
+        om_value *outer = om_emit_cast((om_site){edit->graph, NULL, inner->producer}, inner, edit->elem);
+        om_value_rename(outer, name);
+        for (size_t i = 0; i < edit->graph->outputs.count; i++)
+            if (edit->graph->outputs.items[i]->value == inner)
+                edit->graph->outputs.items[i]->value = outer;
+    }
+    if (decl->type && decl->type != decl->value->type)
+        OM_PUSH(engine->ctx, engine->run->changed_outputs,
+                ((om_type_change){name, decl->type, decl->value->type}));
+    declare(edit->graph, decl);
+}
+
+static void apply(om_engine *engine, const om_type_edit *edit) {
+    om_node *node = edit->node;
+    switch (edit->kind) {
+    case OM_EDIT_INPUT:
+        replace_input(engine, node, edit->index, om_convert(engine, edit->value, edit->elem, node));
+        break;
+    case OM_EDIT_OUTPUT:
+        convert_output(edit);
+        break;
+    case OM_EDIT_CUT:
+        cut(edit);
+        break;
+    case OM_EDIT_TRUNCATE:
+        truncate_quotient(node);
+        break;
+    case OM_EDIT_DECLARE:
+        declare(edit->graph, edit->decl);
+        break;
+    case OM_EDIT_INTERFACE:
+        set_interface(engine, edit);
+        break;
+    case OM_EDIT_OPERATOR:
+        change_operator(node, edit->op_type);
+        break;
+    case OM_EDIT_DROP_CAST:
+        om_node_set_op(node, "Identity");
+        node->attr_count = 0;
+        break;
+    case OM_EDIT_EMPTY:
+        retype_empty(engine, node, edit->elem);
+        break;
+    }
+}
+
+void om_apply_edits(om_engine *engine) {
+    // Operators change last: their inputs are addressed by the positions that they had.
+    for (int late = 0; late < 2; late++)
+        for (size_t i = 0; i < engine->edits.count; i++) {
+            const om_type_edit *edit = &engine->edits.items[i];
+            if (edit->finding->fault->fixed && (edit->kind == OM_EDIT_OPERATOR) == late)
+                apply(engine, edit);
+        }
+}
+
+static void drop_removed(om_graph *graph, const uint8_t *removed) {
+    size_t kept = 0;
+    for (size_t i = 0; i < graph->initializers.count; i++)
+        if (!removed[graph->initializers.items[i]->id])
+            graph->initializers.items[kept++] = graph->initializers.items[i];
+    graph->initializers.count = kept;
+    kept = 0;
+    for (size_t i = 0; i < graph->value_infos.count; i++) {
+        const om_value *value = graph->value_infos.items[i]->value;
+        if (!value || !removed[value->id])
+            graph->value_infos.items[kept++] = graph->value_infos.items[i];
+    }
+    graph->value_infos.count = kept;
+    om_touch_graph(graph);
+}
+
+// The constants and Casts that our own edits left without a user.
+void om_remove_unused(om_engine *engine) {
+    om_model *model = engine->run->model;
+    if (!engine->maybe_unused.count)
+        return;
+    const om_uses *uses = om_uses_build(model);
+    uint32_t *lost = OM_ARRAY(engine->ctx, uint32_t, model->value_count);
+    uint8_t *removed = OM_ARRAY(engine->ctx, uint8_t, model->value_count);
+    om_map graphs = {0};
+    while (engine->maybe_unused.count) {
+        om_value *value = engine->maybe_unused.items[--engine->maybe_unused.count];
+        om_node *node = value->producer;
+        bool is_cast = node && node->op == OM_OP_Cast;
+        if (removed[value->id] || om_uses_of(uses, value).count > lost[value->id] ||
+            !(is_cast || value->kind == OM_VALUE_INITIALIZER || (node && node->op == OM_OP_Constant)))
+            continue;
+        removed[value->id] = true;
+        *om_map_slot_id(engine->ctx, &graphs, (uintptr_t)value->graph) = value->graph;
+        if (node)
+            om_node_remove(node);
+        if (is_cast) {
+            lost[node->inputs[0]->id]++;
+            OM_PUSH(engine->ctx, engine->maybe_unused, node->inputs[0]);
+        }
+    }
+    for (size_t i = 0; i < graphs.capacity; i++)
+        if (graphs.entries[i].value)
+            drop_removed(graphs.entries[i].value, removed);
+}

@@ -1,0 +1,266 @@
+// TorchScript's exporter inserts Casts by the types that it believes in. Once a repair changes one
+// of those, such a Cast can undo the repair, and the file does not say which Casts are the user's.
+#include "repair/types/engine.h"
+
+static bool is_cast(const om_value *value) {
+    return value->producer && value->producer->op == OM_OP_Cast &&
+           om_type_is_tensor(value->producer->inputs[0]->type);
+}
+
+om_value *om_cast_source(om_value *value) {
+    enum { LONGEST = 4 };
+    om_type target = value->note->was;
+    for (int i = 0; i < LONGEST && is_cast(value) && value->note->was == target; i++)
+        value = value->producer->inputs[0];
+    return value;
+}
+
+static om_elem elem_was(const om_value *value) {
+    return om_type_elem(value->note->was);
+}
+
+// What the exporter took the group's operands to be, before its own Casts.
+typedef struct belief {
+    om_elem weighed; // by PyTorch's rules
+    om_elem flat;    // with every operand as a tensor, as it does for sizes and comparisons
+} belief;
+
+static belief belief_of(const om_group *group) {
+    om_promotion weighed = {0}, flat = {0};
+    for (size_t i = 0; i < group->count; i++) {
+        const om_value *source = om_cast_source(group->operands[i].value);
+        bool is_number = om_value_tensor(source) && source->note->strength == OM_NUMBER;
+        om_promotion_add(&weighed, elem_was(source), source->note->strength);
+        // It has converted the constants already, so only their kind still tells.
+        om_promotion_add(&flat, elem_was(source),
+                         is_number && !om_node_is(group->node, OM_COMPARES) ? OM_NUMBER : OM_TENSOR);
+    }
+    return (belief){om_promotion_result(&weighed, true), om_promotion_result(&flat, true)};
+}
+
+// For a type that the opset lacks, it casts the operands to another and the result back.
+static bool is_detour(const om_engine *engine, const om_node *node, om_elem home) {
+    om_use_list uses = om_uses_of(engine->uses, om_node_output(node, 0));
+    for (size_t i = 0; i < uses.count; i++) {
+        const om_node *user = uses.items[i].node;
+        if (!user || user->op != OM_OP_Cast || !user->outputs[0] || elem_was(user->outputs[0]) != home)
+            return false;
+    }
+    return uses.count > 0;
+}
+
+static bool exporter_would_cast(const om_engine *engine, const om_group *group, belief believed,
+                                om_elem target) {
+    const om_node *node = group->node;
+    bool was_integral = om_type_kind(believed.weighed) != OM_KIND_FLOATING;
+    if (target == believed.weighed || target == believed.flat ||
+        is_detour(engine, node, believed.weighed))
+        return true;
+    if (node->op == OM_OP_Div || node->op == OM_OP_Pow || om_node_is(node, OM_FLOAT_MATH))
+        return was_integral && target == OM_FLOAT;
+    return was_integral && target == OM_INT64 && om_node_is(node, OM_ACCUMULATES | OM_COMPARES);
+}
+
+static void keep_casts(om_group *group) {
+    for (size_t i = 0; i < group->count; i++)
+        group->operands[i].source = group->operands[i].value;
+}
+
+static om_elem computed_type(const om_engine *engine, const om_group *group) {
+    return om_computed_type(engine, group, om_group_promotion(engine, group));
+}
+
+// Offers to drop or keep the Cast of `operand`, and says whether to drop it.
+static bool ask(om_engine *engine, om_finding *finding, const om_node *place_node,
+                const om_value *cast, bool drop_is_likelier, bool listed) {
+    om_ctx *ctx = engine->ctx;
+    uint64_t place = om_place("cast", place_node, NULL);
+    for (int option = !listed; option < 2 && om_wants_alternative(engine, listed); option++) {
+        bool drops = drop_is_likelier == (option == 0);
+        const char *type = om_type_name(ctx, cast->note->was);
+        om_finding_offer(
+            engine, finding,
+            (om_alternative){
+                {place, option}, .node = cast->producer, .listed = listed, .doubt = listed ? 2 : 4,
+                .repair = om_format(ctx, "%s %s, the Cast to %s", drops ? "drop" : "keep",
+                                    om_node_label(cast->producer), type),
+                .source = drops ? "a program with no conversion here, which the exporter added"
+                                : om_format(ctx, "a program that converts to %s here", type)});
+    }
+    return drop_is_likelier == (om_chosen(engine->run, place) == 0);
+}
+
+static void skip_promotion_casts(om_engine *engine, om_group *group, om_finding *cause) {
+    belief believed = belief_of(group);
+    om_elem with_casts = computed_type(engine, group);
+    const om_value *asked = NULL;
+    bool undoes_repair = false, loses = false;
+    for (size_t i = 0; i < group->count; i++) {
+        om_operand *operand = &group->operands[i];
+        om_value *source = om_cast_source(operand->value);
+        om_elem target = elem_was(operand->value);
+        if (source == operand->value || elem_was(source) == target || operand->value->note->cause ||
+            !exporter_would_cast(engine, group, believed, target))
+            continue;
+        operand->source = source;
+        bool holds = om_elem_holds(target, om_type_elem(source->type)) || target == with_casts;
+        bool truncates = om_type_kind(source->type) > om_type_kind(target) ||
+                         (!om_elem_holds(target, om_type_elem(source->type)) &&
+                          om_type_kind(target) == OM_KIND_INTEGER);
+        loses |= !holds || truncates;
+        undoes_repair |= source->note->cause && (!holds || truncates);
+        if (!asked || source->note->cause)
+            asked = operand->value;
+    }
+    om_elem without = asked ? computed_type(engine, group) : with_casts;
+    bool detours = asked && is_detour(engine, group->node, believed.weighed);
+    if (!without || (without == with_casts && !loses && !detours)) {
+        // They change nothing, so there is no question for the Casts to raise either.
+        for (size_t i = 0; engine->is_final && i < group->count; i++)
+            group->operands[i].value->note->bypassed +=
+                group->operands[i].source != group->operands[i].value;
+        keep_casts(group);
+    } else if (ask(engine, cause, group->node, asked, true, undoes_repair || without != with_casts)) {
+        if (group->node->outputs[0])
+            group->node->outputs[0]->note->left_detour = detours;
+    } else {
+        for (size_t i = 0; engine->is_final && i < group->count; i++)
+            group->operands[i].value->note->bypassed +=
+                group->operands[i].source != group->operands[i].value;
+        keep_casts(group);
+    }
+}
+
+static bool ends_detour(const om_value *source, om_elem target) {
+    const om_node *node = source->producer;
+    for (uint32_t i = 0; om_node_is(node, OM_CAST_FOR) && i < node->input_count; i++)
+        if (node->inputs[i] && is_cast(node->inputs[i]) &&
+            elem_was(node->inputs[i]->producer->inputs[0]) == target)
+            return true;
+    return false;
+}
+
+// clamp and outer cast their other operands to the first one's type, where PyTorch promotes; two
+// 0-d operands meet in the narrower type.
+static bool is_exporters_narrowing(const om_group *group, const om_operand *operand) {
+    const om_node *node = group->node;
+    bool is_doubled = is_cast(operand->value->producer->inputs[0]) &&
+                      operand->value->producer->inputs[0]->type == operand->value->type;
+    if (om_node_is(node, OM_CAST_FOR) && operand->source->note->strength == OM_SCALAR &&
+        node->outputs[0] && node->outputs[0]->note->strength == OM_SCALAR)
+        return true;
+    return operand->index > 0 && (node->op == OM_OP_Clip || is_doubled ||
+                                  (node->op == OM_OP_Einsum && group->count == 2));
+}
+
+// At a node that cannot run in its type, a narrowing Cast to that type may be the real fault.
+static om_finding *skip_narrowing_casts(om_engine *engine, om_group *group) {
+    om_ctx *ctx = engine->ctx;
+    om_elem written = om_group_promotion(engine, group);
+    if (!written || group->count < 2 || om_group_runs(engine, group, written))
+        return NULL;
+    const om_operand *suspect = NULL;
+    bool likely = false;
+    for (size_t i = 0; i < group->count; i++) {
+        om_operand *operand = &group->operands[i];
+        om_value *source = om_cast_source(operand->value);
+        if (operand->value->type != written ||
+            om_elem_holds(written, om_type_elem(source->type)) || ends_detour(source, written) ||
+            om_value_tensor(source) || (source->note->is_plain && written != OM_BOOL))
+            continue;
+        operand->source = source;
+        suspect = operand;
+        likely |= is_exporters_narrowing(group, operand);
+    }
+    om_elem promoted = suspect ? om_group_promotion(engine, group) : written;
+    if (!promoted || promoted == written || !likely) {
+        keep_casts(group);
+        return NULL;
+    }
+    om_finding *finding = om_finding_at(engine, OM_CODE_MIXED_TYPES, group->node, NULL);
+    bool drops = ask(engine, finding, group->node, suspect->value, true, true);
+    if (engine->is_final) {
+        const char *narrow = om_type_name(ctx, written);
+        om_finding_describe(
+            engine, finding, OM_INFERRED,
+            om_format(ctx, "%.*s cannot run in %s, to which an operand of %s was cast",
+                      OM_S(group->node->op_type), narrow, om_type_name(ctx, suspect->source->type)),
+            om_format(ctx, "%s the Cast and compute it as %s", drops ? "drop" : "keep",
+                      drops ? om_type_name(ctx, promoted) : narrow),
+            "convert the operands to one type with .to()");
+    }
+    if (!drops)
+        keep_casts(group);
+    return finding;
+}
+
+om_finding *om_skip_stale_casts(om_engine *engine, om_group *group, om_finding *cause) {
+    if (group->node->outputs[0])
+        group->node->outputs[0]->note->left_detour = false;
+    if (!engine->stale_casts)
+        return cause;
+    if (!cause)
+        return skip_narrowing_casts(engine, group);
+    if (om_node_is(group->node, OM_CAST_FOR))
+        skip_promotion_casts(engine, group, cause);
+    return cause;
+}
+
+static bool can_drop(const om_node *cast) {
+    om_type from = cast->inputs[0]->type, to = cast->outputs[0]->note->was;
+    return om_type_is_tensor(from) && from != to && om_type_kind(from) != OM_KIND_OTHER &&
+           om_type_kind(to) != OM_KIND_OTHER;
+}
+
+static om_finding *blame_cast(om_engine *engine, const om_node *cast) {
+    om_ctx *ctx = engine->ctx;
+    om_finding *finding = om_finding_at(engine, OM_CODE_WRONG_RESULT, cast, NULL);
+    if (engine->is_final)
+        om_finding_describe(engine, finding, OM_INFERRED,
+                            om_format(ctx, "a Cast to %s is not part of what the program computed",
+                                      om_type_name(ctx, cast->outputs[0]->note->was)),
+                            om_format(ctx, "drop %s", om_node_label(cast)),
+                            "convert the operands to one type with .to()");
+    return finding;
+}
+
+void om_walk_cast(om_engine *engine, om_node *node) {
+    om_value *input = node->inputs[0], *result = om_node_output(node, 0);
+    if (!result)
+        return;
+    om_finding *cause = input->note->cause;
+    bool drops = can_drop(node) && ((cause && input->note->left_detour) ||
+                                    om_chosen(engine->run, om_place("cast", node, NULL)));
+    if (drops) {
+        cause = cause ? cause : blame_cast(engine, node);
+        om_finding_edit(engine, (om_type_edit){OM_EDIT_DROP_CAST, cause, node, .value = input});
+    }
+    om_settle_value(engine, result, drops ? input->type : 0, cause, input);
+    if (!drops)
+        result->note->behind = cause ? cause : input->note->behind;
+    if (engine->is_final && can_drop(node) && !input->note->left_detour &&
+        (cause || engine->run->exploring))
+        OM_PUSH(engine->ctx, engine->kept_casts, node);
+}
+
+// A Cast of a size that is an integer again, or one that loses nothing, raises no question.
+static bool may_undo_repair(const om_engine *engine, const om_node *cast) {
+    const om_value *input = cast->inputs[0], *result = cast->outputs[0];
+    const om_finding *cause = input->note->cause;
+    return engine->stale_casts && cause && cause->code != OM_CODE_LOST_INT &&
+           result->note->bypassed < om_uses_of(engine->uses, result).count &&
+           !om_elem_holds(elem_was(result), om_type_elem(input->type)) &&
+           !(elem_was(result) == OM_FLOAT && om_type_kind(input->type) != OM_KIND_FLOATING);
+}
+
+void om_question_kept_casts(om_engine *engine) {
+    for (size_t i = 0; i < engine->kept_casts.count; i++) {
+        om_node *cast = engine->kept_casts.items[i];
+        om_finding *cause = cast->inputs[0]->note->cause;
+        bool listed = may_undo_repair(engine, cast);
+        // Sizes are cast to and fro all over an export, and rightly.
+        if (listed || !cast->inputs[0]->note->is_plain ||
+            om_type_kind(cast->inputs[0]->type) == OM_KIND_FLOATING)
+            ask(engine, cause, cast, cast->outputs[0], false, listed);
+    }
+}

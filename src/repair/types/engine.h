@@ -1,0 +1,210 @@
+// The state of the type repair. It works out the types that the program meant, node by node, and
+// records the difference from the file as findings and edits. Nothing is edited until all is known.
+#ifndef OM_REPAIR_TYPES_ENGINE_H
+#define OM_REPAIR_TYPES_ENGINE_H
+
+#include "check/types.h"
+#include "ir/uses.h"
+#include "ops/promote.h"
+
+// A root cause, on its way to becoming a fault. Everything that follows from it points back to it.
+typedef struct om_finding {
+    om_code code;
+    const om_node *node;   // NULL if the cause is an input or a constant
+    const om_value *value; // where the wrong type starts
+    const char *message, *repair, *advice;
+    om_grade grade;
+    unsigned rejected_by;
+    OM_VEC(om_symptom) symptoms;
+    OM_VEC(om_alternative) alternatives;
+    om_nodes path;
+    size_t sinks;     // integer operands that it reaches
+    size_t followers; // edits downstream of the cause
+    bool is_live;     // it holds in the final round
+    om_fault *fault;
+} om_finding;
+
+// The sequences and optionals that flow into each other, and so share an element type.
+typedef struct om_list om_list;
+
+struct om_note {
+    om_type was;      // in the file, which is what the exporter believed
+    om_type declared; // by value_info or a graph output
+    om_finding *cause;  // of its type differing from `was`
+    om_finding *behind; // for a Cast's result, the cause of its input
+    const om_value *from; // the previous value on the way from the cause
+    om_list *list;
+    om_promotion carried; // for a loop body's input, all that is ever passed to it
+    om_strength strength;
+    bool is_plain;     // computed from sizes and constants alone, as Python numbers are
+    bool left_detour;  // its node no longer takes the exporter's detour through another type
+    uint32_t bypassed; // uses that now skip the Cast that gives it
+
+    // From the analysis of sizes.
+    om_finding *size_cause;
+    bool is_cut;    // int() stood here
+    om_elem forced; // the type that its node must compute in
+};
+
+typedef enum om_edit_kind {
+    OM_EDIT_INPUT,     // input `index` of `node` becomes `value` as `elem`
+    OM_EDIT_OUTPUT,    // the same for an output of `graph`
+    OM_EDIT_CUT,       // `node` gives `elem`, and a Cast of that gives `value`
+    OM_EDIT_TRUNCATE,  // `node` divides floats, and its result loses the fraction
+    OM_EDIT_OPERATOR,  // `node` becomes `op_type`
+    OM_EDIT_DROP_CAST, // `node` passes `value` on as it is
+    OM_EDIT_EMPTY,     // the empty sequence or optional that `node` makes holds `elem`
+    OM_EDIT_DECLARE,   // `decl` takes its value's type
+    OM_EDIT_INTERFACE, // the model's output `decl` becomes `elem`, by a Cast if need be
+} om_edit_kind;
+
+typedef struct om_type_edit {
+    om_edit_kind kind;
+    om_finding *finding;
+    om_node *node;
+    om_graph *graph;
+    om_value *value;
+    om_decl *decl;
+    const char *op_type;
+    uint32_t index;
+    om_elem elem;
+} om_type_edit;
+
+typedef struct om_engine {
+    om_run *run;
+    om_ctx *ctx;
+    const om_target *target;
+    const om_uses *uses;
+    bool from_torch;  // Python's numbers and PyTorch's rules apply
+    bool stale_casts; // and the exporter chose Casts and declarations by types that may be wrong
+    bool converted;   // a tool has moved the model to a 16-bit float
+    bool is_final;    // the round that records findings and edits
+    bool unstable;    // this round changed something that an earlier node has read
+    uint64_t round;
+    om_map findings_by_place, instances, written_callees, visited;
+    OM_VEC(om_finding *) findings;
+    OM_VEC(om_type_edit) edits;
+    om_nodes kept_casts;   // of values whose type has changed
+    om_map conversions;    // by value and type
+    om_values maybe_unused;
+} om_engine;
+
+// findings.c
+om_note *om_note_of(om_engine *engine, om_value *value);
+om_finding *om_finding_at(om_engine *engine, om_code code, const om_node *node,
+                          const om_value *value);
+// These four do nothing before the final round. A finding keeps its first description.
+void om_finding_describe(om_engine *engine, om_finding *finding, om_grade grade,
+                         const char *message, const char *repair, const char *advice);
+void om_finding_symptom(om_engine *engine, om_finding *finding, const om_node *node,
+                        unsigned rejected_by, const char *message);
+void om_finding_edit(om_engine *engine, om_type_edit edit);
+void om_finding_offer(om_engine *engine, om_finding *finding, om_alternative alternative);
+// Lists two readings of `node`, the likelier first, and returns the one to take.
+int om_ask(om_engine *engine, om_finding *finding, const om_node *node, const char *question,
+           const char *const repairs[2], const char *const sources[2]);
+// Whether om_finding_offer would keep such an alternative, so that its text is worth writing.
+bool om_wants_alternative(const om_engine *engine, bool listed);
+// Sets the value's meant type, and blames `cause` if that is not the file's.
+void om_settle_value(om_engine *engine, om_value *value, om_type type, om_finding *cause,
+                     const om_value *from);
+// Turns the findings into faults.
+void om_findings_report(om_engine *engine);
+// "the result of Div_5", "the constant 0.5", "x".
+const char *om_value_phrase(om_ctx *ctx, const om_value *value);
+// "Reshape's shape".
+const char *om_operand_phrase(om_ctx *ctx, const om_node *node, size_t index);
+
+// walk.c
+void om_engine_start(om_engine *engine);
+// Infers the meant types until they settle.
+void om_engine_infer(om_engine *engine);
+// The final round.
+void om_engine_record(om_engine *engine);
+void om_walk_graph(om_engine *engine, om_graph *graph);
+void om_copy_notes(om_engine *engine, om_graph *graph);
+
+// flow.c
+void om_walk_control_flow(om_engine *engine, om_node *node);
+void om_walk_call(om_engine *engine, om_node *node);
+
+// lists.c
+bool om_is_container(om_type type);
+void om_lists_join(om_engine *engine, om_value *a, om_value *b, om_finding *conflict);
+// The list's element type is given from outside.
+void om_list_pin(om_engine *engine, om_value *value, om_type type, om_finding *cause);
+// Gives the value its list's type.
+void om_list_settle(om_engine *engine, om_value *value);
+// False if the node makes, changes or reads no container.
+bool om_walk_list_node(om_engine *engine, om_node *node);
+
+// operands.c
+void om_walk_operator(om_engine *engine, om_node *node);
+
+// roles.c
+// Whether the operand is an index, size or count.
+bool om_is_integer_role(const om_node *node, size_t index);
+// Converts the operands of variable `var` to a type that their role allows, which it returns.
+om_type om_meet_role(om_engine *engine, om_node *node, int var);
+
+// rules.c: the type that a node computes in
+typedef struct om_operand {
+    uint32_t index;
+    om_value *value;  // as the node has it
+    om_value *source; // the same, or what lies behind a Cast that is to go
+} om_operand;
+
+typedef struct om_group {
+    om_node *node;
+    int var;
+    om_operand *operands;
+    size_t count;
+    bool is_tainted; // some operand's type, or the type behind its Cast, has changed
+} om_group;
+
+om_group om_group_of(om_engine *engine, om_node *node, int var);
+// The promoted type of the group's sources; 0 if they have none.
+om_elem om_group_promotion(const om_engine *engine, const om_group *group);
+// The type that the program computed in, where the operands promote to `elem`.
+om_elem om_computed_type(const om_engine *engine, const om_group *group, om_elem elem);
+// Whether the target runs the node with `elem` for the group's operands.
+bool om_group_runs(const om_engine *engine, const om_group *group, om_elem elem);
+bool om_is_true_division(const om_engine *engine, const om_node *div);
+// A Where that the exporter wrote for masked_fill or x[mask] = value.
+bool om_is_masked_fill(const om_engine *engine, const om_node *node);
+// A constant, or a tensor filled with one, whose elements are all whole numbers.
+bool om_is_whole_constant(om_ctx *ctx, const om_value *value);
+// Whether the value is a small constant that `elem` holds exactly.
+bool om_constant_fits(om_ctx *ctx, const om_value *value, om_elem elem);
+
+// casts.c: Casts that the exporter chose for types that have changed since
+// The value behind a run of Casts to one type, or the value itself.
+om_value *om_cast_source(om_value *value);
+// Points the group's sources past the Casts that are to go, and returns the finding that it is for.
+om_finding *om_skip_stale_casts(om_engine *engine, om_group *group, om_finding *cause);
+void om_walk_cast(om_engine *engine, om_node *node);
+void om_question_kept_casts(om_engine *engine);
+
+// sizes.c: says whether it marked anything, so that the meant types must be inferred again
+bool om_analyse_sizes(om_engine *engine);
+// Whether a valid model is worth analysing for a late truncation.
+bool om_truncates_late(const om_run *run);
+
+// halves.c
+bool om_looks_converted(const om_engine *engine);
+void om_keep_scales_float(om_engine *engine);
+
+// apply.c
+void om_apply_edits(om_engine *engine);
+// The value as `elem`: one Cast, or one new constant, for each value and type.
+om_value *om_convert(om_engine *engine, om_value *value, om_elem elem, const om_node *user);
+void om_remember_conversion(om_engine *engine, const om_value *value, om_value *converted);
+void om_remove_unused(om_engine *engine);
+
+// declared.c
+void om_plan_declarations(om_engine *engine);
+
+// unsupported.c
+void om_mend_unsupported(om_engine *engine);
+
+#endif

@@ -1,0 +1,74 @@
+// Models that a tool has converted, not quite all the way, to float16 or bfloat16.
+#include "repair/types/engine.h"
+
+static bool is_half(om_type type) {
+    return om_type_elem(type) == OM_FLOAT16 || om_type_elem(type) == OM_BFLOAT16;
+}
+
+static bool is_half_and_full(om_type a, om_type b) {
+    return is_half(a) != is_half(b) && om_type_kind(a) == OM_KIND_FLOATING &&
+           om_type_kind(b) == OM_KIND_FLOATING;
+}
+
+// Things that PyTorch's exporters do not write.
+static bool shows_conversion(const om_node *node) {
+    const om_value *first = om_node_input(node, 0), *result = om_node_output(node, 0);
+    if (!first || !result)
+        return false;
+    if (node->op == OM_OP_Cast)
+        return om_str_starts(node->name, "graph_input_cast") ||
+               is_half_and_full(result->type, result->note->declared);
+    if (node->op == OM_OP_DynamicQuantizeLinear)
+        return is_half(first->type);
+    if (node->op == OM_OP_Resize)
+        return om_node_input(node, 2) && is_half(node->inputs[2]->type);
+    bool is_promoted = node->op == OM_OP_Add || node->op == OM_OP_Mul || node->op == OM_OP_Sub;
+    if (!is_promoted && !om_node_is(node, OM_ONE_TYPE))
+        return false;
+    // Unless an operand's type is itself in doubt: only weights and inputs are sure.
+    const om_value *second = om_node_input(node, 1);
+    return second && is_half_and_full(first->type, second->type);
+}
+
+bool om_looks_converted(const om_engine *engine) {
+    om_nodes nodes = om_model_nodes(engine->run->model);
+    for (size_t i = 0; i < nodes.count; i++)
+        if (shows_conversion(nodes.items[i]))
+            return true;
+    return false;
+}
+
+static void keep_float(om_value *value, om_finding *finding, int depth) {
+    om_node *node = value ? value->producer : NULL;
+    if (!node || !depth || !is_half(value->type) || !om_type_is_tensor(value->type) ||
+        value->note->forced || !value->note->is_plain || node->output_count != 1 ||
+        !om_node_is(node, OM_MOVES | OM_BROADCASTS | OM_ROUNDS))
+        return;
+    value->note->forced = OM_FLOAT;
+    value->note->size_cause = finding;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        keep_float(node->inputs[i], finding, depth - 1);
+}
+
+// A scale such as 37 / 24, rounded to 11 bits, gives an image of another size.
+void om_keep_scales_float(om_engine *engine) {
+    enum { DEPTH = 8 };
+    om_nodes nodes = om_model_nodes(engine->run->model);
+    for (size_t i = 0; i < nodes.count; i++) {
+        om_node *node = nodes.items[i];
+        if (node->op != OM_OP_Resize && node->op != OM_OP_Upsample)
+            continue;
+        om_value *scales = om_node_input(node, node->schema->since < 11 ? 1 : 2);
+        if (!scales || !is_half(scales->type))
+            continue;
+        om_finding *finding = om_finding_at(engine, OM_CODE_OPERAND_TYPE, scales->producer, scales);
+        keep_float(scales, finding, DEPTH);
+        if (!scales->note->forced)
+            continue;
+        finding->node = node;
+        finding->grade = OM_INFERRED;
+        finding->message = om_format(engine->ctx, "%.*s's scales are %s, but must be float",
+                                     OM_S(node->op_type), om_type_name(engine->ctx, scales->type));
+        finding->repair = "compute the scales in float";
+    }
+}

@@ -1,0 +1,279 @@
+// Nodes whose types agree, but which the opset does not allow or the runtime cannot run.
+#include "check/shapes.h"
+#include "ops/build.h"
+#include "repair/passes.h"
+#include "repair/types/rewrite.h"
+#include "repair/types/widen.h"
+
+typedef struct mender {
+    om_engine *engine;
+    om_map faults; // by operator, types and repair: one cause, however many nodes
+    bool may_change_opset, changed_opset;
+} mender;
+
+typedef struct trouble {
+    om_node *node;
+    om_binding binding;
+    om_type type;    // the one at fault
+    bool is_invalid; // not only missing from the runtime
+    const om_rewrite *rewrite;
+    om_widening widening;
+} trouble;
+
+// Whether the node would run as another version of its operator.
+static bool runs_as(const om_target *target, const om_schema *schema, const om_node *node) {
+    om_node other = *node;
+    om_binding binding;
+    other.schema = schema;
+    om_bind_inputs(&other, &binding);
+    om_bind_outputs(&other, &binding);
+    return !schema->deprecated && !om_refused_operand(schema, node) &&
+           schema->since <= om_target_max_opset(target, om_str_of("")) &&
+           om_target_runs(target, schema, NULL, binding.vars);
+}
+
+static bool can_emit(const om_engine *engine, const om_node *near, const char *op, om_elem elem) {
+    om_value operand = {.type = elem}, *operands[] = {&operand, &operand, &operand};
+    om_node node = {.graph = near->graph, .inputs = operands};
+    node.schema = om_schema_find(NULL, om_str_of(""), om_str_of(op),
+                                 om_graph_opset(near->graph, om_str_of("")));
+    if (!node.schema)
+        return false;
+    node.op = node.schema->op;
+    node.input_count = (uint32_t)node.schema->min_inputs;
+    if (node.op == OM_OP_Where)
+        operands[0] = NULL;
+    om_binding binding;
+    om_bind_inputs(&node, &binding);
+    if (om_binding_runs(engine->target, &node, &binding))
+        return true;
+    om_widening widening = om_find_widening(engine, &node, &binding);
+    return widening.to && !widening.is_lossy;
+}
+
+static const om_rewrite *usable_rewrite(const om_engine *engine, const om_node *node) {
+    const om_rewrite *rewrite = om_rewrite_for(node);
+    for (size_t i = 0; rewrite && i < OM_COUNT(rewrite->needs) && rewrite->needs[i]; i++)
+        if (!can_emit(engine, node, rewrite->needs[i], om_type_elem(node->inputs[0]->type)))
+            return NULL;
+    return rewrite;
+}
+
+static bool find_trouble(const om_engine *engine, om_node *node, trouble *t) {
+    if (!node->schema || node->callee)
+        return false;
+    *t = (trouble){.node = node};
+    if (!om_bind_inputs(node, &t->binding))
+        return false;
+    om_bind_outputs(node, &t->binding);
+    t->type = om_refused_operand(node->schema, node);
+    t->is_invalid = t->type != 0;
+    if (!t->is_invalid && om_target_runs(engine->target, node->schema, node, t->binding.vars) &&
+        !om_is_float_modulo(node))
+        return false;
+    t->widening = om_find_widening(engine, node, &t->binding);
+    t->rewrite = usable_rewrite(engine, node);
+    if (t->rewrite && t->rewrite->as && t->widening.to && !t->widening.is_lossy &&
+        !om_is_float_modulo(node))
+        t->rewrite = NULL;
+    if (!t->type)
+        t->type = t->widening.from;
+    for (uint32_t i = 0; !t->type && i < node->input_count; i++)
+        t->type = node->inputs[i] ? node->inputs[i]->type : 0;
+    return true;
+}
+
+static void mend_quietly(mender *m, om_node *node, int depth);
+
+static void repair(mender *m, const trouble *t, int depth) {
+    om_node *node = t->node, *before = node->prev, *after = node->next;
+    om_graph *graph = node->graph;
+    if (!t->rewrite) {
+        om_widen(m->engine, node, &t->widening);
+        return;
+    }
+    om_node_replace(node, t->rewrite->emit(node, om_type_elem(node->inputs[0]->type)));
+    om_nodes added = {0};
+    for (om_node *next = before ? before->next : graph->first; next != after; next = next->next)
+        OM_PUSH(m->engine->ctx, added, next);
+    for (size_t i = 0; i < added.count; i++)
+        mend_quietly(m, added.items[i], depth + 1);
+}
+
+// For the nodes of a rewrite, which were checked to have an exact repair.
+static void mend_quietly(mender *m, om_node *node, int depth) {
+    enum { DEEPEST = 3 };
+    trouble t;
+    if (depth <= DEEPEST && find_trouble(m->engine, node, &t) && (t.rewrite || t.widening.to))
+        repair(m, &t, depth);
+}
+
+static const char *symptom_of(const om_engine *engine, const trouble *t) {
+    om_ctx *ctx = engine->ctx;
+    const om_node *node = t->node;
+    const char *setting =
+        om_target_refused_setting(ctx, engine->target, node->schema, node, t->binding.vars);
+    om_binding any = {0};
+    if (t->is_invalid)
+        return om_format(ctx, "%.*s does not take %s in opset %lld", OM_S(node->op_type),
+                         om_type_name(ctx, t->type),
+                         (long long)om_graph_opset(node->graph, node->domain));
+    if (om_is_float_modulo(node))
+        return om_format(ctx, "Mod takes %s only with fmod=1", om_type_name(ctx, t->type));
+    if (!om_target_runs(engine->target, node->schema, NULL, any.vars))
+        return om_format(ctx, "%s has no kernel for version %d of %.*s", engine->target->title,
+                         node->schema->since, OM_S(node->op_type));
+    return om_format(ctx, "%s has no %.*s kernel for %s%s%s", engine->target->title,
+                     OM_S(node->op_type), om_type_name(ctx, t->type), setting ? " with " : "",
+                     setting ? setting : "");
+}
+
+static const char *repair_of(om_ctx *ctx, const trouble *t) {
+    if (t->rewrite)
+        return t->rewrite->as ? om_format(ctx, "write it as %s", t->rewrite->as)
+                              : om_format(ctx, "leave it out: it changes no %s",
+                                          om_type_name(ctx, t->type));
+    if (!t->widening.to)
+        return NULL;
+    return om_format(ctx, "run it in %s, which %s every %s, and cast back",
+                     om_type_name(ctx, t->widening.to),
+                     !t->widening.is_lossy ? "holds"
+                     : om_elem_holds(t->widening.to, t->widening.from)
+                         ? "rounds large results although it holds"
+                         : "does not hold",
+                     om_type_name(ctx, t->widening.from));
+}
+
+static om_fault *add_fault(om_engine *engine, const trouble *t, const char *message) {
+    om_run *run = engine->run;
+    const om_node *node = t->node;
+    bool is_spec = t->is_invalid || om_is_float_modulo(node);
+    om_code code = is_spec ? OM_CODE_UNSUPPORTED_TYPE : OM_CODE_NO_KERNEL;
+    unsigned by = t->is_invalid ? OM_BY_BOTH : is_spec ? OM_BY_RUN : OM_BY_ORT;
+    om_fault *fault = om_fault_add(run, code, node, by, "%s", message);
+    const char *release =
+        is_spec ? NULL : om_target_first_to_run(engine->target, node->schema, node, t->binding.vars);
+    if (release)
+        om_fault_note(run, fault, "the model is valid ONNX, and %s is the first to run it", release);
+    else if (!is_spec)
+        om_fault_note(run, fault, "the model is valid ONNX, but no later release runs it either");
+    for (const om_schema *later = node->schema; t->is_invalid && (later = om_schema_next(later));)
+        if (!om_refused_operand(later, node)) {
+            om_fault_note(run, fault, "opset %d is the first to allow it", later->since);
+            break;
+        }
+    if (engine->from_torch && t->widening.to)
+        fault->advice = om_format(run->ctx, "convert the operands to %s first",
+                                  om_type_name(run->ctx, t->widening.to));
+    return fault;
+}
+
+// Another version of the operator may be the only exact way.
+static bool change_opset(mender *m, const trouble *t, om_fault *fault) {
+    om_run *run = m->engine->run;
+    const om_node *node = t->node;
+    if (!m->may_change_opset || fault->ignored || !om_domain_is_default(node->domain))
+        return false;
+    int64_t opset = 0;
+    for (const om_schema *later = node->schema; !opset && (later = om_schema_next(later));)
+        if (runs_as(m->engine->target, later, node) && om_raise_opset(run, later->since))
+            opset = later->since;
+    const om_schema *earlier = om_schema_previous(node->schema);
+    int64_t below = node->schema->since - 1;
+    if (!opset && !t->is_invalid && !t->widening.to && earlier &&
+        runs_as(m->engine->target, earlier, node) && om_lower_opset(run, below))
+        opset = below;
+    if (opset)
+        om_fault_repair(run, fault, OM_EXACT, "convert the model to opset %lld", (long long)opset);
+    m->changed_opset = opset != 0;
+    return m->changed_opset;
+}
+
+// The fault that gave the node the type that it cannot run in, if one did.
+static om_fault *cause_of_type(const om_node *node) {
+    for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
+        const om_value *value =
+            i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
+        if (value && value->note && value->note->cause && value->note->cause->fault)
+            return value->note->cause->fault;
+    }
+    return NULL;
+}
+
+static void mend(mender *m, om_node *node, om_fault *edited_for) {
+    om_engine *engine = m->engine;
+    om_run *run = engine->run;
+    trouble t;
+    if ((edited_for && !edited_for->fixed) || !find_trouble(engine, node, &t))
+        return;
+    om_fault *cause = edited_for ? edited_for : cause_of_type(node);
+    if (cause && !cause->fixed)
+        return;
+    const char *message = symptom_of(engine, &t), *how = repair_of(run->ctx, &t);
+    bool is_exact = t.rewrite || (t.widening.to && !t.widening.is_lossy);
+    if (cause && is_exact) {
+        const char *note = om_format(run->ctx, "%s, so fix will also %s", message, how);
+        if (!cause->notes.count || strcmp(cause->notes.items[cause->notes.count - 1], note) != 0)
+            om_fault_note(run, cause, "%s", note);
+        repair(m, &t, 0);
+        return;
+    }
+    const char *key = om_format(run->ctx, "%s: %s", message, how ? how : "");
+    om_fault *fault = om_map_get(&m->faults, om_str_of(key));
+    if (!fault) {
+        fault = add_fault(engine, &t, message);
+        *om_map_slot(run->ctx, &m->faults, om_str_of(key)) = fault;
+        if (!is_exact && change_opset(m, &t, fault))
+            return;
+        if (how)
+            om_fault_repair(run, fault, is_exact ? OM_EXACT : OM_LOSSY, "%s", how);
+    }
+    om_fault_symptom(run, fault, node, "%s gets %s", om_node_label(node),
+                     om_type_name(run->ctx, t.type));
+    if (fault->fixed && how)
+        repair(m, &t, 0);
+}
+
+static void separate_relu(mender *m, om_node *clip) {
+    om_run *run = m->engine->run;
+    om_node *relu = clip->inputs[0]->producer;
+    trouble t = {.node = relu, .rewrite = usable_rewrite(m->engine, relu)};
+    om_fault *fault = om_fault_add(run, OM_CODE_NO_KERNEL, relu, OM_BY_ORT,
+                                   "%s fails when it fuses Relu and Clip on %s",
+                                   m->engine->target->title,
+                                   om_type_name(run->ctx, clip->inputs[0]->type));
+    om_fault_note(run, fault, "the model is valid ONNX, and loads with optimizations off");
+    if (t.rewrite && om_fault_repair(run, fault, OM_EXACT, "%s", repair_of(run->ctx, &t)))
+        repair(m, &t, 0);
+}
+
+static bool mend_all(mender *m) {
+    om_engine *engine = m->engine;
+    om_nodes nodes = om_model_nodes(engine->run->model);
+    om_map edited = {0};
+    for (size_t i = 0; i < engine->edits.count; i++)
+        if (engine->edits.items[i].node)
+            *om_map_slot_id(engine->ctx, &edited, engine->edits.items[i].node->id) =
+                engine->edits.items[i].finding->fault;
+    engine->uses = om_uses_build(engine->run->model);
+    m->changed_opset = false;
+    for (size_t i = 0; i < nodes.count && !m->changed_opset; i++) {
+        om_node *node = nodes.items[i];
+        mend(m, node, om_map_get_id(&edited, node->id));
+        if (!m->changed_opset && node->outputs && node->outputs[0] &&
+            node->outputs[0]->producer == node && om_breaks_relu_fusion(engine->target, node))
+            separate_relu(m, node);
+    }
+    return !m->changed_opset;
+}
+
+void om_mend_unsupported(om_engine *engine) {
+    enum { MOST_CHANGES = 4 };
+    mender m = {.engine = engine, .may_change_opset = om_run_unfixed(engine->run) == 0};
+    for (int changes = 1; !mend_all(&m); changes++) {
+        m.may_change_opset = changes < MOST_CHANGES;
+        engine->conversions = (om_map){0};
+        om_types_infer(engine->run);
+        om_shapes_infer(engine->run);
+    }
+}

@@ -1,0 +1,189 @@
+#include "repair/types/widen.h"
+
+#include "ops/build.h"
+
+enum { LOSSY = 100, IMPOSSIBLE = 10000, MOST_TRIALS = 4000 };
+
+static const om_elem CANDIDATES[] = {OM_INT64, OM_INT32, OM_UINT64, OM_UINT32,
+                                     OM_UINT8, OM_FLOAT, OM_DOUBLE};
+
+// The cost of running the node in `to` where its operands are `from`.
+static int detour_cost(const om_node *node, om_elem from, om_elem to) {
+    bool copies = om_node_is(node, OM_MOVES | OM_SELECTS | OM_ASSIGNS) || !node->input_count ||
+                  node->op == OM_OP_ConstantOfShape;
+    bool holds = om_elem_holds(to, from);
+    om_kind kind = om_type_kind(from);
+    if (kind == OM_KIND_OTHER || om_elem_about(from)->bits < 8)
+        return IMPOSSIBLE;
+    if (om_type_kind(to) == OM_KIND_FLOATING) {
+        if (holds && (kind == OM_KIND_FLOATING || copies))
+            return to == OM_FLOAT ? 4 : 5;
+        return to == OM_DOUBLE ? LOSSY : LOSSY + 1;
+    }
+    if (kind == OM_KIND_FLOATING)
+        return IMPOSSIBLE;
+    if (!holds) {
+        bool same_bits = om_elem_about(from)->bits == om_elem_about(to)->bits;
+        return same_bits && om_node_is(node, OM_WRAPS | OM_MOVES) ? 3 : IMPOSSIBLE;
+    }
+    // Some builds of ONNX Runtime get the int64 Max of numbers from 2**31 to 2**32 wrong.
+    if (from == OM_UINT32 && to == OM_INT64 && om_node_is(node, OM_SELECTS))
+        return 6;
+    // Arithmetic must not overflow before the Cast back wraps it.
+    return (to == OM_INT32) == copies && om_elem_about(to)->is_signed ? 1 : 2;
+}
+
+typedef struct search {
+    const om_engine *engine;
+    const om_node *node;
+    const om_binding *own;
+    om_binding trial, best;
+    int best_cost, trials;
+} search;
+
+static bool is_input_var(const om_node *node, int var) {
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (om_input_var(node, i) == var)
+            return true;
+    return false;
+}
+
+static bool sets_own_type(const om_node *node) {
+    const char *attr = om_type_attr(node);
+    if (om_node_has_refs(node) || node->op == OM_OP_SequenceEmpty)
+        return false;
+    return node->op == OM_OP_ConstantOfShape ||
+           (attr && (strcmp(attr, "dtype") == 0 || strcmp(attr, "output_datatype") == 0));
+}
+
+static void try_types(search *s, int var, int cost) {
+    const om_node *node = s->node;
+    if (cost >= s->best_cost || s->trials++ > MOST_TRIALS)
+        return;
+    if (var == node->schema->var_count) {
+        if (om_binding_runs(&s->engine->run->options->target, node, &s->trial)) {
+            s->best = s->trial;
+            s->best_cost = cost;
+        }
+        return;
+    }
+    om_type own = s->own->vars[var];
+    bool is_input = is_input_var(node, var);
+    // A sequence's type follows its elements'.
+    s->trial.vars[var] = !is_input && om_is_container(own) ? 0 : own;
+    const om_type_set *allowed = node->schema->vars[var].allowed;
+    if (!s->trial.vars[var] || om_type_set_has(allowed, own))
+        try_types(s, var + 1, cost);
+    if (!om_type_is_tensor(own) || !(is_input || sets_own_type(node)) || node->op == OM_OP_Cast)
+        return;
+    for (size_t i = 0; i < OM_COUNT(CANDIDATES); i++) {
+        s->trial.vars[var] = CANDIDATES[i];
+        if (CANDIDATES[i] != own && om_type_set_has(allowed, CANDIDATES[i]))
+            try_types(s, var + 1, cost + detour_cost(node, om_type_elem(own), CANDIDATES[i]));
+    }
+}
+
+static bool is_castable(const om_node *node, om_type type) {
+    const om_schema *cast = om_schema_find(NULL, om_str_of(""), om_str_of("Cast"),
+                                           om_graph_opset(node->graph, om_str_of("")));
+    return !cast || om_type_set_has(cast->vars[0].allowed, type);
+}
+
+// A widened sequence is cast back where its elements are taken out.
+static bool is_only_read(const om_engine *engine, const om_value *sequence) {
+    om_use_list uses = om_uses_of(engine->uses, sequence);
+    for (size_t i = 0; i < uses.count; i++) {
+        const om_node *user = uses.items[i].node;
+        if (!user || (user->op != OM_OP_SequenceAt && user->op != OM_OP_ConcatFromSequence &&
+                      user->op != OM_OP_SequenceLength))
+            return false;
+    }
+    return true;
+}
+
+om_widening om_find_widening(const om_engine *engine, const om_node *node, const om_binding *binding) {
+    search s = {engine, node, binding, .best_cost = IMPOSSIBLE};
+    const om_value *result = om_node_output(node, 0);
+    if (!node->has_graphs && !(result && om_is_container(result->type) && !is_only_read(engine, result)))
+        try_types(&s, 0, 0);
+    om_widening found = {.binding = s.best, .is_lossy = s.best_cost >= LOSSY};
+    for (int var = node->schema->var_count; var-- > 0 && s.best_cost < IMPOSSIBLE;) {
+        if (!s.best.vars[var] || s.best.vars[var] == binding->vars[var])
+            continue;
+        if (!is_castable(node, binding->vars[var]))
+            return (om_widening){0};
+        found.from = om_type_elem(binding->vars[var]);
+        found.to = om_type_elem(s.best.vars[var]);
+    }
+    return found;
+}
+
+static void cast_back(om_engine *engine, om_node *node, uint32_t index, om_elem wide) {
+    om_value *result = om_node_divert_output(node, index), *inner = node->outputs[index];
+    om_elem own = om_type_elem(result->type);
+    om_site site = om_after(node);
+    om_value *back = inner;
+    inner->type = wide;
+    // A float beyond a small integer's range has no defined Cast; an int64 wraps.
+    if (om_type_kind(wide) == OM_KIND_FLOATING && om_type_kind(own) == OM_KIND_INTEGER &&
+        om_elem_about(own)->bits < 64 && !om_node_is(node, OM_MOVES | OM_SELECTS))
+        back = om_emit_cast(site, inner, OM_INT64);
+    om_adopt(result, om_emit_cast(site, back, own));
+    if (om_elem_holds(own, wide))
+        om_remember_conversion(engine, result, inner);
+}
+
+static void widen_sequence(om_engine *engine, om_value *sequence, om_elem wide) {
+    om_use_list uses = om_uses_of(engine->uses, sequence);
+    sequence->type = om_type_with_elem(sequence->type, wide);
+    if (sequence->decl) {
+        sequence->decl->type = sequence->type;
+        om_touch_decl(sequence->graph, sequence->decl);
+    }
+    for (size_t i = 0; i < uses.count; i++)
+        if (uses.items[i].node->op != OM_OP_SequenceLength && uses.items[i].node->outputs[0])
+            cast_back(engine, uses.items[i].node, 0, wide);
+}
+
+static void set_own_type(om_node *node, om_elem elem) {
+    if (node->op != OM_OP_ConstantOfShape) {
+        om_node_set_attr(node, om_type_attr(node), OM_ATTR_INT)->i = elem;
+        return;
+    }
+    const om_attr *value = om_node_attr(node, "value");
+    om_ctx *ctx = node->graph->model->ctx;
+    om_tensor *fill = value && value->t ? om_tensor_cast(ctx, value->t, elem, 1) : NULL;
+    if (fill)
+        om_node_set_attr(node, "value", OM_ATTR_TENSOR)->t = fill;
+}
+
+void om_widen(om_engine *engine, om_node *node, const om_widening *widening) {
+    const om_type *vars = widening->binding.vars;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        int var = om_input_var(node, i);
+        om_value *input = node->inputs[i];
+        if (var < 0 || !om_type_is_tensor(vars[var]) || input->type == vars[var])
+            continue;
+        // Range's length must not be rounded to the narrow type on its way in.
+        bool is_size = node->op == OM_OP_Range && input->note &&
+                       om_type_kind(om_cast_source(input)->type) == OM_KIND_INTEGER;
+        OM_PUSH(engine->ctx, engine->maybe_unused, input);
+        om_node_set_input(node, i,
+                          om_convert(engine, is_size ? om_cast_source(input) : input,
+                                     om_type_elem(vars[var]), node));
+    }
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        int var = om_output_var(node, i);
+        if (var < 0)
+            continue;
+        if (sets_own_type(node) && vars[var])
+            set_own_type(node, om_type_elem(vars[var]));
+        om_elem elem = om_type_elem(om_result_type(node, i, &widening->binding));
+        if (!elem || !node->outputs[i]->type || elem == om_type_elem(node->outputs[i]->type))
+            continue;
+        if (om_is_container(node->outputs[i]->type))
+            widen_sequence(engine, node->outputs[i], elem);
+        else
+            cast_back(engine, node, i, elem);
+    }
+}

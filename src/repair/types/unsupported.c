@@ -181,7 +181,7 @@ static bool change_opset(mender *m, const trouble *t, om_fault *fault) {
     const om_schema *earlier = om_schema_previous(node->schema);
     int64_t below = node->schema->since - 1;
     if (!opset && !t->is_invalid && !t->widening.to && earlier &&
-        runs_as(m->engine->target, earlier, node) && om_lower_opset(run, below))
+        runs_as(m->engine->target, earlier, node) && below < 0)
         opset = below;
     if (opset)
         om_fault_repair(run, fault, OM_EXACT, "convert the model to opset %lld", (long long)opset);

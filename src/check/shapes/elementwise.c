@@ -131,7 +131,11 @@ void om_rule_prelu(om_infer *at) {
         return;
     // ONNX Runtime also lets the slope widen the input.
     om_sizes sizes;
-    om_need_broadcast(at, OM_FAILS_RUN, sizes, om_copy_sizes(sizes, x), slope->dims, slope->rank);
+    int rank = om_need_broadcast(at, OM_FAILS_RUN, sizes, om_copy_sizes(sizes, x), slope->dims,
+                                 slope->rank);
+    if (!at->observer && !at->refused &&
+        om_shapes_clash(x, om_shape_tensor(at->dims, rank, sizes, NULL)))
+        om_give_shape(at, 0, NULL);
 }
 
 void om_rule_dropout(om_infer *at) {

@@ -4,12 +4,12 @@
 #include <math.h>
 
 // The axes that the attribute lists, or all. Returns their number, or -1.
-static int chosen_axes(om_infer *at, int rank, int *axes) {
+static int chosen_axes(om_infer *at, unsigned fails, int rank, int *axes) {
     om_list list;
     om_in_list(at, "axes", SIZE_MAX, &list);
     for (int i = 0; i < rank; i++)
         axes[i] = i;
-    if (!om_need_axes(at, OM_FAILS_ALL, &list, rank, axes))
+    if (!om_need_axes(at, fails, &list, rank, axes))
         return -1;
     return list.count ? list.count : rank;
 }
@@ -56,13 +56,13 @@ void om_rule_resize(om_infer *at) {
     if (!x)
         return;
     om_give_rank(at, 0, x->rank);
-    int axes[OM_MAX_FOLDED], count = chosen_axes(at, x->rank, axes);
+    int axes[OM_MAX_FOLDED], count = chosen_axes(at, OM_FAILS_ALL, x->rank, axes);
     if (scales.count > 0 && target.count > 0)
         om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_RUN,
                   " is given both scales and sizes, but takes just one of them");
     om_list *given = target.count > 0 ? &target : &scales;
     if (count < 0 || given->count <= 0 || at->refused ||
-        !om_need_equal(at, given->fixed ? OM_FAILS_ALL : OM_FAILS_RUN, om_number(at, given->count),
+        !om_need_equal(at, om_fails_if_fixed(given), om_number(at, given->count),
                        given == &target ? "sizes" : "scales", om_number(at, count),
                        "axes to resize"))
         return;
@@ -101,11 +101,12 @@ void om_rule_center_crop_pad(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     om_list target;
     om_in_list(at, NULL, 1, &target);
-    int axes[OM_MAX_FOLDED], count = x ? chosen_axes(at, x->rank, axes) : -1;
+    unsigned fails = om_fails_if_fixed(&target);
+    int axes[OM_MAX_FOLDED], count = x ? chosen_axes(at, fails, x->rank, axes) : -1;
     if (count < 0)
         return;
-    bool known = target.count >= 0 && om_need_equal(at, OM_FAILS_ALL, om_number(at, target.count),
-                                                    "sizes", om_number(at, count), "axes to crop");
+    bool known = target.count >= 0 && om_need_equal(at, fails, om_number(at, target.count), "sizes",
+                                                    om_number(at, count), "axes to crop");
     om_sizes sizes;
     om_copy_sizes(sizes, x);
     for (int i = 0; i < count; i++)
@@ -139,7 +140,7 @@ void om_rule_grid_sample(om_infer *at) {
     om_need_equal(at, om_since(at) < 20 ? OM_FAILS_RUN : OM_FAILS_ALL, om_size(grid, -1),
                   "coordinates for each point", om_number(at, rank - 2), "spatial axes");
     om_sizes sizes = {
-        om_need_equal(at, OM_FAILS_RUN, om_size(x, 0), "images", om_size(grid, 0), "grids"),
+        om_need_equal(at, OM_FAILS_ALL, om_size(x, 0), "images", om_size(grid, 0), "grids"),
         om_size(x, 1)};
     for (int i = 2; i < rank; i++)
         sizes[i] = om_size(grid, i - 1);

@@ -118,7 +118,7 @@ static bool parts_fit(om_infer *at, const om_list *parts, om_dim whole) {
     om_dim total = om_number(at, 0);
     for (int i = 0; i < parts->count; i++)
         total = om_dim_add(at->dims, total, parts->items[i]);
-    om_need_equal(at, OM_FAILS_ALL, om_number(at, parts->count), "sizes in its split",
+    om_need_equal(at, om_fails_if_fixed(parts), om_number(at, parts->count), "sizes in its split",
                   om_number(at, at->node->output_count), "outputs");
     om_need_equal(at, OM_FAILS_ALL, total, "entries in all its parts", whole, "along its axis");
     return !at->refused;
@@ -193,15 +193,14 @@ void om_rule_tile(om_infer *at) {
     if (om_since(at) < 6)
         return;
     om_list repeats;
-    om_need_vector(at, OM_FAILS_ALL, 1);
+    om_need_vector(at, om_fails_if_constant(at, 1), 1);
     om_in_list(at, NULL, 1, &repeats);
     if (!x || repeats.count < 0) {
         om_give_rank(at, 0, x ? x->rank : at->observer ? -1 : repeats.count);
         return;
     }
-    if (!om_need_equal(at, repeats.fixed ? OM_FAILS_ALL : OM_FAILS_RUN,
-                       om_number(at, repeats.count), "repeats", om_number(at, x->rank),
-                       "dimensions in its input"))
+    if (!om_need_equal(at, om_fails_if_fixed(&repeats), om_number(at, repeats.count), "repeats",
+                       om_number(at, x->rank), "dimensions in its input"))
         return;
     om_sizes sizes;
     for (int i = 0; i < x->rank; i++)
@@ -240,9 +239,9 @@ void om_rule_pad(om_infer *at) {
         axes[i] = i;
     if (!om_need_axes(at, OM_FAILS_ALL, &list, x->rank, axes))
         return;
-    bool known = pads.count >= 0 && om_need_equal(at, pads.fixed ? OM_FAILS_ALL : OM_FAILS_RUN,
-                                                  om_number(at, pads.count), "pads",
-                                                  om_number(at, 2 * (int64_t)count), "ends to pad");
+    bool known =
+        pads.count >= 0 && om_need_equal(at, om_fails_if_fixed(&pads), om_number(at, pads.count),
+                                         "pads", om_number(at, 2 * (int64_t)count), "ends to pad");
     om_sizes sizes;
     om_copy_sizes(sizes, x);
     for (int i = 0; i < count; i++) {

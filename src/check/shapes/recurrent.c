@@ -42,10 +42,10 @@ static heads read_heads(om_infer *at, const om_shape *x, const char *attribute) 
 }
 
 void om_rule_attention(om_infer *at) {
-    const om_shape *query = om_need_rank(at, OM_FAILS_RUN, 0, 3, 4);
+    const om_shape *query = om_need_rank(at, OM_FAILS_ALL, 0, 3, 4);
     heads q = read_heads(at, query, "q_num_heads");
-    heads k = read_heads(at, om_need_rank(at, OM_FAILS_RUN, 1, 3, 4), "kv_num_heads");
-    heads v = read_heads(at, om_need_rank(at, OM_FAILS_RUN, 2, 3, 4), "kv_num_heads");
+    heads k = read_heads(at, om_need_rank(at, OM_FAILS_ALL, 1, 3, 4), "kv_num_heads");
+    heads v = read_heads(at, om_need_rank(at, OM_FAILS_ALL, 2, 3, 4), "kv_num_heads");
     om_need_equal(at, OM_FAILS_RUN, q.width, "features in a query head", k.width, "in a key head");
     om_need_equal(at, OM_FAILS_RUN, k.length, "keys", v.length, "values");
     om_need_multiple(at, OM_FAILS_RUN, q.count, "query heads", k.count, "key heads");

@@ -47,6 +47,15 @@ static inline om_dim om_size(const om_shape *shape, int axis) {
     return shape->dims[axis < 0 ? axis + shape->rank : axis];
 }
 
+// ONNX's inference looks no further at a list whose numbers it does not know.
+static inline unsigned om_fails_if_fixed(const om_list *list) {
+    return list->fixed ? OM_FAILS_ALL : OM_FAILS_RUN;
+}
+
+static inline unsigned om_fails_if_constant(const om_infer *at, size_t index) {
+    return om_in(at, index) && om_in(at, index)->data ? OM_FAILS_ALL : OM_FAILS_RUN;
+}
+
 // operands.c
 // The contents of an input that has one element.
 om_dim om_in_number(const om_infer *at, size_t index);

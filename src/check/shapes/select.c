@@ -3,8 +3,8 @@
 
 void om_rule_top_k(om_infer *at) {
     const om_shape *x = om_in(at, 0);
-    om_need_vector(at, OM_FAILS_ALL, 1);
-    om_need_single(at, OM_FAILS_ALL, 1);
+    om_need_vector(at, om_fails_if_constant(at, 1), 1);
+    om_need_single(at, om_fails_if_constant(at, 1), 1);
     int axis = x ? om_need_axis(at, OM_FAILS_ALL, om_attr_int(at->node, "axis", -1), x->rank) : -1;
     if (axis < 0)
         return;

@@ -26,7 +26,7 @@ void om_rule_dft(om_infer *at) {
                                    : sizes[axis];
         sizes[axis] = one_sided && !to_real ? half_spectrum(at, length) : length;
     }
-    sizes[x->rank - 1] = om_number(at, to_real ? 1 : 2);
+    sizes[x->rank - 1] = axis == x->rank - 1 ? NULL : om_number(at, to_real ? 1 : 2);
     om_give(at, 0, x->rank, sizes);
 }
 

@@ -40,8 +40,10 @@ static bool lists_fit(om_infer *at, int axes) {
     for (size_t i = 0; i < OM_COUNT(LISTS); i++) {
         size_t count = om_attr_count(at, LISTS[i]);
         size_t wanted = (size_t)axes * (i + 1 == OM_COUNT(LISTS) ? 2 : 1);
-        if (count && count != wanted) {
-            om_refuse(at, OM_CODE_WRONG_RANK, OM_FAILS_ALL,
+        // ConvTranspose gets away with entries to spare.
+        bool transposed = at->node->op == OM_OP_ConvTranspose;
+        if (count && (count < wanted || !transposed) && count != wanted) {
+            om_refuse(at, OM_CODE_WRONG_RANK, transposed ? OM_FAILS_RUN : OM_FAILS_ALL,
                       "'s %s has %zu entries, but an input of %d dimensions calls for %zu",
                       LISTS[i], count, axes + 2, wanted);
             return false;
@@ -95,7 +97,7 @@ static convolution read_convolution(om_infer *at, size_t weights) {
                         .groups = om_number(at, om_attr_int(at->node, "group", 1))};
     conv.rank = conv.x ? conv.x->rank : conv.weights && !at->observer ? conv.weights->rank : -1;
     if (conv.x && conv.weights)
-        om_need_equal(at, OM_FAILS_ALL, om_number(at, conv.x->rank), "dimensions in its input",
+        om_need_equal(at, OM_FAILS_RUN, om_number(at, conv.x->rank), "dimensions in its input",
                       om_number(at, conv.weights->rank), "in its weights");
     if (at->refused || conv.rank < 0 || !lists_fit(at, conv.rank - 2))
         conv.rank = -1;

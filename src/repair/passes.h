@@ -19,6 +19,8 @@ void om_pass_versions(om_run *run);
 void om_pass_types(om_run *run);
 // Shapes, declared shapes, --dim and --fold-if. Afterwards each value has its `shape`.
 void om_pass_shapes(om_run *run);
+// For a later pass whose edits may have settled more Ifs: infers afresh, and folds those.
+void om_fold_ifs(om_run *run);
 // TensorRT's limits; run only under that target.
 void om_pass_tensorrt(om_run *run);
 

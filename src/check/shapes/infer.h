@@ -12,6 +12,7 @@ enum {
     OM_FAILS_RUN = OM_BY_RUN,
     OM_FAILS_LOAD = OM_BY_BOTH,
     OM_FAILS_ALL = OM_BY_RUN | OM_BY_BOTH,
+    OM_FAILS_OPTIMIZER = 1 << 8, // only ONNX Runtime, once it has folded constants
 };
 
 // Whether a run gets to a node.

@@ -45,6 +45,7 @@ static void reshape_operand(om_node *node, size_t index, int rank) {
     om_node_set_input(node, index, om_emit(site, "Reshape", operand->type, OM_IN(operand, target)));
 }
 
+// `fault` is NULL for an edit that follows from one that was asked for.
 static bool repair_operands(om_run *run, om_fault *fault, const charge *all) {
     om_node *node = (om_node *)all->main->node;
     int rank = all->main->reshape_rank;
@@ -61,7 +62,8 @@ static bool repair_operands(om_run *run, om_fault *fault, const charge *all) {
                        OM_S(node->inputs[flaw->operand]->name));
     }
     const char *form = rank == 0 ? "a scalar" : rank == 1 ? "a list" : "one slope for each channel";
-    if (!om_fault_repair(run, fault, OM_INFERRED, "reshape %s to %s", om_text_cstr(&names), form))
+    if (fault &&
+        !om_fault_repair(run, fault, OM_INFERRED, "reshape %s to %s", om_text_cstr(&names), form))
         return false;
     for (size_t i = 0; i < operands.count; i++)
         reshape_operand(node, operands.items[i], rank);
@@ -99,8 +101,12 @@ static bool report(om_shape_pass *pass, const charge *all) {
     om_run *run = pass->run;
     const om_flaw *flaw = all->main;
     unsigned by = (all->seen_at_load ? OM_BY_BOTH : 0) | (fails_every_run(flaw) ? OM_BY_RUN : 0);
+    if ((flaw->fails & OM_FAILS_OPTIMIZER) && flaw->reach != OM_NEVER_REACHED &&
+        (pass->asked || run->options->target.kind == OM_TARGET_ORT))
+        by |= OM_BY_ORT;
     if (!by) {
-        bool suspect = flaw->reach != OM_NEVER_REACHED && flaw->fails != OM_FAILS_LOAD;
+        bool suspect = flaw->reach != OM_NEVER_REACHED &&
+                       (flaw->fails == OM_FAILS_NOWHERE || (flaw->fails & OM_FAILS_RUN));
         if (!suspect || !om_first_report(pass, &flaw->node->op))
             return false;
         om_fault *warning = om_warning_add(run, flaw->code, flaw->node, "%s", flaw->message);
@@ -111,6 +117,10 @@ static bool report(om_shape_pass *pass, const charge *all) {
     }
     if (flaw->guard && drop_on_request(pass, flaw->guard))
         return true;
+    // A node that ran all along, and that loaders see better only since the request.
+    if (pass->asked && !(by & OM_BY_RUN) && can_reshape(flaw) &&
+        !om_map_get_id(&pass->reported, (uintptr_t)flaw->node))
+        return repair_operands(run, NULL, all);
     if (!om_first_report(pass, flaw->node))
         return false;
     om_fault *fault = om_fault_add(run, flaw->code, flaw->node, by, "%s", flaw->message);

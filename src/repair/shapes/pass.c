@@ -30,6 +30,26 @@ static void mend(om_shape_pass *pass) {
         infer(pass);
 }
 
+static void fold_ifs(om_shape_pass *pass) {
+    for (int round = 0; round < MAX_ROUNDS && om_choose_folds(pass); round++)
+        mend(pass);
+}
+
+void om_fold_ifs(om_run *run) {
+    om_shape_pass pass = {.run = run, .asked = true};
+    for (size_t i = 0; i < run->faults.count; i++) {
+        const om_fault *fault = run->faults.items[i];
+        if (!fault->fixed && fault->node)
+            om_first_report(&pass, fault->node);
+        if (!fault->fixed && fault->value)
+            om_first_report(&pass, fault->value);
+    }
+    size_t warnings = run->warnings.count;
+    infer(&pass);
+    fold_ifs(&pass);
+    run->warnings.count = warnings; // all were given before
+}
+
 void om_pass_shapes(om_run *run) {
     om_shape_pass pass = {.run = run};
     om_check_input_shapes(run);
@@ -37,8 +57,7 @@ void om_pass_shapes(om_run *run) {
     pass.asked = true;
     if (om_pin_dims(run))
         mend(&pass);
-    for (int round = 0; round < MAX_ROUNDS && om_choose_folds(&pass); round++)
-        mend(&pass);
+    fold_ifs(&pass);
     if (om_finish_claims(&pass))
         mend(&pass);
     om_report_kept_ifs(&pass);

@@ -9,7 +9,7 @@ typedef struct om_shape_pass {
     om_infer *truth; // the latest inference, and what goes with it
     om_graphs graphs;
     om_audit audit;
-    om_map reported; // nodes and declarations, by address
+    om_map reported; // nodes, and values whose declarations stay wrong, by address
     bool *to_fold;   // by node id: the Ifs that are to give way to a branch; NULL if there is none
     bool asked;      // the model was changed on request, so a stale declaration is no fault
 } om_shape_pass;

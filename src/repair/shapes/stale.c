@@ -51,7 +51,7 @@ bool om_repair_claims(om_shape_pass *pass) {
         const om_claim *claim = pass->audit.claims.items[i];
         bool follows = om_map_get_id(&faults, (uintptr_t)claim->root) != NULL;
         if ((!claim->rejected_by && !follows) ||
-            om_map_get_id(&pass->reported, (uintptr_t)claim->decl))
+            om_map_get_id(&pass->reported, (uintptr_t)claim->decl->value))
             continue;
         bool correct = om_claim_can_correct(claim);
         if (!correct || !pass->asked) {
@@ -70,7 +70,7 @@ bool om_repair_claims(om_shape_pass *pass) {
         if (correct)
             om_claim_correct(claim);
         else
-            om_first_report(pass, claim->decl);
+            om_first_report(pass, claim->decl->value);
         corrected += correct;
     }
     if (pass->asked)

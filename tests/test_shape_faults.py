@@ -10,6 +10,7 @@ from helpers import (
     check,
     checker_error,
     fix,
+    ort_error,
     outputs,
     parse,
     session,
@@ -32,7 +33,7 @@ def feed(model, size=6):
 
 def runs(model):
     try:
-        session(model).run(None, feed(model))
+        session(model, optimize=False).run(None, feed(model))
     except Exception:
         return False
     return True
@@ -182,7 +183,7 @@ SOUND = {
         f"c = Greater(k, f) {BRANCH}",
         "int64 f = {99}, int64[2] s = {4,2}",
     ),
-    "minus-one": ("float[-1,4] x, float[6,4] w", "r = Add(x, w)", ""),
+    "minus-one": ("float[-1,4] x", "r = Reshape(x, s)", "int64[2] s = {3,8}"),
     "loop-never-runs": (
         "float[2,3] x",
         """r = Loop(m, "", x) <body = b (int64 i, bool c, float[] v) => (bool d, float[] w) {
@@ -231,7 +232,7 @@ def test_dead_branch_that_loaders_refuse_is_removed(save):
     model = small(
         "float[2,3] x", BRANCH.replace("Reshape", "Squeeze"), "bool c={0}, int64[1] s={1}"
     )
-    assert checker_error(model)
+    assert ort_error(model)
     result, fixed = fix(save(model))
     assert (result.returncode, result.codes) == (0, ["shape-mismatch"])
     assert_sound(fixed)
@@ -354,14 +355,21 @@ def test_harmless_wrong_declaration_is_a_warning(save):
     assert (result.codes, result.warning_codes) == ([], ["stale-shape"])
 
 
-def test_declarations_that_disagree_after_an_unknown_operator(save):
+def test_declarations_after_an_unknown_operator_are_no_fault(save):
     text = """<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
     g (float[n,4] x) => (float[n,4] y) <float[n,9] a> { a = com.microsoft.Gelu(x) y = Relu(a) }"""
-    assert checker_error(parse(text))
-    result, fixed = fix(save(text))
+    assert_sound(parse(text))
+    assert check(save(text)).codes == []
+
+
+def test_of_two_declarations_that_disagree_the_output_stays(save):
+    model = parse("""g (float[n,4] x, int64[?] s) => (float[n,4] y) <float[n,9] a> {
+        a = Reshape(x, s) y = Relu(a) }""")
+    assert checker_error(model)
+    result, fixed = fix(save(model))
     assert (result.returncode, result.codes) == (0, ["stale-shape"])
     assert_sound(fixed)
-    assert onnx.load(fixed).graph.output[0] == parse(text).graph.output[0]
+    assert onnx.load(fixed).graph.output[0] == model.graph.output[0]
 
 
 def test_no_shape_is_invented(save):

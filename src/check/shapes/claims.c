@@ -11,6 +11,7 @@ typedef struct record {
     om_claim *claims;
     om_claim *suspect; // an unconfirmed claim that its shape rests on
     om_claim *faulty;  // a wrong or rejected claim upstream
+    bool unchecked;    // it comes after an operator that onnx.checker does not know
 } record;
 
 typedef struct auditor {
@@ -19,6 +20,7 @@ typedef struct auditor {
     om_dims *dims;
     record *records; // by value id
     bool *informed;
+    om_map abandoned; // the graphs in which the checker has met such an operator
     om_audit audit;
 } auditor;
 
@@ -158,7 +160,14 @@ static const om_shape *merge(auditor *a, const om_shape *shape, const om_claim *
 static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const om_shape *shape) {
     om_value *value = claim->decl->value;
     bool unread = !claim->graph->owner && claim->graph->function;
-    bool clash = !unread && om_shapes_clash(shape_of_decl(a->dims, claim->decl, true), shape);
+    bool clash = om_shapes_clash(shape_of_decl(a->dims, claim->decl, true), shape);
+    // Where the checker does not look, ONNX Runtime drops a claim that its own inference
+    // contradicts, and it may know the operators that we do not.
+    if (unread || (about->unchecked && (clash || !(claim->wrong || claim->confirmed)))) {
+        if (claim->wrong)
+            list_claim(a, claim, about->faulty);
+        return shape;
+    }
     om_claim *suspect = about->suspect;
     if (!suspect)
         claim->computed = shape;
@@ -176,7 +185,7 @@ static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const o
     }
     if (rejected)
         claim->rejected_by |= OM_BY_CHECKER;
-    const om_shape *merged = clash || unread ? shape : merge(a, shape, claim);
+    const om_shape *merged = clash ? shape : merge(a, shape, claim);
     if (merged != shape) {
         a->informed[value->id] = true;
         if (!claim->confirmed && !(suspect && suspect->wrong))
@@ -198,6 +207,18 @@ static void watch_reader(auditor *a, const om_node *node) {
           "ONNX Runtime's optimizer takes this node's result from the declaration");
 }
 
+// onnx.checker ignores every shape error that follows an unknown operator in its graph.
+static bool is_unchecked(auditor *a, const om_value *value) {
+    const om_node *node = value->producer;
+    if (node && !node->callee && (!node->schema || node->schema->runtime_only))
+        *om_map_slot_id(a->ctx, &a->abandoned, (uintptr_t)node->graph) = a;
+    for (const om_graph *graph = value->graph; graph && a->abandoned.count;
+         graph = graph->owner ? graph->owner->graph : NULL)
+        if (om_map_get_id(&a->abandoned, (uintptr_t)graph))
+            return true;
+    return false;
+}
+
 static const om_shape *see(om_observer *observer, om_value *value, const om_shape *shape) {
     auditor *a = (auditor *)observer;
     record *about = &a->records[value->id];
@@ -207,6 +228,7 @@ static const om_shape *see(om_observer *observer, om_value *value, const om_shap
     a->informed[value->id] = informed;
     about->suspect = inherited.suspect;
     about->faulty = inherited.faulty;
+    about->unchecked = is_unchecked(a, value);
     if (node && node->op == OM_OP_Shape)
         watch_reader(a, node);
     shape = as_onnx_knows(a, value, shape);
@@ -232,6 +254,18 @@ static void each_value(const om_graphs *graphs, void (*visit)(void *, om_value *
             om_each_value(graphs->items[i], visit, a);
 }
 
+// Unlike ONNX Runtime, onnx.checker does not read the constants of an enclosing graph.
+static bool checker_sees(const auditor *a, const om_node *node) {
+    for (uint32_t i = 1; i < node->input_count; i++) {
+        const om_value *input = node->inputs[i];
+        if (input && input->graph != node->graph && input->type == OM_INT64 && input->shape &&
+            input->shape->data)
+            return false;
+    }
+    const om_value *output = om_node_output(node, 0);
+    return !output || !a->records[output->id].unchecked;
+}
+
 static void sort_flaws(auditor *a, const om_infer *truth, const om_infer *plain) {
     om_map truly_flawed = {0};
     om_flaws flaws = om_infer_flaws(truth);
@@ -239,12 +273,14 @@ static void sort_flaws(auditor *a, const om_infer *truth, const om_infer *plain)
         *om_map_slot_id(a->ctx, &truly_flawed, flaws.items[i].node->id) = a;
     flaws = om_infer_flaws(plain);
     for (size_t i = 0; i < flaws.count; i++) {
-        const om_flaw *flaw = &flaws.items[i];
+        om_flaw *flaw = &flaws.items[i];
         if (!(flaw->fails & OM_FAILS_LOAD))
             continue;
+        if (!checker_sees(a, flaw->node))
+            flaw->fails &= ~(unsigned)OM_BY_CHECKER;
         om_claim *suspect = inherit(a, flaw->node, &(bool){false}).suspect;
         if (suspect && !om_map_get_id(&truly_flawed, flaw->node->id))
-            blame(a, suspect, OM_BY_BOTH, flaw->node, flaw->message);
+            blame(a, suspect, flaw->fails & OM_FAILS_LOAD, flaw->node, flaw->message);
         else
             OM_PUSH(a->ctx, a->audit.load_flaws, *flaw);
     }

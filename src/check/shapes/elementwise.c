@@ -147,18 +147,28 @@ void om_rule_dropout(om_infer *at) {
     om_give_like(at, 1, om_in(at, 0));
 }
 
+// There is one scale for the tensor, for each entry along an axis, or for each block along it.
 void om_rule_quantize(om_infer *at) {
     const om_shape *x = om_in(at, 0), *scale = om_in(at, 1);
     om_give_like(at, 0, x);
-    bool per_axis = x && scale && scale->rank == 1 && !om_attr_int(at->node, "block_size", 0) &&
-                    om_dim_equal(at->dims, scale->dims[0], om_number(at, 1)) == OM_NO;
-    if (!per_axis)
+    if (scale && om_small_count(scale->rank, scale->dims) == 1)
+        om_need_single(at, OM_FAILS_RUN, 2);
+    if (!x || !scale ||
+        om_dim_equal(at->dims, om_dim_product(at->dims, scale->dims, scale->rank),
+                     om_number(at, 1)) != OM_NO)
         return;
     int axis = om_need_axis(at, OM_FAILS_RUN, om_attr_int(at->node, "axis", 1), x->rank);
-    if (axis >= 0)
-        om_need_equal(at, OM_FAILS_RUN, scale->dims[0], "scales", x->dims[axis],
-                      "entries along its axis");
-    om_need_shape(at, OM_FAILS_RUN, 2, 1, scale->dims);
+    if (axis < 0)
+        return;
+    om_dim block = om_number(at, om_attr_int(at->node, "block_size", 0));
+    om_sizes sizes;
+    om_copy_sizes(sizes, x);
+    sizes[axis] = om_dim_ceil_div(at->dims, sizes[axis], block);
+    if (om_dim_is(block, 0))
+        om_need_shape(at, OM_FAILS_RUN, 1, 1, x->dims + axis);
+    else
+        om_need_shape(at, OM_FAILS_RUN, 1, x->rank, sizes);
+    om_need_shape(at, OM_FAILS_RUN, 2, scale->rank, scale->dims);
 }
 
 void om_rule_dynamic_quantize(om_infer *at) {

@@ -61,8 +61,9 @@ void om_rule_resize(om_infer *at) {
         om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_RUN,
                   " is given both scales and sizes, but takes just one of them");
     om_list *given = target.count > 0 ? &target : &scales;
+    unsigned fails = given == &target ? OM_FAILS_ALL : om_fails_if_constant(at, old ? 1 : 2);
     if (count < 0 || given->count <= 0 || at->refused ||
-        !om_need_equal(at, om_fails_if_fixed(given), om_number(at, given->count),
+        !om_need_equal(at, fails, om_number(at, given->count),
                        given == &target ? "sizes" : "scales", om_number(at, count),
                        "axes to resize"))
         return;
@@ -117,10 +118,14 @@ void om_rule_center_crop_pad(om_infer *at) {
 void om_rule_col2im(om_infer *at) {
     const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 3, 3);
     om_list image, block;
+    om_need_vector(at, OM_FAILS_ALL, 1);
+    om_need_vector(at, OM_FAILS_ALL, 2);
     om_in_list(at, NULL, 1, &image);
     om_in_list(at, NULL, 2, &block);
     if (image.count < 0)
         return;
+    om_need_equal(at, OM_FAILS_ALL, om_number(at, image.count), "image sizes",
+                  om_size(om_in(at, 2), 0), "block sizes");
     om_dim area = block.count < 0 ? NULL : om_dim_product(at->dims, block.items, block.count);
     om_sizes sizes = {om_size(x, 0), om_need_multiple(at, OM_FAILS_RUN, om_size(x, 1), "rows", area,
                                                       "entries in a block")};
@@ -149,9 +154,16 @@ void om_rule_grid_sample(om_infer *at) {
 
 void om_rule_affine_grid(om_infer *at) {
     om_list size;
+    om_need_vector(at, OM_FAILS_ALL, 1);
     om_in_list(at, NULL, 1, &size);
-    if (size.count != 4 && size.count != 5)
+    if (size.count != 4 && size.count != 5) {
+        if (size.count >= 0)
+            om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_ALL, " has %d sizes, but takes 4 or 5",
+                      size.count);
         return;
+    }
+    om_need_shape(at, OM_FAILS_RUN, 0,
+                  OM_SIZES(NULL, om_number(at, size.count - 2), om_number(at, size.count - 1)));
     om_sizes sizes = {size.items[0] ? size.items[0] : om_size(om_in(at, 0), 0)};
     for (int i = 2; i < size.count; i++)
         sizes[i - 1] = size.items[i];

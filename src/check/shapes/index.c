@@ -159,6 +159,7 @@ void om_rule_tensor_scatter(om_infer *at) {
     om_copy_sizes(sizes, cache);
     sizes[axis] = NULL;
     om_need_shape(at, OM_FAILS_ALL, 1, cache->rank, sizes);
+    om_need_shape(at, OM_FAILS_ALL, 2, 1, cache->dims);
 }
 
 void om_rule_reverse_sequence(om_infer *at) {

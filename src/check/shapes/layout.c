@@ -203,8 +203,12 @@ void om_rule_tile(om_infer *at) {
                        om_number(at, x->rank), "dimensions in its input"))
         return;
     om_sizes sizes;
-    for (int i = 0; i < x->rank; i++)
+    for (int i = 0; i < x->rank; i++) {
+        if (repeats.items[i] && !om_as_size(repeats.items[i]))
+            om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_RUN, " is to repeat axis %d %s times", i,
+                      om_text_of(at, repeats.items[i]));
         sizes[i] = om_dim_mul(at->dims, x->dims[i], repeats.items[i]);
+    }
     int count = x->rank == 1 && x->data ? om_small_count(1, sizes) : -1;
     om_dim data[OM_MAX_FOLDED];
     for (int i = 0; i < count; i++)
@@ -229,6 +233,9 @@ static void give_padded(om_infer *at, const om_shape *x, const om_dim *sizes, om
 void om_rule_pad(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     om_list pads, list;
+    if (om_in(at, 1) && om_in(at, 1)->data)
+        om_need_vector(at, OM_FAILS_LOAD, 1);
+    om_need_single(at, OM_FAILS_RUN, 2);
     om_in_list(at, om_since(at) < 2 ? "paddings" : "pads", 1, &pads);
     om_in_list(at, NULL, 3, &list);
     if (!x)

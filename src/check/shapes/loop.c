@@ -75,13 +75,16 @@ static void give_stacked(om_infer *at, size_t index, const om_shape *round, int6
 }
 
 // ONNX Runtime gives the counter and the condition the rank that the body declares.
-static void bind_number(om_infer *at, const om_graph *body, size_t index, om_dim number) {
+// Without one there, the condition keeps the rank of `first`, its value before the first round.
+static void bind_number(om_infer *at, const om_graph *body, size_t index, om_dim number,
+                        const om_shape *first) {
     if (index >= body->inputs.count)
         return;
     const om_decl *decl = body->inputs.items[index];
+    int rank = decl->rank < 0 && first ? first->rank : decl->rank;
     const om_shape *shape =
-        om_shape_tensor(at->dims, decl->rank > 0, (om_dim[]){om_number(at, 1)}, &number);
-    om_infer_assign(at, decl->value, at->observer ? NULL : shape);
+        om_shape_tensor(at->dims, rank > 0, (om_dim[]){om_number(at, 1)}, &number);
+    om_infer_assign(at, decl->value, at->observer ? om_shape_element(at->dims, first) : shape);
 }
 
 static bool is_true(const om_shape *flag) {
@@ -109,8 +112,8 @@ void om_rule_loop(om_infer *at) {
     om_need_single(at, OM_FAILS_RUN, 0);
     om_need_single(at, OM_FAILS_RUN, 1);
     om_dim limit = at->observer ? NULL : om_in_number(at, 0);
-    bind_number(at, loop.body, 0, om_dim_symbol(at->dims, NULL, limit));
-    bind_number(at, loop.body, 1, om_number(at, 1));
+    bind_number(at, loop.body, 0, om_dim_symbol(at->dims, NULL, limit), NULL);
+    bind_number(at, loop.body, 1, om_number(at, 1), om_in(at, 1));
     for (size_t i = 0; i < loop.count && !at->observer; i++)
         loop.shapes[i] = input_shape(at, 2 + i);
     size_t first = at->flaws.count;

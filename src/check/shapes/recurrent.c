@@ -47,6 +47,8 @@ void om_rule_attention(om_infer *at) {
     heads k = read_heads(at, om_need_rank(at, OM_FAILS_ALL, 1, 3, 4), "kv_num_heads");
     heads v = read_heads(at, om_need_rank(at, OM_FAILS_ALL, 2, 3, 4), "kv_num_heads");
     om_need_equal(at, OM_FAILS_RUN, q.width, "features in a query head", k.width, "in a key head");
+    om_need_equal(at, OM_FAILS_RUN, q.batch, "batches of queries", k.batch, "of keys");
+    om_need_equal(at, OM_FAILS_RUN, q.batch, "batches of queries", v.batch, "of values");
     om_need_equal(at, OM_FAILS_RUN, k.length, "keys", v.length, "values");
     om_need_multiple(at, OM_FAILS_RUN, q.count, "query heads", k.count, "key heads");
     om_dim total = k.length;
@@ -59,6 +61,15 @@ void om_rule_attention(om_infer *at) {
     om_give(at, 1, OM_SIZES(k.batch, k.count, total, k.width));
     om_give(at, 2, OM_SIZES(v.batch, v.count, total, v.width));
     om_give(at, 3, OM_SIZES(q.batch, q.count, q.length, total));
+}
+
+void om_rule_rotary_embedding(om_infer *at) {
+    const om_shape *x = om_need_rank(at, OM_FAILS_RUN, 0, 3, 4);
+    int rank = om_node_input(at->node, 3) ? 2 : 3;
+    const om_shape *cosines = om_need_rank(at, OM_FAILS_RUN, 1, rank, rank);
+    if (cosines)
+        om_need_shape(at, OM_FAILS_RUN, 2, rank, cosines->dims);
+    om_give_like(at, 0, x);
 }
 
 void om_rule_flex_attention(om_infer *at) {

@@ -91,7 +91,6 @@ void om_rule_along_axis(om_infer *at) {
 void om_rule_cumulative(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     om_dim axis = om_in_number(at, 1);
-    om_need_single(at, OM_FAILS_RUN, 1);
     if (x && om_dim_fixed(axis))
         om_need_axis(at, OM_FAILS_RUN, axis->number, x->rank);
     om_give_like(at, 0, x);
@@ -102,8 +101,10 @@ void om_rule_loss(om_infer *at) {
     const om_shape *scores = om_need_rank(at, fails, 0, 2, OM_MAX_SHAPE_RANK);
     const om_shape *labels = om_in(at, 1);
     if (scores) {
-        // The labels may be fewer than the scores along any axis, as in GatherElements.
-        om_need_rank(at, fails, 1, scores->rank - 1, scores->rank - 1);
+        om_sizes sizes; // all but the classes
+        for (int i = 0; i + 1 < scores->rank; i++)
+            sizes[i] = scores->dims[i + (i > 0)];
+        om_need_shape(at, fails, 1, scores->rank - 1, sizes);
         om_need_rank(at, fails, 2, 1, 1);
     }
     if (om_str_is(om_attr_string(at->node, "reduction", "mean"), "none"))

@@ -7,13 +7,15 @@ typedef struct counts {
     bool may_be_empty; // by a size that was left out
 } counts;
 
-static counts cancel(om_infer *at, const om_shape *x, const om_dim *sizes, int rank, int skipped) {
+static counts cancel(om_infer *at, const om_shape *x, const om_list *target, const om_dim *sizes,
+                     int skipped) {
     om_sizes have, want;
     int have_count = om_copy_sizes(have, x), want_count = 0;
     counts result = {0};
-    for (int i = 0; i < rank; i++) {
+    for (int i = 0; i < target->count; i++) {
         int twin = 0;
-        while (twin < have_count && (!sizes[i] || have[twin] != sizes[i]))
+        bool comparable = sizes[i] || om_dim_is(target->items[i], 0); // a copy, even of an unknown
+        while (twin < have_count && (!comparable || have[twin] != sizes[i]))
             twin++;
         if (i == skipped)
             continue;
@@ -49,7 +51,7 @@ static void refuse_count(om_infer *at, unsigned fails, const om_shape *x, const 
 // Checks the element count, and works out the size at `open`, if that is not -1.
 static void balance(om_infer *at, const om_shape *x, const om_list *target, om_sizes sizes,
                     int open) {
-    counts count = cancel(at, x, sizes, target->count, open);
+    counts count = cancel(at, x, target, sizes, open);
     if (count.may_be_empty)
         return;
     if (open < 0) {

@@ -160,7 +160,8 @@ om_rule om_rule_batch_norm, om_rule_instance_norm, om_rule_group_norm, om_rule_l
 om_rule om_rule_resize, om_rule_depth_space, om_rule_center_crop_pad, om_rule_col2im,
     om_rule_grid_sample, om_rule_affine_grid, om_rule_roi, om_rule_image_decoder;
 // recurrent.c
-om_rule om_rule_recurrent, om_rule_attention, om_rule_flex_attention, om_rule_linear_attention;
+om_rule om_rule_recurrent, om_rule_attention, om_rule_flex_attention, om_rule_rotary_embedding,
+    om_rule_linear_attention;
 // signal.c
 om_rule om_rule_dft, om_rule_stft, om_rule_window_function, om_rule_mel_matrix;
 // tabular.c

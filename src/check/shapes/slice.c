@@ -66,6 +66,9 @@ void om_rule_slice(om_infer *at) {
     if (!x)
         return;
     om_give_rank(at, 0, x->rank);
+    bool known = starts.count >= 0 && !ends.absent && same_length(at, &starts, &ends, "ends") &&
+                 same_length(at, &starts, &list, "axes") &&
+                 same_length(at, &starts, &steps, "steps");
     if (list.absent) {
         list.count = starts.count;
         list.fixed = starts.count >= 0;
@@ -77,10 +80,6 @@ void om_rule_slice(om_infer *at) {
                       axes) ||
         (at->observer && !(starts.fixed && ends.fixed && steps.fixed)))
         return;
-    bool known = starts.count >= 0 && same_length(at, &starts, &ends, "ends") && !ends.absent &&
-                 same_length(at, &starts, &list, "axes") &&
-                 (list.absent || list.count == starts.count) &&
-                 same_length(at, &starts, &steps, "steps");
 
     om_sizes sizes;
     om_copy_sizes(sizes, x);

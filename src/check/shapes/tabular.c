@@ -125,9 +125,9 @@ void om_rule_per_feature(om_infer *at) {
 }
 
 void om_rule_tf_idf(om_infer *at) {
-    const om_shape *x = om_in(at, 0);
+    const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 1, 2);
     const om_attr *indexes = om_node_attr(at->node, "ngram_indexes");
-    if (!x || x->rank < 1 || x->rank > 2 || !indexes || indexes->kind != OM_ATTR_INTS)
+    if (!x || !indexes || indexes->kind != OM_ATTR_INTS)
         return;
     int64_t last = -1;
     for (size_t i = 0; i < indexes->count; i++)

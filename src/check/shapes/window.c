@@ -96,10 +96,11 @@ static convolution read_convolution(om_infer *at, size_t weights) {
                         .weights = om_need_rank(at, OM_FAILS_RUN, weights, 3, OM_MAX_SHAPE_RANK),
                         .groups = om_number(at, om_attr_int(at->node, "group", 1))};
     conv.rank = conv.x ? conv.x->rank : conv.weights && !at->observer ? conv.weights->rank : -1;
+    bool fit = conv.rank >= 0 && lists_fit(at, conv.rank - 2);
     if (conv.x && conv.weights)
         om_need_equal(at, OM_FAILS_RUN, om_number(at, conv.x->rank), "dimensions in its input",
                       om_number(at, conv.weights->rank), "in its weights");
-    if (at->refused || conv.rank < 0 || !lists_fit(at, conv.rank - 2))
+    if (at->refused || !fit)
         conv.rank = -1;
     return conv;
 }
@@ -120,6 +121,9 @@ void om_rule_conv(om_infer *at) {
     need_channels(at, om_size(conv.x, 1),
                   om_dim_mul(at->dims, om_size(conv.weights, 1), conv.groups));
     om_need_multiple(at, OM_FAILS_RUN, sizes[1], "output channels", conv.groups, "groups");
+    for (size_t i = 1; op == OM_OP_QLinearConv && i < 8; i++)
+        if (i < 3 || i > 5) // only the weights may have a scale for each channel
+            om_need_single(at, OM_FAILS_RUN, i);
     if (op != OM_OP_ConvInteger)
         om_need_shape(at, OM_FAILS_RUN,
                       op == OM_OP_Conv         ? 2
@@ -205,6 +209,8 @@ void om_rule_max_unpool(om_infer *at) {
     int rank = pooling_rank(at);
     if (x)
         om_need_shape(at, OM_FAILS_RUN, 1, x->rank, x->dims);
+    if (x)
+        om_need_shape(at, OM_FAILS_ALL, 2, OM_SIZES(om_number(at, x->rank)));
     om_sizes sizes = {om_size(x, 0), om_size(x, 1)};
     for (int i = 2; i < rank; i++) {
         window along = window_along(at, i - 2, rank - 2, kernel_size(at, NULL, i - 2));

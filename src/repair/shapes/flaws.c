@@ -8,7 +8,7 @@
 typedef struct charge {
     OM_VEC(const om_flaw *) flaws;
     const om_flaw *main;
-    bool seen_at_load;
+    unsigned refused_at_load;
 } charge;
 
 static bool fails_every_run(const om_flaw *flaw) {
@@ -100,7 +100,7 @@ static bool drop_on_request(om_shape_pass *pass, const om_node *guard) {
 static bool report(om_shape_pass *pass, const charge *all) {
     om_run *run = pass->run;
     const om_flaw *flaw = all->main;
-    unsigned by = (all->seen_at_load ? OM_BY_BOTH : 0) | (fails_every_run(flaw) ? OM_BY_RUN : 0);
+    unsigned by = all->refused_at_load | (fails_every_run(flaw) ? OM_BY_RUN : 0);
     if ((flaw->fails & OM_FAILS_OPTIMIZER) && flaw->reach != OM_NEVER_REACHED &&
         (pass->asked || run->options->target.kind == OM_TARGET_ORT))
         by |= OM_BY_ORT;
@@ -149,7 +149,7 @@ bool om_report_flaws(om_shape_pass *pass) {
             *slot = all = OM_NEW(ctx, charge);
             OM_PUSH(ctx, charges, all);
         }
-        all->seen_at_load |= loading;
+        all->refused_at_load |= loading ? flaw->fails & OM_FAILS_LOAD : 0;
         OM_PUSH(ctx, all->flaws, flaw);
         if (!all->main || (!loading && severity(flaw) > severity(all->main)))
             all->main = flaw;

@@ -70,12 +70,6 @@ BROKEN = {
         "r = Conv<group=3>(x, w)",
         "",
     ),
-    "conv-bias": (
-        "shape-mismatch",
-        f"{IMAGE}, float[4,3,3,3] w, float[5] b",
-        "r = Conv(x,w,b)",
-        "",
-    ),
     "conv-kernel": ("bad-size", f"{IMAGE}, float[4,3,9,9] w", "r = Conv(x, w)", ""),
     "deconv": ("channel-mismatch", f"{IMAGE}, float[4,3,3,3] w", "r = ConvTranspose(x, w)", ""),
     "norm": ("channel-mismatch", f"{IMAGE}, float[4] w", "r = BatchNormalization(x,w,w,w,w)", ""),

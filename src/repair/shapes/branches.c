@@ -83,6 +83,11 @@ bool om_choose_folds(om_shape_pass *pass) {
     return pass->to_fold != NULL;
 }
 
+static bool squeezes(const om_node *node, size_t output) {
+    const om_node *last = om_decl_value(&om_if_branch(node, OM_THEN_BRANCH)->outputs, output)->producer;
+    return last && last->op == OM_OP_Squeeze;
+}
+
 static void report_kept(om_shape_pass *pass, const om_node *node) {
     om_run *run = pass->run;
     size_t uneven = om_if_uneven_output(node);
@@ -96,7 +101,7 @@ static void report_kept(om_shape_pass *pass, const om_node *node) {
         warning = om_warning_add(run, OM_CODE_KEPT_IF, node, "%s stays, as %s", om_node_label(node),
                                  dims ? "its branch depends on the sizes of the inputs"
                                       : "the model alone does not settle its branch");
-    } else if (uneven != SIZE_MAX && (dims || ruling.branch)) {
+    } else if (uneven != SIZE_MAX && squeezes(node, uneven) && (dims || ruling.branch)) {
         warning = om_warning_add(run, OM_CODE_SQUEEZE_IF, node, "%s",
                                  describe_uneven(run->ctx, node, uneven));
         if (ruling.branch)

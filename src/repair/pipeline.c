@@ -40,17 +40,40 @@ static om_run *start_run(om_ctx *ctx, const om_file *file, const om_options *opt
     return run;
 }
 
-om_run *om_run_passes(om_ctx *ctx, const om_file *file, const om_options *options,
-                      om_choices choices, bool exploring) {
-    om_run *run = start_run(ctx, file, options, choices, exploring);
+static om_run *finish_run(om_run *run) {
     if (run->unordered)
         return run;
     om_pass_types(run);
     om_pass_shapes(run);
-    if (options->target.kind == OM_TARGET_TENSORRT)
+    if (run->options->target.kind == OM_TARGET_TENSORRT)
         om_pass_tensorrt(run);
     om_settle_functions(run);
     return run;
+}
+
+static size_t count_unrepairable(const om_run *run) {
+    size_t count = 0;
+    for (size_t i = 0; i < run->faults.count; i++)
+        count += !run->faults.items[i]->repair;
+    return count;
+}
+
+static bool warns_of(const om_run *run, om_code code) {
+    for (size_t i = 0; i < run->warnings.count; i++)
+        if (run->warnings.items[i]->code == code)
+            return true;
+    return false;
+}
+
+om_run *om_run_passes(om_ctx *ctx, const om_file *file, const om_options *options,
+                      om_choices choices, bool exploring) {
+    om_run *run = finish_run(start_run(ctx, file, options, choices, exploring));
+    if (!count_unrepairable(run) || !warns_of(run, OM_CODE_LATE_TRUNCATION))
+        return run;
+    // The late truncation is the cause if the shapes come right without it.
+    om_run *again = start_run(ctx, file, options, choices, exploring);
+    again->doubts_sizes = true;
+    return count_unrepairable(finish_run(again)) < count_unrepairable(run) ? again : run;
 }
 
 om_run *om_inspect(om_ctx *ctx, const om_file *file, const om_options *options) {

@@ -37,8 +37,8 @@ typedef struct search {
 // How far a verdict is from a match, in steps that a right choice for one fault can show.
 static double distance_of(const om_verdict *verdict) {
     static const double BY_MISMATCH[] = {0, 1, 2, 4};
-    if (verdict->runs != OM_HOLDS)
-        return verdict->loads == OM_HOLDS ? 1e6 : 2e6;
+    if (!verdict || verdict->runs != OM_HOLDS)
+        return verdict && verdict->loads == OM_HOLDS ? 1e6 : 2e6;
     double distance = 0;
     for (size_t i = 0; i < verdict->outputs.count; i++) {
         const om_comparison *output = &verdict->outputs.items[i];
@@ -88,7 +88,7 @@ static void expand(search *s, candidate parent, const om_run *run) {
                                    doubt + other->doubt + (parent.choices.count > 0), distance, false});
     }
     om_choices cast = parent.choices;
-    for (size_t i = 0; s->is_broken && i < run->verdict->outputs.count; i++) {
+    for (size_t i = 0; s->is_broken && run->verdict && i < run->verdict->outputs.count; i++) {
         const om_comparison *output = &run->verdict->outputs.items[i];
         if (output->got != output->expected && om_type_is_tensor(output->expected))
             cast = with(s->ctx, cast,
@@ -131,6 +131,13 @@ static bool has_budget(const search *s, size_t most) {
     return s->tried < most && om_os_clock() < s->deadline;
 }
 
+static bool fails_only_when_run(const om_run *run) {
+    for (size_t i = 0; i < run->faults.count; i++)
+        if (!run->faults.items[i]->fixed && run->faults.items[i]->rejected_by != OM_BY_RUN)
+            return false;
+    return true;
+}
+
 // The first candidate that matches, as `winner` and its run; or NULL.
 static om_run *find_match(search *s, candidate *winner) {
     enqueue(s, (candidate){0});
@@ -143,7 +150,8 @@ static om_run *find_match(search *s, candidate *winner) {
             s->deadline = start + 20 * (om_os_clock() - start);
         if (matches(run))
             return run;
-        if (run->verdict)
+        // No choice of types repairs a cycle or an unknown operator.
+        if (run->verdict || winner->choices.count || fails_only_when_run(run))
             expand(s, *winner, run);
         om_ctx_free(run->ctx);
     }

@@ -160,6 +160,7 @@ static void apply(om_engine *engine, const om_type_edit *edit) {
     case OM_EDIT_DROP_CAST:
         om_node_set_op(node, "Identity");
         node->attr_count = 0;
+        replace_input(engine, node, 0, edit->value);
         break;
     case OM_EDIT_EMPTY:
         retype_empty(engine, node, edit->elem);

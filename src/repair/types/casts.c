@@ -61,11 +61,6 @@ static bool exporter_would_cast(const om_engine *engine, const om_group *group, 
     return was_integral && target == OM_INT64 && om_node_is(node, OM_ACCUMULATES | OM_COMPARES);
 }
 
-static void keep_casts(om_group *group) {
-    for (size_t i = 0; i < group->count; i++)
-        group->operands[i].source = group->operands[i].value;
-}
-
 static om_elem computed_type(const om_engine *engine, const om_group *group) {
     return om_computed_type(engine, group, om_group_promotion(engine, group));
 }
@@ -114,100 +109,29 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_finding 
     }
     om_elem without = asked ? computed_type(engine, group) : with_casts;
     bool detours = asked && is_detour(engine, group->node, believed.weighed);
-    if (!without || (without == with_casts && !loses && !detours)) {
-        // They change nothing, so there is no question for the Casts to raise either.
-        for (size_t i = 0; engine->is_final && i < group->count; i++)
-            group->operands[i].value->note->bypassed +=
-                group->operands[i].source != group->operands[i].value;
-        keep_casts(group);
-    } else if (ask(engine, cause, group->node, asked, true, undoes_repair || without != with_casts)) {
+    bool matters = without && (without != with_casts || loses || detours);
+    if (matters && ask(engine, cause, group->node, asked, true, undoes_repair || without != with_casts)) {
         if (group->node->outputs[0])
             group->node->outputs[0]->note->left_detour = detours;
-    } else {
-        for (size_t i = 0; engine->is_final && i < group->count; i++)
-            group->operands[i].value->note->bypassed +=
-                group->operands[i].source != group->operands[i].value;
-        keep_casts(group);
+        return;
     }
-}
-
-static bool ends_detour(const om_value *source, om_elem target) {
-    const om_node *node = source->producer;
-    for (uint32_t i = 0; om_node_is(node, OM_CAST_FOR) && i < node->input_count; i++)
-        if (node->inputs[i] && is_cast(node->inputs[i]) &&
-            elem_was(node->inputs[i]->producer->inputs[0]) == target)
-            return true;
-    return false;
-}
-
-// clamp and outer cast their other operands to the first one's type, where PyTorch promotes; two
-// 0-d operands meet in the narrower type.
-static bool is_exporters_narrowing(const om_group *group, const om_operand *operand) {
-    const om_node *node = group->node;
-    bool is_doubled = is_cast(operand->value->producer->inputs[0]) &&
-                      operand->value->producer->inputs[0]->type == operand->value->type;
-    if (om_node_is(node, OM_CAST_FOR) && operand->source->note->strength == OM_SCALAR &&
-        node->outputs[0] && node->outputs[0]->note->strength == OM_SCALAR)
-        return true;
-    return operand->index > 0 && (node->op == OM_OP_Clip || is_doubled ||
-                                  (node->op == OM_OP_Einsum && group->count == 2));
-}
-
-// At a node that cannot run in its type, a narrowing Cast to that type may be the real fault.
-static om_finding *skip_narrowing_casts(om_engine *engine, om_group *group) {
-    om_ctx *ctx = engine->ctx;
-    om_elem written = om_group_promotion(engine, group);
-    if (!written || group->count < 2 || om_group_runs(engine, group, written))
-        return NULL;
-    const om_operand *suspect = NULL;
-    bool likely = false;
+    // The question has been asked, or there is none, so the Casts need not raise it again.
     for (size_t i = 0; i < group->count; i++) {
         om_operand *operand = &group->operands[i];
-        om_value *source = om_cast_source(operand->value);
-        if (operand->value->type != written ||
-            om_elem_holds(written, om_type_elem(source->type)) || ends_detour(source, written) ||
-            om_value_tensor(source) || (source->note->is_plain && written != OM_BOOL))
-            continue;
-        operand->source = source;
-        suspect = operand;
-        likely |= is_exporters_narrowing(group, operand);
+        operand->value->note->bypassed += engine->is_final && operand->source != operand->value;
+        operand->source = operand->value;
     }
-    om_elem promoted = suspect ? om_group_promotion(engine, group) : written;
-    if (!promoted || promoted == written || !likely) {
-        keep_casts(group);
-        return NULL;
-    }
-    om_finding *finding = om_finding_at(engine, OM_CODE_MIXED_TYPES, group->node, NULL);
-    bool drops = ask(engine, finding, group->node, suspect->value, true, true);
-    if (engine->is_final) {
-        const char *narrow = om_type_name(ctx, written);
-        om_finding_describe(
-            engine, finding, OM_INFERRED,
-            om_format(ctx, "%.*s cannot run in %s, to which an operand of %s was cast",
-                      OM_S(group->node->op_type), narrow, om_type_name(ctx, suspect->source->type)),
-            om_format(ctx, "%s the Cast and compute it as %s", drops ? "drop" : "keep",
-                      drops ? om_type_name(ctx, promoted) : narrow),
-            "convert the operands to one type with .to()");
-    }
-    if (!drops)
-        keep_casts(group);
-    return finding;
 }
 
-om_finding *om_skip_stale_casts(om_engine *engine, om_group *group, om_finding *cause) {
+void om_skip_stale_casts(om_engine *engine, om_group *group, om_finding *cause) {
     if (group->node->outputs[0])
         group->node->outputs[0]->note->left_detour = false;
-    if (!engine->stale_casts)
-        return cause;
-    if (!cause)
-        return skip_narrowing_casts(engine, group);
-    if (om_node_is(group->node, OM_CAST_FOR))
+    if (engine->stale_casts && cause && om_node_is(group->node, OM_CAST_FOR))
         skip_promotion_casts(engine, group, cause);
-    return cause;
 }
 
 static bool can_drop(const om_node *cast) {
-    om_type from = cast->inputs[0]->type, to = cast->outputs[0]->note->was;
+    om_type from = om_cast_source(cast->outputs[0])->type, to = cast->outputs[0]->note->was;
     return om_type_is_tensor(from) && from != to && om_type_kind(from) != OM_KIND_OTHER &&
            om_type_kind(to) != OM_KIND_OTHER;
 }
@@ -225,21 +149,28 @@ static om_finding *blame_cast(om_engine *engine, const om_node *cast) {
 }
 
 void om_walk_cast(om_engine *engine, om_node *node) {
-    om_value *input = node->inputs[0], *result = om_node_output(node, 0);
+    om_value *result = om_node_output(node, 0);
     if (!result)
         return;
-    om_finding *cause = input->note->cause;
-    bool drops = can_drop(node) && ((cause && input->note->left_detour) ||
-                                    om_chosen(engine->run, om_place("cast", node, NULL)));
+    om_value *source = om_cast_source(result);
+    om_finding *suspect = result->note->suspect;
+    om_finding *cause = source->note->cause ? source->note->cause : suspect;
+    bool is_home_again = source->note->cause && source->note->left_detour, drops;
+    if (suspect)
+        drops = ask(engine, suspect, node, result, true, true);
+    else
+        drops = can_drop(node) &&
+                (is_home_again || om_chosen(engine->run, om_place("cast", node, NULL)));
     if (drops) {
         cause = cause ? cause : blame_cast(engine, node);
-        om_finding_edit(engine, (om_type_edit){OM_EDIT_DROP_CAST, cause, node, .value = input});
+        om_finding_edit(engine, (om_type_edit){OM_EDIT_DROP_CAST, cause, node, .value = source});
     }
-    om_settle_value(engine, result, drops ? input->type : 0, cause, input);
+    om_settle_value(engine, result, drops ? source->type : 0, cause, source);
+    const om_note *input = node->inputs[0]->note;
     if (!drops)
-        result->note->behind = cause ? cause : input->note->behind;
-    if (engine->is_final && can_drop(node) && !input->note->left_detour &&
-        (cause || engine->run->exploring))
+        result->note->behind = input->cause ? input->cause : input->behind;
+    if (engine->is_final && can_drop(node) && !suspect && !is_home_again &&
+        (input->cause || engine->run->exploring))
         OM_PUSH(engine->ctx, engine->kept_casts, node);
 }
 

@@ -36,12 +36,18 @@ static om_finding *blame_stale(declarations *d, const om_decl *decl) {
     return finding;
 }
 
+// After a conflict, the exporter may have believed in either operand's type.
+static om_finding *cause_of(om_engine *engine, om_value *value) {
+    const om_note *note = om_note_of(engine, value);
+    return note->cause || !engine->stale_casts ? note->cause : note->upstream;
+}
+
 static void plan_inner(declarations *d, om_graph *graph, const om_decls *decls) {
     for (size_t i = 0; i < decls->count; i++) {
         om_decl *decl = decls->items[i];
         if (!om_decl_is_wrong(decl) || om_map_get_id(&d->converted, (uintptr_t)decl))
             continue;
-        om_finding *cause = om_note_of(d->engine, decl->value)->cause;
+        om_finding *cause = cause_of(d->engine, decl->value);
         redeclare(d->engine, cause ? cause : blame_stale(d, decl), graph, decl);
     }
 }
@@ -116,21 +122,21 @@ static om_finding *blame_output(om_engine *engine, const om_decl *decl, om_type 
 
 static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
     om_value *value = decl->value;
-    const om_note *note = om_note_of(engine, value);
+    om_finding *cause = cause_of(engine, value);
     int chosen = om_chosen(engine->run, om_output_place(decl->name));
     bool is_untyped = !decl->has_type || decl->type == 0;
     bool is_wrong = !is_untyped && om_decl_is_wrong(decl);
-    // TorchScript's exporter mostly declares the type that it believed in, which says nothing new.
-    bool is_trusted = !engine->stale_casts || decl->type != note->was;
+    // TorchScript's exporter declares the type that it believed in, which a repair has corrected.
+    bool is_trusted = !engine->stale_casts || !cause;
     om_type likeliest = is_wrong && is_trusted && can_cast(value, decl->type) ? decl->type : value->type;
     om_type type = chosen && can_cast(value, (om_type)chosen) ? (om_type)chosen : likeliest;
     if (is_untyped && type == value->type)
         plan_untyped(engine, graph, decl, "output");
     if (!is_wrong && type == value->type)
         return;
-    om_finding *finding = note->cause ? note->cause : blame_output(engine, decl, type);
+    om_finding *finding = cause ? cause : blame_output(engine, decl, type);
     bool loses_kind = om_type_kind(decl->type) < om_type_kind(value->type) ||
-                      (om_type_kind(decl->type) == OM_KIND_INTEGER && !note->cause &&
+                      (om_type_kind(decl->type) == OM_KIND_INTEGER && !cause &&
                        !om_elem_holds(om_type_elem(decl->type), om_type_elem(value->type)));
     if (likeliest != value->type && engine->run->exporter != OM_EXPORTER_DYNAMO &&
         (loses_kind || engine->stale_casts)) {

@@ -32,6 +32,8 @@ struct om_note {
     om_type declared; // by value_info or a graph output
     om_finding *cause;  // of its type differing from `was`
     om_finding *behind; // for a Cast's result, the cause of its input
+    om_finding *upstream; // the nearest one before it, whether or not it changed the type
+    om_finding *suspect;  // for a Cast that the exporter is known to add wrongly
     const om_value *from; // the previous value on the way from the cause
     om_list *list;
     om_promotion carried; // for a loop body's input, all that is ever passed to it
@@ -145,7 +147,8 @@ void om_walk_operator(om_engine *engine, om_node *node);
 // Whether the operand is an index, size or count.
 bool om_is_integer_role(const om_node *node, size_t index);
 // Converts the operands of variable `var` to a type that their role allows, which it returns.
-om_type om_meet_role(om_engine *engine, om_node *node, int var);
+// `cause`, if not NULL, gets the finding that asked for it.
+om_type om_meet_role(om_engine *engine, om_node *node, int var, om_finding **cause);
 
 // rules.c: the type that a node computes in
 typedef struct om_operand {
@@ -169,6 +172,7 @@ om_elem om_group_promotion(const om_engine *engine, const om_group *group);
 om_elem om_computed_type(const om_engine *engine, const om_group *group, om_elem elem);
 // Whether the target runs the node with `elem` for the group's operands.
 bool om_group_runs(const om_engine *engine, const om_group *group, om_elem elem);
+const om_node *om_only_user(const om_engine *engine, const om_node *node);
 bool om_is_true_division(const om_engine *engine, const om_node *div);
 // A Where that the exporter wrote for masked_fill or x[mask] = value.
 bool om_is_masked_fill(const om_engine *engine, const om_node *node);
@@ -180,10 +184,13 @@ bool om_constant_fits(om_ctx *ctx, const om_value *value, om_elem elem);
 // casts.c: Casts that the exporter chose for types that have changed since
 // The value behind a run of Casts to one type, or the value itself.
 om_value *om_cast_source(om_value *value);
-// Points the group's sources past the Casts that are to go, and returns the finding that it is for.
-om_finding *om_skip_stale_casts(om_engine *engine, om_group *group, om_finding *cause);
+// Points the group's sources past the Casts that are to go.
+void om_skip_stale_casts(om_engine *engine, om_group *group, om_finding *cause);
 void om_walk_cast(om_engine *engine, om_node *node);
 void om_question_kept_casts(om_engine *engine);
+
+// narrowing.c: marks the Casts with which the exporter led a node into a type that it cannot run in
+void om_suspect_narrowing(om_engine *engine);
 
 // sizes.c: says whether it marked anything, so that the meant types must be inferred again
 bool om_analyse_sizes(om_engine *engine);

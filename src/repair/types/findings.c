@@ -65,6 +65,9 @@ void om_finding_symptom(om_engine *engine, om_finding *finding, const om_node *n
     if (!revive(engine, finding))
         return;
     finding->rejected_by |= rejected_by;
+    for (uint32_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            node->outputs[i]->note->upstream = finding;
     // Instances of one function repeat each other.
     if (node->graph->function && finding->symptoms.count &&
         strcmp(finding->symptoms.items[finding->symptoms.count - 1].message, message) == 0)

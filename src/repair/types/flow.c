@@ -281,7 +281,7 @@ void om_walk_control_flow(om_engine *engine, om_node *node) {
     om_loop_layout layout = om_loop_layout_of(node);
     for (uint32_t i = 0; node->op != OM_OP_SequenceMap && node->schema && i < node->input_count; i++)
         if (om_input_var(node, i) >= 0)
-            om_meet_role(engine, node, om_input_var(node, i));
+            om_meet_role(engine, node, om_input_var(node, i), NULL);
     if (layout.body) {
         walk_loop(engine, node, layout);
         return;

@@ -133,7 +133,7 @@ bool om_walk_list_node(om_engine *engine, om_node *node) {
         return false;
     for (uint32_t i = 1; i < node->input_count; i++)
         if (om_is_integer_role(node, i))
-            om_meet_role(engine, node, om_input_var(node, i));
+            om_meet_role(engine, node, om_input_var(node, i), NULL);
     if (!makes) {
         bool copies = om_node_is(node, OM_MOVES) && reads;
         om_settle_value(engine, result, copies ? om_type_elem(input->type) : 0, input->note->cause,

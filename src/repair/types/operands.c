@@ -108,6 +108,14 @@ static bool has_number_fill(const visit *v, om_elem *others) {
     return found && v->is_mixed;
 }
 
+// The exporter writes 1.0 - x as -x + 1.0, and negates before it promotes.
+static bool is_reversed_subtraction(const visit *v) {
+    const om_node *cast = v->node->op == OM_OP_Neg ? om_only_user(v->engine, v->node) : NULL;
+    const om_node *sum = cast && cast->op == OM_OP_Cast ? om_only_user(v->engine, cast) : NULL;
+    return v->engine->stale_casts && sum && sum->op == OM_OP_Add && v->promoted == OM_UINT8 &&
+           om_type_kind(cast->outputs[0]->type) == OM_KIND_FLOATING;
+}
+
 // Where a declaration says what the producer meant the result to be.
 static om_elem declared_elem(const visit *v) {
     const om_engine *engine = v->engine;
@@ -144,8 +152,10 @@ static om_elem likeliest_type(visit *v) {
         return om_type_elem(v->group.operands[v->group.count - 1].source->type);
     if (om_node_is(node, OM_ASSIGNS))
         return first;
-    if (has_number_fill(v, &other) && om_type_kind(other) == OM_KIND_INTEGER)
+    if (has_number_fill(v, &other))
         return other;
+    if (is_reversed_subtraction(v))
+        return OM_INT64;
     if (node->op == OM_OP_Pow && engine->from_torch && om_input_var(node, 1) != v->group.var &&
         om_type_kind(node->inputs[1]->type) > om_type_kind(elem))
         elem = node->inputs[1]->note->strength == OM_NUMBER && node->inputs[1]->type == OM_DOUBLE
@@ -186,6 +196,11 @@ static om_elem rival_type(const visit *v, const char *sources[2]) {
         sources[as_int] = "torch.full(size, 7.0), with a float";
         return as_int ? v->promoted : other;
     }
+    if (is_reversed_subtraction(v)) {
+        sources[0] = "1.0 - x";
+        sources[1] = "-x + 1.0, where -x wraps around";
+        return v->promoted;
+    }
     if (v->likeliest == OM_BOOL && LOGICAL[v->node->op] && v->engine->stale_casts &&
         v->group.count == 2 &&
         (v->group.operands[0].source->note->strength == OM_SCALAR) !=
@@ -225,21 +240,17 @@ static bool is_logical(const visit *v) {
 // The code of the node's own fault, or OM_CODE_COUNT if all that it needs follows from another.
 static om_code own_code(const visit *v) {
     const om_value *result = om_node_output(v->node, 0);
-    bool has_cause = v->cause != NULL;
-    if (result && result->note->size_cause && (result->note->forced || !v->was_mixed) &&
-        v->elem == v->promoted)
-        return OM_CODE_COUNT;
     if (result && result->note->forced)
         return OM_CODE_COUNT;
     if (v->was_mixed && v->is_mixed)
         return OM_CODE_MIXED_TYPES;
-    if (has_cause)
+    if (v->cause)
         return OM_CODE_COUNT;
     if (v->likeliest == OM_BOOL && LOGICAL[v->node->op])
         return OM_CODE_BOOL_ARITHMETIC;
     if (v->elem == v->written)
         return OM_CODE_COUNT;
-    if (om_node_is(v->node, OM_FLOAT_MATH))
+    if (om_node_is(v->node, OM_FLOAT_MATH) || v->node->op == OM_OP_Div)
         return OM_CODE_INTEGER_MATH;
     return om_node_is(v->node, OM_ACCUMULATES) ? OM_CODE_NARROW_SUM : OM_CODE_MIXED_TYPES;
 }
@@ -272,7 +283,8 @@ static void describe(const visit *v, om_code code) {
                             logical[0] == 'O' ? "write a | b" : "write a & b");
     } else if (code == OM_CODE_INTEGER_MATH) {
         om_finding_describe(engine, v->cause, OM_INFERRED,
-                            om_format(ctx, "%s gets %s, but takes only floats", op, types),
+                            om_format(ctx, "%s gets %s, but takes only floats",
+                                      v->node->op == OM_OP_Div ? "atan2" : op, types),
                             om_format(ctx, "%s; the result stays so", repair),
                             "call .float() on the operand");
     } else if (code == OM_CODE_NARROW_SUM) {
@@ -368,7 +380,7 @@ static om_type resolve(visit *v) {
         skip_casts_of_sizes(&v->group, result->note->forced);
         v->cause = result->note->size_cause;
     } else {
-        v->cause = om_skip_stale_casts(engine, &v->group, v->cause);
+        om_skip_stale_casts(engine, &v->group, v->cause);
     }
     v->likeliest = likeliest_type(v);
     int chosen = om_chosen(engine->run, om_place("type", v->node, NULL));
@@ -429,7 +441,7 @@ static void settle_results(const visit *v, const om_binding *binding) {
             om_finding_edit(engine, (om_type_edit){OM_EDIT_CUT, result->note->size_cause, v->node,
                                                    .value = result, .elem = om_type_elem(type)});
             om_settle_value(engine, result, OM_INT64, result->note->size_cause, NULL);
-            // An integer that the file called a float only to the runtime's eye is changed too.
+            // Its users must follow even where the file had it as int64, as after Sqrt.
             result->note->cause = result->note->size_cause;
         } else {
             om_settle_value(engine, result, v->cause ? type : 0, v->cause, v->from);
@@ -450,13 +462,13 @@ void om_walk_operator(om_engine *engine, om_node *node) {
         else if (var == main && was_product(&v))
             binding.vars[var] = binding.vars[node->schema->outputs[0].var] = v.elem;
         else if (has_role(node, var))
-            binding.vars[var] = om_meet_role(engine, node, var);
+            binding.vars[var] = om_meet_role(engine, node, var, &v.cause);
         else if (var == main || v.group.count > 1)
             binding.vars[var] = resolve(&v);
         else
             binding.vars[var] = node->op == OM_OP_Pow || node->op == OM_OP_CastLike
                                     ? v.group.operands[0].value->type
-                                    : om_meet_role(engine, node, var);
+                                    : om_meet_role(engine, node, var, &v.cause);
         if (!v.cause && var != main)
             survey(&v);
         if (v.cause && (var == main || !first.cause))

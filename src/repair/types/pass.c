@@ -27,6 +27,8 @@ void om_pass_types(om_run *run) {
     om_engine engine = {.run = run, .ctx = run->ctx, .target = &run->options->target};
     om_shapes_infer(run); // for ranks: a 0-d tensor promotes differently
     om_engine_start(&engine);
+    if (engine.stale_casts)
+        om_suspect_narrowing(&engine);
     om_engine_infer(&engine);
     if (engine.converted)
         om_keep_scales_float(&engine);

@@ -67,12 +67,11 @@ static void describe(om_engine *engine, om_finding *finding, const om_node *node
                             : NULL);
 }
 
-// PyTorch's x[mask] also took uint8 masks, but index_select never did.
 static bool is_mask(const om_node *node, uint32_t index) {
     return node->op == OM_OP_Gather && index == 1 && node->inputs[1]->type == OM_BOOL;
 }
 
-static void select_by_mask(om_engine *engine, om_node *node) {
+static om_finding *select_by_mask(om_engine *engine, om_node *node) {
     om_finding *finding = om_finding_at(engine, OM_CODE_MASK_INDEX, node, NULL);
     const om_note *mask = node->inputs[1]->note;
     bool can_compress = om_graph_opset(node->graph, om_str_of("")) >= 9 &&
@@ -82,9 +81,10 @@ static void select_by_mask(om_engine *engine, om_node *node) {
                         can_compress ? "select the rows where it is true, with Compress" : NULL,
                         "index with mask.nonzero()");
     om_finding_edit(engine, (om_type_edit){OM_EDIT_OPERATOR, finding, node, .op_type = "Compress"});
+    return finding;
 }
 
-static void meet(om_engine *engine, om_node *node, uint32_t index, om_elem wanted, bool mixed) {
+static om_finding *meet(om_engine *engine, om_node *node, uint32_t index, om_elem wanted, bool mixed) {
     om_value *value = node->inputs[index];
     const om_note *note = value->note;
     const om_type_set *allowed = node->schema->vars[om_input_var(node, index)].allowed;
@@ -92,15 +92,17 @@ static void meet(om_engine *engine, om_node *node, uint32_t index, om_elem wante
     bool is_size = om_is_integer_role(node, index) && om_type_kind(value->type) == OM_KIND_FLOATING;
     om_finding *finding = is_size && note->size_cause ? note->size_cause : note->cause;
     if (value->type == wanted && (!finding || !was_refused))
-        return;
+        return finding;
     if (!finding || (was_refused && value->type != wanted && !is_size)) {
         // Converters break many uses of one constant at once.
         finding = om_finding_at(engine, OM_CODE_OPERAND_TYPE, value->producer, value);
         if (!finding->is_live)
             finding->node = node;
-        describe(engine, finding, node, index, wanted);
+        if (engine->is_final)
+            describe(engine, finding, node, index, wanted);
     }
-    if (was_refused)
+    // A list of sizes has shown the fault already, where its parts were joined.
+    if (engine->is_final && was_refused && !(note->forced && finding->symptoms.count))
         om_finding_symptom(engine, finding, node, OM_BY_BOTH,
                            om_format(engine->ctx, "%s gets %s as %s", om_node_label(node),
                                      om_type_name(engine->ctx, note->was),
@@ -109,9 +111,10 @@ static void meet(om_engine *engine, om_node *node, uint32_t index, om_elem wante
     if (value->type != wanted)
         om_finding_edit(engine, (om_type_edit){OM_EDIT_INPUT, finding, node, .value = value,
                                                .index = index, .elem = wanted});
+    return finding;
 }
 
-om_type om_meet_role(om_engine *engine, om_node *node, int var) {
+om_type om_meet_role(om_engine *engine, om_node *node, int var, om_finding **cause) {
     const om_type_set *allowed = node->schema->vars[var].allowed;
     om_type first = 0;
     om_elem wanted = OM_UNKNOWN;
@@ -127,13 +130,13 @@ om_type om_meet_role(om_engine *engine, om_node *node, int var) {
         first = first ? first : value->note->was;
         wanted = wanted ? nearest_allowed(allowed, om_promote(wanted, nearest)) : nearest;
     }
-    for (uint32_t i = 0; engine->is_final && wanted && i < node->input_count; i++) {
+    for (uint32_t i = 0; wanted && i < node->input_count; i++) {
         if (om_input_var(node, i) != var || !node->inputs[i]->type)
             continue;
-        if (is_mask(node, i))
-            select_by_mask(engine, node);
-        else
-            meet(engine, node, i, wanted, mixed);
+        om_finding *finding =
+            is_mask(node, i) ? select_by_mask(engine, node) : meet(engine, node, i, wanted, mixed);
+        if (cause && finding)
+            *cause = finding;
     }
     return wanted;
 }

@@ -131,14 +131,14 @@ bool om_group_runs(const om_engine *engine, const om_group *group, om_elem elem)
     return om_binding_runs(engine->target, group->node, &binding);
 }
 
-static const om_node *only_user(const om_engine *engine, const om_node *node) {
+const om_node *om_only_user(const om_engine *engine, const om_node *node) {
     om_use_list uses = om_uses_of(engine->uses, om_node_output(node, 0));
     return uses.count == 1 ? uses.items[0].node : NULL;
 }
 
 // The exporter writes atan2 as Atan(a / b) without making the division a true one.
 bool om_is_true_division(const om_engine *engine, const om_node *node) {
-    const om_node *user = only_user(engine, node);
+    const om_node *user = om_only_user(engine, node);
     return (node->outputs[0] && om_type_kind(node->outputs[0]->note->was) == OM_KIND_FLOATING) ||
            (engine->stale_casts && user && user->op == OM_OP_Atan);
 }

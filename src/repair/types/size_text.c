@@ -97,7 +97,18 @@ typedef struct writer {
     om_text text;
     const om_value *focus;
     bool cut_focus;
+    const om_value *named[6];
 } writer;
+
+// A letter for a value that is not spelled out, the same one each time.
+static void write_letter(writer *w, const om_value *value) {
+    static const char LETTERS[] = "nmkpqr";
+    size_t i = 0;
+    while (i + 1 < OM_COUNT(w->named) && w->named[i] && w->named[i] != value)
+        i++;
+    w->named[i] = value;
+    om_text_printf(&w->text, "%c", LETTERS[i]);
+}
 
 static bool write_number(writer *w, const om_value *value) {
     const om_tensor *tensor = om_value_tensor(value);
@@ -111,10 +122,9 @@ static bool write_number(writer *w, const om_value *value) {
 static bool write_dimension(writer *w, const om_node *gather) {
     const om_node *shape = gather->inputs[0]->producer;
     if (gather->op != OM_OP_Gather || !shape || shape->op != OM_OP_Shape ||
-        !om_value_tensor(gather->inputs[1]))
+        !om_value_tensor(gather->inputs[1]) || shape->inputs[0]->producer)
         return false;
-    const om_value *tensor = shape->inputs[0];
-    om_text_printf(&w->text, "%.*s.shape[", OM_S(tensor->producer ? om_str_of("x") : tensor->name));
+    om_text_printf(&w->text, "%.*s.shape[", OM_S(shape->inputs[0]->name));
     write_number(w, gather->inputs[1]);
     om_text_printf(&w->text, "]");
     return true;
@@ -126,10 +136,11 @@ static void write_bare(writer *w, const om_value *value, int depth, int preceden
     const om_node *node = value->producer;
     if (write_number(w, value))
         return;
-    if (!node || !node->schema || !om_node_input(node, 0) || node->has_graphs || !depth) {
-        om_text_printf(&w->text, "%.*s", OM_S(node ? om_str_of("n") : value->name));
-    } else if (write_dimension(w, node)) {
+    bool has_operands = node && node->schema && om_node_input(node, 0) && !node->has_graphs;
+    if (has_operands && write_dimension(w, node))
         return;
+    if (!has_operands || !depth || om_type_kind(value->type) != OM_KIND_FLOATING) {
+        write_letter(w, value);
     } else if (node->op == OM_OP_Cast || om_node_is(node, OM_MOVES)) {
         write_value(w, node->inputs[0], depth - 1, precedence);
     } else if (INFIX[node->op].sign) {
@@ -157,7 +168,7 @@ static void write_value(writer *w, const om_value *value, int depth, int precede
 
 const char *om_size_text(om_ctx *ctx, const om_value *value, const om_value *focus, bool cut_focus) {
     enum { DEPTH = 6 };
-    writer w = {{.ctx = ctx}, focus, cut_focus};
+    writer w = {{.ctx = ctx}, .focus = focus, .cut_focus = cut_focus};
     if (value == focus)
         write_value(&w, value, DEPTH, 0);
     else

@@ -176,6 +176,8 @@ static om_finding *blame(const om_size_trace *trace, om_value *value, const char
     if (is_constant || !value->producer)
         finding->node = size_of(trace, value)->toward.node;
     const char *type = om_type_name(ctx, om_type_elem(value->type));
+    if (engine->run->doubts_sizes)
+        finding->rejected_by = OM_BY_RUN;
     if (!sink.node)
         finding->message = om_format(ctx, "a %s is used where the program had an int", type);
     else if (sink.node->op == OM_OP_Cast)
@@ -199,7 +201,7 @@ static const char *source_of(const om_size_trace *trace, const om_value *value, 
     const om_use *use = sensitive_use(trace, value);
     const om_value *result = use && use->node ? result_of_use(*use) : NULL;
     if (!result || !om_is_size_arithmetic(use->node) || !size_of(trace, result)->is_traced)
-        return om_format(ctx, cut ? "n = %s, and every use takes n" : "n = %s, and only sizes take int(n)",
+        return om_format(ctx, cut ? "v = %s, and every use takes v" : "v = %s, and only sizes take int(v)",
                          om_size_text(ctx, value, value, cut));
     return om_format(ctx, cut ? "%s" : "int(%s)", om_size_text(ctx, result, value, cut));
 }

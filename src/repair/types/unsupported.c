@@ -60,9 +60,9 @@ static const om_rewrite *usable_rewrite(const om_engine *engine, const om_node *
 }
 
 static bool find_trouble(const om_engine *engine, om_node *node, trouble *t) {
+    *t = (trouble){.node = node};
     if (!node->schema || node->callee)
         return false;
-    *t = (trouble){.node = node};
     if (!om_bind_inputs(node, &t->binding))
         return false;
     om_bind_outputs(node, &t->binding);
@@ -200,12 +200,25 @@ static om_fault *cause_of_type(const om_node *node) {
     return NULL;
 }
 
+// Some builds of ONNX Runtime give 3 for the int64 Max(3321320533, 3). A repair must not lead there.
+static bool is_risky_extreme(const om_engine *engine, const om_node *node) {
+    const om_value *result = om_node_output(node, 0);
+    return engine->target->kind == OM_TARGET_ORT && result && result->type == OM_INT64 &&
+           (node->op == OM_OP_Max || node->op == OM_OP_Min || node->op == OM_OP_Clip) &&
+           !(result->note && result->note->is_plain);
+}
+
 static void mend(mender *m, om_node *node, om_fault *edited_for) {
     om_engine *engine = m->engine;
     om_run *run = engine->run;
     trouble t;
-    if ((edited_for && !edited_for->fixed) || !find_trouble(engine, node, &t))
+    if (edited_for && !edited_for->fixed)
         return;
+    if (!find_trouble(engine, node, &t)) {
+        if (edited_for && is_risky_extreme(engine, node) && (t.rewrite = usable_rewrite(engine, node)))
+            repair(m, &t, 0);
+        return;
+    }
     om_fault *cause = edited_for ? edited_for : cause_of_type(node);
     if (cause && !cause->fixed)
         return;

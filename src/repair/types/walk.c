@@ -31,6 +31,22 @@ static void visit_values(om_engine *engine, om_graph *graph, note_visitor *visit
     }
 }
 
+static void weigh_results(om_node *node) {
+    bool is_plain = node->schema && !node->has_graphs;
+    if (node->op != OM_OP_Shape && node->op != OM_OP_Size)
+        for (uint32_t i = 0; i < node->input_count; i++)
+            is_plain &= !node->inputs[i] || node->inputs[i]->note->is_plain;
+    is_plain &= node->input_count > 0 || node->op == OM_OP_Constant;
+    for (uint32_t i = 0; i < node->output_count; i++) {
+        om_value *value = node->outputs[i];
+        if (!value)
+            continue;
+        value->note->is_plain = is_plain;
+        if (om_value_rank(value) == 0)
+            value->note->strength = is_plain ? OM_NUMBER : OM_SCALAR;
+    }
+}
+
 static void start_note(om_engine *engine, om_value *value) {
     om_note *note = om_note_of(engine, value);
     const om_tensor *tensor = value->kind == OM_VALUE_INITIALIZER ? value->initializer : NULL;
@@ -41,6 +57,8 @@ static void start_note(om_engine *engine, om_value *value) {
         note->strength = tensor->rank == 0 ? OM_NUMBER : OM_TENSOR;
     else if (om_value_rank(value) == 0)
         note->strength = OM_SCALAR;
+    if (value->producer && value == value->producer->outputs[0] && value->producer->output_count == 1)
+        weigh_results(value->producer);
 }
 
 static void forget_state(om_engine *engine, om_value *value) {
@@ -74,22 +92,6 @@ void om_engine_start(om_engine *engine) {
     engine->stale_casts = run->exporter == OM_EXPORTER_TORCHSCRIPT && !engine->converted;
 }
 
-static void weigh_results(om_node *node) {
-    bool is_plain = node->schema && !node->has_graphs;
-    if (node->op != OM_OP_Shape && node->op != OM_OP_Size)
-        for (uint32_t i = 0; i < node->input_count; i++)
-            is_plain &= !node->inputs[i] || node->inputs[i]->note->is_plain;
-    is_plain &= node->input_count > 0 || node->op == OM_OP_Constant;
-    for (uint32_t i = 0; i < node->output_count; i++) {
-        om_value *value = node->outputs[i];
-        if (!value)
-            continue;
-        value->note->is_plain = is_plain;
-        if (om_value_rank(value) == 0)
-            value->note->strength = is_plain ? OM_NUMBER : OM_SCALAR;
-    }
-}
-
 // Most nodes are sound and see no changed type.
 static bool walk_untouched(om_engine *engine, om_node *node) {
     for (uint32_t i = 0; i < node->input_count; i++)
@@ -101,12 +103,28 @@ static bool walk_untouched(om_engine *engine, om_node *node) {
     if (first && node->op == OM_OP_Pow && first->note->declared != first->note->was &&
         first->note->declared)
         return false;
+    if (first && node->op == OM_OP_Div && om_type_kind(first->note->was) == OM_KIND_INTEGER &&
+        om_is_true_division(engine, node))
+        return false;
     om_binding binding;
     if (!om_types_infer_node(engine->target, node, &binding))
         return false;
     for (uint32_t i = 0; i < node->output_count; i++)
         om_settle_value(engine, node->outputs[i], 0, NULL, NULL);
     return true;
+}
+
+static void inherit_upstream(const om_node *node) {
+    om_finding *upstream = NULL;
+    for (uint32_t i = 0; i < node->input_count && !upstream; i++)
+        upstream = node->inputs[i] ? node->inputs[i]->note->upstream : NULL;
+    const om_graph *inner;
+    for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
+        for (size_t k = 0; k < inner->outputs.count && !upstream; k++)
+            upstream = inner->outputs.items[k]->value ? inner->outputs.items[k]->value->note->upstream : NULL;
+    for (uint32_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && !node->outputs[i]->note->upstream)
+            node->outputs[i]->note->upstream = upstream;
 }
 
 void om_walk_graph(om_engine *engine, om_graph *graph) {
@@ -120,6 +138,8 @@ void om_walk_graph(om_engine *engine, om_graph *graph) {
             om_walk_cast(engine, node);
         else if (node->schema && !om_walk_list_node(engine, node) && !walk_untouched(engine, node))
             om_walk_operator(engine, node);
+        if (engine->is_final)
+            inherit_upstream(node);
     }
 }
 

@@ -38,7 +38,10 @@ static om_fault *report(om_findings *findings, const om_early_use *use, size_t *
         consider_graph(&nearest, graph, user);
         user = graph->owner;
     }
-    if (nearest.best.len)
+    if (use->home)
+        om_fault_note(run, fault, "it exists inside %s, and cannot be seen from elsewhere",
+                      om_graph_title(use->home));
+    else if (nearest.best.len)
         om_fault_note(run, fault, "the nearest existing name is '%.*s'", OM_S(nearest.best));
     fault->advice = "restore the node, input or initializer that defined it, or correct the name";
     return fault;

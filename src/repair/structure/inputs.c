@@ -41,7 +41,7 @@ static bool drops_main_input(const definer *d, const om_decl *decl, const om_val
 }
 
 // Other graphs are fed by position, so the entry stays, as one that nothing uses.
-static void set_aside(const definer *d, om_value *value, size_t position, bool is_duplicate) {
+static void set_aside(const definer *d, om_value *value, bool is_duplicate) {
     om_ctx *ctx = d->findings->ctx;
     const char *title = om_graph_title(d->graph);
     om_finding finding = {.code = OM_CODE_MISSING_NAME,
@@ -59,11 +59,8 @@ static void set_aside(const definer *d, om_value *value, size_t position, bool i
     } else if (!d->graph->owner) {
         return; // a function may leave an input unnamed
     }
-    if (om_finding_add(d->findings, finding)->fixed) {
-        // Not om_fresh_name alone: the names further on in the file are not reserved yet.
-        om_str stem = om_str_of(om_format(ctx, "unused_input_%zu_%u", position, value->id));
-        om_value_rename(value, om_fresh_name(d->graph->model, stem));
-    }
+    if (om_finding_add(d->findings, finding)->fixed)
+        om_value_rename(value, om_fresh_name(d->graph->model, om_str_of("unused")));
 }
 
 static void define_inputs(const definer *d) {
@@ -77,14 +74,13 @@ static void define_inputs(const definer *d) {
             om_touch_graph(graph);
             continue;
         }
-        om_reserve_name(graph->model, decl->name);
         decl->value = om_value_new(graph, decl->name, OM_VALUE_INPUT);
         decl->value->decl = decl;
         graph->inputs.items[kept++] = decl;
         if (decl->name.len)
             *om_map_slot(d->scratch, d->names, decl->name) = decl->value;
         if (!is_main && (first || !decl->name.len))
-            set_aside(d, first ? first : decl->value, i, first != NULL);
+            set_aside(d, first ? first : decl->value, first != NULL);
     }
     graph->inputs.count = kept;
 }
@@ -148,7 +144,6 @@ static bool drops_nameless_initializer(const definer *d) {
 static om_value *define_initializer(const definer *d, om_value *value) {
     if (!value->name.len)
         return drops_nameless_initializer(d) ? NULL : value;
-    om_reserve_name(d->graph->model, value->name);
     void **slot = om_map_slot(d->scratch, d->names, value->name);
     om_value *holder = *slot;
     if (!holder)

@@ -16,7 +16,7 @@ void om_check_graph_name(om_findings *findings, om_graph *graph) {
     }
 }
 
-// Compares hashes alone, in a table small enough for the cache. Also reserves the names.
+// Compares hashes alone, in a table small enough for the cache.
 static bool may_repeat_a_name(om_graph *graph, size_t node_count, om_ctx *scratch) {
     size_t capacity = 4;
     while (capacity < node_count * 2)
@@ -26,7 +26,6 @@ static bool may_repeat_a_name(om_graph *graph, size_t node_count, om_ctx *scratc
     for (const om_node *node = graph->first; node; node = node->next) {
         if (!node->name.len)
             continue;
-        om_reserve_name(graph->model, node->name);
         if (!marks)
             marks = OM_ARRAY(scratch, uint32_t, capacity);
         uint64_t hash = om_hash(node->name);

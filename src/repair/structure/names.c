@@ -29,13 +29,12 @@ static void use(const resolver *r, scope *here, om_node *node, om_str name, om_v
         if (*slot)
             return;
     }
-    OM_PUSH(r->scratch, here->waiting, ((om_early_use){slot, name, node, here->graph}));
+    OM_PUSH(r->scratch, here->waiting, ((om_early_use){slot, name, node, here->graph, NULL}));
 }
 
 static om_value *define(const resolver *r, scope *here, om_node *node, om_str name) {
     om_value *value = om_value_new(here->graph, name, OM_VALUE_RESULT);
     value->producer = node;
-    om_reserve_name(r->run->model, name);
     if (here->outer)
         OM_PUSH(r->scratch, here->outer->nested, value);
     void **slot = om_map_slot(r->scratch, &here->names, name);
@@ -70,13 +69,20 @@ static om_value *resolve_node(const resolver *r, scope *here, om_node *node, om_
     return clashes == r->trouble->redefined.count ? previous : NULL;
 }
 
+// Returns the next node.
+static const om_node *prefetch_names(const scope *here, const om_node *node) {
+    // The first input is mostly a recent result, whose place is still in the cache.
+    for (uint32_t i = node->input_count > 0; i < node->input_count + node->output_count; i++)
+        om_map_prefetch(&here->names, node->names[i]);
+    return node->next;
+}
+
 static void resolve_declarations(const resolver *r, scope *here) {
     om_graph *graph = here->graph;
     for (size_t i = 0; i < graph->outputs.count; i++)
         use(r, here, NULL, graph->outputs.items[i]->name, &graph->outputs.items[i]->value);
     for (size_t i = 0; i < graph->value_infos.count; i++) {
         om_decl *decl = graph->value_infos.items[i];
-        om_reserve_name(graph->model, decl->name);
         decl->value = om_map_get(&here->names, decl->name);
         // Of several entries for one name, checkers and runtimes keep the last.
         if (decl->value && decl->value->kind != OM_VALUE_INPUT)
@@ -91,8 +97,8 @@ static bool settle_waiting(const resolver *r, scope *here) {
         om_early_use early = here->waiting.items[i];
         *early.slot = om_map_get(&here->names, early.name);
         if (*early.slot) {
-            if (!misplaced)
-                OM_PUSH(r->run->ctx, r->trouble->misplaced, early);
+            early.home = here->graph;
+            OM_PUSH(r->run->ctx, r->trouble->misplaced, early);
             misplaced = true;
         } else if (here->outer) {
             OM_PUSH(r->scratch, here->outer->waiting, early);
@@ -134,8 +140,14 @@ static void resolve_graph(const resolver *r, om_graph *graph, scope *outer) {
     om_clashes *redefined = &r->trouble->redefined;
     size_t first_clash = redefined->count;
     om_value *previous = NULL;
-    for (om_node *node = graph->first; node; node = node->next)
+    enum { LEAD = 8 };
+    const om_node *ahead = graph->first;
+    for (int i = 0; ahead && i < LEAD; i++)
+        ahead = ahead->next;
+    for (om_node *node = graph->first; node; node = node->next) {
+        ahead = ahead ? prefetch_names(&here, ahead) : NULL;
         previous = resolve_node(r, &here, node, previous);
+    }
     resolve_declarations(r, &here);
     if (settle_waiting(r, &here))
         for (size_t i = first_clash; i < redefined->count; i++)

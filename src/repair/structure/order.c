@@ -108,18 +108,28 @@ static void relink(om_graph *graph, const om_nodes *nodes) {
         om_node_link(nodes->items[i], graph, NULL);
 }
 
-static void sort_graph(sorter *s, const om_early_use *early) {
-    const om_value *value = *early->slot;
-    s->graph = value->graph;
+// Returns false if the graph has a cycle, or has been sorted before. Later passes need the order,
+// so this is done even if the fault is ignored.
+static bool sort_graph(sorter *s, om_graph *graph) {
+    if (!graph->first || s->state[graph->first->id] != UNSEEN)
+        return false;
+    s->graph = graph;
     s->sorted.count = 0;
     s->cyclic = false;
-    for (om_node *node = s->graph->first; node; node = node->next)
+    for (om_node *node = graph->first; node; node = node->next)
         if (s->state[node->id] == UNSEEN)
             place(s, node);
-    if (s->cyclic) {
-        s->run->unordered = true;
+    s->run->unordered |= s->cyclic;
+    if (!s->cyclic)
+        relink(graph, &s->sorted);
+    return !s->cyclic;
+}
+
+static void repair_misplaced(sorter *s, const om_early_use *early) {
+    const om_value *value = *early->slot;
+    // A producer that has moved into a subgraph since is another fault's.
+    if (value->graph != early->home || !sort_graph(s, early->home))
         return;
-    }
     // ONNX Runtime sorts the main graph itself, but hands the rest to the checker as it stands.
     bool is_main = s->graph == s->run->model->graph;
     unsigned by = om_rejecters(s->findings, s->graph, is_main ? OM_BY_CHECKER : OM_BY_BOTH);
@@ -130,8 +140,6 @@ static void sort_graph(sorter *s, const om_early_use *early) {
                      early->node ? om_node_label(early->node) : om_graph_title(early->graph),
                      OM_S(early->name), om_node_label(value->producer));
     fault->value = value;
-    // Later passes need the order even if the fault is ignored.
-    relink(s->graph, &s->sorted);
     if (om_fault_repair(s->run, fault, OM_EXACT, "sort the nodes"))
         om_touch_graph(s->graph);
 }
@@ -174,9 +182,9 @@ static void settle_twins(sorter *s, om_name_trouble *trouble) {
     for (size_t i = 0; i < trouble->twins.count; i++) {
         om_clash twin = trouble->twins.items[i];
         const om_node *producer = twin.earlier->producer, *holder = twin.later->producer;
-        while (holder->graph != producer->graph)
+        while (holder && holder->graph != producer->graph)
             holder = holder->graph->owner;
-        if (holder == producer)
+        if (!holder || holder == producer)
             continue;
         if (s->graph != producer->graph) {
             s->graph = producer->graph;
@@ -193,7 +201,7 @@ static void settle_twins(sorter *s, om_name_trouble *trouble) {
 }
 
 void om_repair_order(om_findings *findings, om_name_trouble *trouble) {
-    if (!trouble->misplaced.count && !trouble->twins.count)
+    if (!trouble->misplaced.count && !trouble->disturbed.count && !trouble->twins.count)
         return;
     om_run *run = findings->run;
     sorter s = {.run = run,
@@ -201,7 +209,10 @@ void om_repair_order(om_findings *findings, om_name_trouble *trouble) {
                 .state = OM_ARRAY(run->ctx, uint8_t, run->model->node_count),
                 .depth = OM_ARRAY(run->ctx, uint32_t, run->model->node_count)};
     for (size_t i = 0; i < trouble->misplaced.count; i++)
-        sort_graph(&s, &trouble->misplaced.items[i]);
+        repair_misplaced(&s, &trouble->misplaced.items[i]);
+    for (size_t i = 0; i < trouble->disturbed.count; i++)
+        if (sort_graph(&s, trouble->disturbed.items[i]))
+            om_touch_graph(s.graph);
     if (trouble->twins.count && !run->unordered)
         settle_twins(&s, trouble);
 }

@@ -9,10 +9,10 @@ void om_pass_structure(om_run *run) {
     om_graph *body;
     for (size_t i = 0; (body = om_written_body(model, i)); i++)
         om_resolve_body(&findings, body, &trouble);
+    om_repair_scopes(&findings, &trouble);
     om_report_dangling(&findings, &trouble.dangling);
     om_repair_order(&findings, &trouble);
     om_repair_clashes(&findings, &trouble);
-    // Repairs make names, so these wait until every name in the file is reserved.
     for (size_t i = 0; i < trouble.subgraphs.count; i++)
         om_check_returned_values(&findings, trouble.subgraphs.items[i]);
     for (size_t i = 0; i < model->functions.count; i++)

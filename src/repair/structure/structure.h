@@ -18,6 +18,7 @@ typedef struct om_early_use {
     om_str name;
     om_node *node;
     om_graph *graph;
+    om_graph *home; // the graph that does define the name, if one does
 } om_early_use;
 typedef OM_VEC(om_early_use) om_early_uses;
 
@@ -25,8 +26,9 @@ typedef OM_VEC(om_early_use) om_early_uses;
 typedef struct om_name_trouble {
     om_clashes redefined, shadowed;
     om_clashes twins;        // shadows, should the outer producer come to run first
-    om_early_uses misplaced; // the first of each graph that defines a name after its use
+    om_early_uses misplaced; // a later node of `home` defines these
     om_early_uses dangling;  // nothing defines these
+    om_graphs disturbed;     // a repair has moved nodes into or under these
     om_graphs subgraphs;     // all of them, sound or not
 } om_name_trouble;
 
@@ -46,6 +48,8 @@ void om_check_graph_name(om_findings *findings, om_graph *graph);
 void om_check_node_names(om_findings *findings, om_graph *graph, size_t node_count,
                          om_ctx *scratch);
 
+// scopes.c: takes what it repairs out of `dangling`.
+void om_repair_scopes(om_findings *findings, om_name_trouble *trouble);
 // dangling.c
 void om_report_dangling(om_findings *findings, const om_early_uses *uses);
 // order.c: sorts, then moves the twins that do clash to `shadowed`.

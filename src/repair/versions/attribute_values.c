@@ -1,0 +1,177 @@
+// Attributes of the right kind whose values no runtime takes.
+#include "repair/versions/versions.h"
+
+#include <ctype.h>
+
+// A string attribute that names one of a few choices.
+typedef struct choice_list {
+    om_op op; // OM_OP_OTHER for all that have the attribute
+    const char *attr;
+    const char *words; // each followed by a space
+} choice_list;
+
+static const choice_list CHOICES[] = {
+    {OM_OP_OTHER, "auto_pad", "NOTSET SAME_UPPER SAME_LOWER VALID "},
+    {OM_OP_BitShift, "direction", "LEFT RIGHT "},
+    {OM_OP_DepthToSpace, "mode", "DCR CRD "},
+    {OM_OP_GRU, "direction", "forward reverse bidirectional "},
+    {OM_OP_Gelu, "approximate", "none tanh "},
+    {OM_OP_GridSample, "mode", "linear nearest cubic bilinear bicubic "},
+    {OM_OP_GridSample, "padding_mode", "zeros border reflection "},
+    {OM_OP_LSTM, "direction", "forward reverse bidirectional "},
+    {OM_OP_Pad, "mode", "constant reflect edge wrap "},
+    {OM_OP_RNN, "direction", "forward reverse bidirectional "},
+    {OM_OP_Resize, "coordinate_transformation_mode",
+     "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "
+     "tf_crop_and_resize tf_half_pixel_for_nn "},
+    {OM_OP_Resize, "keep_aspect_ratio_policy", "stretch not_larger not_smaller "},
+    {OM_OP_Resize, "mode", "nearest linear cubic "},
+    {OM_OP_Resize, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil "},
+    {OM_OP_Upsample, "mode", "nearest linear "},
+};
+
+// What PyTorch and TensorFlow call the same things.
+static const struct {
+    const char *foreign, *own;
+} SYNONYMS[] = {{"bilinear", "linear"}, {"trilinear", "linear"},  {"bicubic", "cubic"},
+                {"replicate", "edge"},  {"circular", "wrap"},     {"zeros", "constant"},
+                {"same", "SAME_UPPER"}, {"reflection", "reflect"}};
+
+static bool same_but_for_case(om_str a, om_str b) {
+    for (size_t i = 0; a.len == b.len && i < a.len; i++)
+        if (tolower((unsigned char)a.ptr[i]) != tolower((unsigned char)b.ptr[i]))
+            return false;
+    return a.len == b.len;
+}
+
+// The listed word that `text` is, in any case; else an empty one.
+static om_str find_word(const char *words, om_str text) {
+    for (const char *end; (end = strchr(words, ' ')); words = end + 1) {
+        om_str word = {words, (size_t)(end - words)};
+        if (same_but_for_case(word, text))
+            return word;
+    }
+    return (om_str){0};
+}
+
+static bool is_passed_over(const om_node *node, const om_attr *attr) {
+    if (om_str_is(attr->name, "nearest_mode"))
+        return !attr->s.len || !om_str_is(om_attr_string(node, "mode", "nearest"), "nearest");
+    if (node->op == OM_OP_Upsample)
+        return node->schema->since == 1;
+    return !attr->s.len && om_str_is(attr->name, "auto_pad");
+}
+
+static void mend_choice(om_versions *v, om_node *node, const om_attr *attr,
+                        const choice_list *list) {
+    om_str word = find_word(list->words, attr->s);
+    if ((word.len && om_str_eq(word, attr->s)) || is_passed_over(node, attr))
+        return;
+    for (size_t i = 0; i < OM_COUNT(SYNONYMS) && !word.len; i++)
+        if (same_but_for_case(attr->s, om_str_of(SYNONYMS[i].foreign)))
+            word = find_word(list->words, om_str_of(SYNONYMS[i].own));
+    om_finding finding = {
+        .code = OM_CODE_ATTRIBUTE_VALUE,
+        .node = node,
+        .rejected_by = node->op == OM_OP_Gelu ? OM_BY_RUN : OM_BY_ORT,
+        .message = om_format(v->ctx, "%s has %s '%.*s', which %s does not know",
+                             om_node_label(node), list->attr, OM_S(attr->s), node->schema->name),
+        .repair = word.len ? om_format(v->ctx, "write it as '%.*s'", OM_S(word)) : NULL,
+        .grade = OM_INFERRED,
+        .kind = om_format(v->ctx, "%s %.*s", list->attr, OM_S(attr->s)),
+        .note = word.len ? NULL
+                         : om_format(v->ctx, "the choices are: %.*s", (int)strlen(list->words) - 1,
+                                     list->words)};
+    if (om_finding_add(v->findings, finding)->fixed)
+        om_node_set_attr(node, list->attr, OM_ATTR_STRING)->s = word;
+}
+
+static void drop_rival(om_versions *v, om_node *node, const char *name, const char *rival,
+                       unsigned by, om_grade grade) {
+    om_finding finding = {.code = OM_CODE_CONFLICTING_ATTRIBUTES,
+                          .node = node,
+                          .rejected_by = by,
+                          .message =
+                              om_format(v->ctx, "%s has both %s and %s, and may have only one",
+                                        om_node_label(node), rival, name),
+                          .repair = om_format(v->ctx, "remove %s, and go by %s", name, rival),
+                          .grade = grade};
+    if (om_finding_add(v->findings, finding)->fixed)
+        om_node_remove_attr(node, name);
+}
+
+static void mend_padding(om_versions *v, om_node *node) {
+    const om_attr *pads = om_node_own_attr(node, "pads");
+    om_str mode = om_attr_string(node, "auto_pad", "");
+    if (!pads || pads->ref.len || !mode.len || om_str_is(mode, "NOTSET"))
+        return;
+    om_grade grade = om_str_is(mode, "VALID") ? OM_EXACT : OM_INFERRED;
+    for (size_t i = 0; i < pads->count; i++)
+        if (pads->ints[i])
+            grade = OM_GUESS;
+    drop_rival(v, node, "pads", "auto_pad",
+               node->op == OM_OP_ConvTranspose ? OM_BY_BOTH : OM_BY_ORT, grade);
+}
+
+static void mend_constant(om_versions *v, om_node *node) {
+    // ONNX Runtime reads the first attribute alone.
+    for (uint32_t i = node->attr_count; i-- > 1;)
+        if (!om_node_has_refs(node) && om_schema_attr(node->schema, node->attrs[i].name))
+            drop_rival(v, node, om_cstr(v->ctx, node->attrs[i].name),
+                       om_cstr(v->ctx, node->attrs[0].name), OM_BY_CHECKER, OM_GUESS);
+}
+
+// Optional by the schema, but ONNX Runtime asks for it. The recurrent weights have it as a size.
+static void supply_hidden_size(om_versions *v, om_node *node) {
+    const om_value *weights = node->inputs[2];
+    const om_tensor *tensor =
+        weights->initializer ? weights->initializer : om_value_tensor(weights);
+    int64_t size = tensor && tensor->rank == 3 ? tensor->dims[2] : -1;
+    if (!tensor && weights->kind == OM_VALUE_INPUT && weights->decl && weights->decl->rank == 3 &&
+        weights->decl->dims[2].has_size)
+        size = weights->decl->dims[2].size;
+    om_finding finding = {
+        .code = OM_CODE_MISSING_ATTRIBUTE,
+        .node = node,
+        .rejected_by = OM_BY_ORT,
+        .runtime_quirk = true,
+        .message = om_format(v->ctx, "%s has no hidden_size", om_node_label(node)),
+        .repair = size > 0 ? "take it from the shape of the recurrent weights" : NULL};
+    if (om_finding_add(v->findings, finding)->fixed)
+        om_node_set_attr(node, "hidden_size", OM_ATTR_INT)->i = size;
+}
+
+void om_mend_attribute_values(om_versions *v, om_node *node) {
+    for (uint32_t i = 0; i < node->attr_count && node->op; i++) {
+        const om_attr *attr = &node->attrs[i];
+        for (size_t k = 0; attr->kind == OM_ATTR_STRING && !attr->ref.len && k < OM_COUNT(CHOICES);
+             k++)
+            if ((!CHOICES[k].op || CHOICES[k].op == node->op) &&
+                om_str_is(attr->name, CHOICES[k].attr))
+                mend_choice(v, node, attr, &CHOICES[k]);
+    }
+    switch (node->op) {
+    case OM_OP_Constant:
+        mend_constant(v, node);
+        break;
+    case OM_OP_Conv:
+    case OM_OP_ConvInteger:
+    case OM_OP_ConvTranspose:
+    case OM_OP_QLinearConv:
+        mend_padding(v, node);
+        break;
+    case OM_OP_GRU:
+    case OM_OP_LSTM:
+    case OM_OP_RNN:
+        if (!om_node_own_attr(node, "hidden_size"))
+            supply_hidden_size(v, node);
+        break;
+    case OM_OP_Split:
+        if (node->schema->since >= 18 && om_node_input(node, 1) &&
+            om_node_own_attr(node, "num_outputs"))
+            drop_rival(v, node, "num_outputs", "a split input", OM_BY_BOTH, OM_EXACT);
+        break;
+    default:
+        break;
+    }
+}

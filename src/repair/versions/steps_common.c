@@ -1,0 +1,200 @@
+// The steps that many operators share, told apart by their rows.
+#include "repair/versions/steps.h"
+
+#include <float.h>
+#include <math.h>
+
+// Whether no call leaves the function's attribute unset.
+static bool is_always_given(const om_conversion *c, om_str name) {
+    const om_function *function = c->original->graph->function;
+    if (!function)
+        return false;
+    for (size_t i = 0; i < function->attr_defaults.count; i++)
+        if (om_str_eq(function->attr_defaults.items[i].name, name))
+            return true;
+    const om_nodes *calls = om_map_get_id(&c->converter->calls, (uintptr_t)function);
+    const char *wanted = om_cstr(c->ctx, name);
+    for (size_t i = 0; calls && i < calls->count; i++) {
+        const om_attr *given = om_node_own_attr(calls->items[i], wanted);
+        if (!given || given->ref.len)
+            return false;
+    }
+    return calls != NULL;
+}
+
+// Whether the input that the attribute became has the type of the data, as Clip's bounds do.
+static bool follows_data(const om_node *node, size_t input) {
+    return node->schema->inputs[input].var == node->schema->inputs[0].var;
+}
+
+// A Constant that takes its value from the caller, as the attribute did.
+static om_value *emit_reference(om_conversion *c, om_attr attr, size_t input) {
+    static const char *const HOLDERS[] = {[OM_ATTR_FLOAT] = "value_float",
+                                          [OM_ATTR_INT] = "value_int",
+                                          [OM_ATTR_FLOATS] = "value_floats",
+                                          [OM_ATTR_INTS] = "value_ints"};
+    if (c->opset < 12 || !is_always_given(c, attr.ref)) {
+        om_refuse(c, "it takes %.*s from the function's caller", OM_S(attr.name));
+        return NULL;
+    }
+    om_site site = om_before(c->node);
+    bool is_float = attr.kind == OM_ATTR_FLOAT || attr.kind == OM_ATTR_FLOATS;
+    om_value *value = om_emit(site, "Constant", is_float ? OM_FLOAT : OM_INT64, NULL, 0);
+    om_node_set_attr(value->producer, HOLDERS[attr.kind], attr.kind)->ref = attr.ref;
+    if (attr.kind == OM_ATTR_INT)
+        return om_emit_along(c, "Unsqueeze", value, (const int64_t[]){0}, 1);
+    return follows_data(c->node, input) ? om_emit_cast_like(c, site, value, c->node->inputs[0])
+                                        : value;
+}
+
+// Exporters wrote the ends of float's range for a bound that was not there.
+static bool is_no_bound(om_conversion *c, float bound, size_t input) {
+    return c->node->op == OM_OP_Clip && (input == 1 ? bound <= -FLT_MAX : bound >= FLT_MAX) &&
+           om_fact_type(c->facts, c->node->inputs[0]) != OM_FLOAT &&
+           om_fact_type(c->facts, c->node->inputs[0]) != OM_DOUBLE;
+}
+
+static om_value *emit_attribute(om_conversion *c, om_attr attr, size_t input) {
+    om_site site = om_before(c->node);
+    if (attr.ref.len)
+        return emit_reference(c, attr, input);
+    switch (attr.kind) {
+    case OM_ATTR_INT:
+        return om_emit_ints(site, &attr.i, 1);
+    case OM_ATTR_INTS:
+        // An empty list meant the same as none, where that was allowed.
+        if (!attr.count && c->node->schema->inputs[input].arity == OM_OPTIONAL)
+            return NULL;
+        return om_emit_ints(site, attr.ints, attr.count);
+    case OM_ATTR_FLOATS:
+        return om_emit_floats(c, attr.floats, attr.count);
+    default:
+        if (!follows_data(c->node, input))
+            return om_emit_scalar(site, OM_FLOAT, attr.f);
+        return is_no_bound(c, attr.f, input) ? NULL : om_emit_like(c, attr.f, c->node->inputs[0]);
+    }
+}
+
+void om_step_to_input(om_conversion *c, const om_version_step *step) {
+    const om_attr *attr = om_node_own_attr(c->node, step->attr);
+    if (!attr)
+        return;
+    size_t input = (size_t)step->number;
+    om_value *value = emit_attribute(c, *attr, input);
+    om_node_remove_attr(c->node, step->attr);
+    if (value)
+        om_node_set_input(c->node, input, value);
+}
+
+static bool is_float(double number) {
+    return !isfinite(number) || (fabs(number) <= FLT_MAX && (double)(float)number == number);
+}
+
+static void set_numbers(om_conversion *c, const om_attr_spec *spec, om_numbers numbers) {
+    om_node *node = c->node;
+    if (spec->kind == OM_ATTR_INTS) {
+        if (numbers.count || spec->required)
+            om_node_set_ints(node, spec->name, numbers.ints, numbers.count);
+        return;
+    }
+    if (spec->kind != OM_ATTR_FLOATS && numbers.count != 1) {
+        om_refuse(c, "its %s is not a single number", spec->name);
+        return;
+    }
+    if (spec->kind == OM_ATTR_INT) {
+        om_set_int(node, spec->name, numbers.ints[0]);
+        return;
+    }
+    float *floats = OM_ARRAY(c->ctx, float, numbers.count);
+    for (size_t i = 0; i < numbers.count; i++) {
+        if (is_float(numbers.reals[i]))
+            floats[i] = (float)numbers.reals[i];
+        else
+            om_refuse(c, "its %s cannot be written as a float", spec->name);
+    }
+    om_attr *attr = om_node_set_attr(node, spec->name, spec->kind);
+    if (spec->kind == OM_ATTR_FLOAT) {
+        attr->f = floats[0];
+    } else {
+        attr->floats = floats;
+        attr->count = numbers.count;
+    }
+}
+
+static bool says_the_same(const om_attr *attr, om_numbers numbers) {
+    if (attr->kind == OM_ATTR_FLOAT)
+        return numbers.count == 1 && numbers.reals[0] == attr->f;
+    return attr->kind == OM_ATTR_INTS && attr->count == numbers.count &&
+           (!attr->count || memcmp(attr->ints, numbers.ints, attr->count * sizeof(int64_t)) == 0);
+}
+
+// Rows come last input first on the way down, so this input is the node's last.
+void om_step_to_attribute(om_conversion *c, const om_version_step *step) {
+    om_node *node = c->node;
+    size_t input = (size_t)step->number;
+    om_numbers numbers;
+    if (node->input_count <= input)
+        return;
+    if (node->inputs[input] && om_need_numbers(c, input, &numbers)) {
+        const om_attr *present = om_node_own_attr(node, step->attr);
+        if (present && !says_the_same(present, numbers))
+            om_refuse(c, "its %s attribute and its input disagree", step->attr);
+        set_numbers(c, om_schema_attr(om_schema_previous(node->schema), om_str_of(step->attr)),
+                    numbers);
+    }
+    node->input_count = (uint32_t)input;
+    om_touch_node(node);
+}
+
+void om_step_drop(om_conversion *c, const om_version_step *step) {
+    om_node_remove_attr(c->node, step->attr);
+}
+
+static bool is_neutral(const om_attr *attr, const om_version_step *step) {
+    switch (attr->ref.len ? OM_ATTR_UNSET : attr->kind) {
+    case OM_ATTR_STRING:
+        return om_str_is(attr->s, step->text);
+    case OM_ATTR_FLOAT:
+        return attr->f == (float)step->number;
+    case OM_ATTR_INT:
+        return attr->i == (int64_t)step->number;
+    case OM_ATTR_INTS:
+        for (size_t i = 0; i < attr->count; i++)
+            if (attr->ints[i] != (int64_t)step->number)
+                return false;
+        return true;
+    default:
+        return false;
+    }
+}
+
+void om_step_drop_neutral(om_conversion *c, const om_version_step *step) {
+    const om_attr *attr = om_node_own_attr(c->node, step->attr);
+    if (attr && !is_neutral(attr, step))
+        om_refuse(c, "its %s needs opset %d", step->attr, step->since);
+    om_node_remove_attr(c->node, step->attr);
+}
+
+void om_step_impossible(om_conversion *c, const om_version_step *step) {
+    om_refuse(c, "the operator works in another way from opset %d on", step->since);
+}
+
+void om_step_positive_axes(om_conversion *c, const om_version_step *step) {
+    (void)step;
+    om_node *node = c->node;
+    const om_attr *axis = om_node_own_attr(node, "axis"), *axes = om_node_own_attr(node, "axes");
+    if (axis && axis->i < 0 && om_need_rank(c, 0) >= 0)
+        om_set_int(node, "axis", axis->i + om_need_rank(c, 0));
+    int64_t *positive = NULL;
+    for (size_t i = 0; axes && i < axes->count; i++) {
+        int rank = axes->ints[i] < 0 ? om_need_rank(c, 0) : -1;
+        if (rank < 0)
+            continue;
+        if (!positive)
+            positive = om_copy(c->ctx, axes->ints, axes->count, sizeof *positive);
+        // Unsqueeze counts in its result.
+        positive[i] += rank + (node->op == OM_OP_Unsqueeze ? (int64_t)axes->count : 0);
+    }
+    if (positive)
+        om_node_set_ints(node, "axes", positive, axes->count);
+}

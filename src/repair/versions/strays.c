@@ -1,0 +1,259 @@
+// Nodes that are written for another opset than the model's. Each is converted if it can be; else
+// the model moves to an opset that has the node; else the node is written out in other operators.
+#include "repair/versions/versions.h"
+
+typedef struct settler {
+    om_versions *v;
+    om_str domain;
+    int64_t stamp; // the model's opset, before it moves
+    om_nodes strays;
+    om_nodes doubtful; // valid both at the stamp and at `rival`, with different meanings
+    int64_t rival;     // an opset at which the whole model is valid as it stands
+    bool rereads;      // the user or the search has said that the model was written for `rival`
+    bool offered;
+} settler;
+
+static const om_schema *standard_at(const om_node *node, int64_t opset) {
+    const om_schema *schema = om_schema_find(NULL, node->domain, node->op_type, opset);
+    return schema && !schema->deprecated ? schema : NULL;
+}
+
+// The opset nearest to `opset` in which `form` is in force, or 0.
+static int64_t nearest_opset(const om_schema *form, int64_t opset) {
+    const om_schema *next = om_schema_next(form);
+    if (form->runtime_only || form->deprecated)
+        return 0;
+    if (opset < form->since)
+        return form->since;
+    return next && opset >= next->since ? next->since - 1 : opset;
+}
+
+static bool is_stray(const settler *s, const om_node *node) {
+    return om_map_get_id(&s->v->converter->exempt, (uintptr_t)node) != NULL;
+}
+
+static bool means_something_else(const settler *s, const om_node *node) {
+    om_converter *converter = s->v->converter;
+    if (is_stray(s, node) || !om_meaning_may_change(converter, node->op, s->stamp, s->rival))
+        return false;
+    om_node earlier = *node;
+    earlier.schema = standard_at(node, s->stamp < s->rival ? s->stamp : s->rival);
+    om_outcome outcome =
+        om_try_convert(converter, &earlier, s->stamp < s->rival ? s->rival : s->stamp, 0);
+    return !outcome.blocker && outcome.rewritten;
+}
+
+// Someone may have changed the stamp alone. If so, the nodes that still fit have changed in
+// meaning.
+static void doubt_stamp(settler *s) {
+    s->rival = s->stamp;
+    for (size_t i = 0; i < s->strays.count; i++)
+        s->rival = s->rival ? nearest_opset(s->strays.items[i]->schema, s->rival) : 0;
+    om_nodes nodes = s->rival ? om_model_nodes(s->v->model) : (om_nodes){0};
+    for (size_t i = 0; i < nodes.count; i++) {
+        om_node *node = nodes.items[i];
+        if (!node->op || !om_same_domain(node->domain, s->domain))
+            continue;
+        const om_schema *schema = standard_at(node, s->rival);
+        if (!schema || !om_form_fits(node, schema)) {
+            s->doubtful.count = 0;
+            return;
+        }
+        if (means_something_else(s, node))
+            OM_PUSH(s->v->ctx, s->doubtful, node);
+    }
+}
+
+static uint64_t place_of(const settler *s) {
+    return om_place("stamp", s->doubtful.items[0], NULL);
+}
+
+// A stamp that was raised by hand is common enough to list; an exporter's slip is likelier than one
+// that was lowered.
+static void offer_rereading(settler *s, om_fault *fault) {
+    om_run *run = s->v->run;
+    if (!s->doubtful.count || s->offered || !fault->repair)
+        return;
+    s->offered = true;
+    const om_node *node = s->doubtful.items[0];
+    const char *label = om_node_label(node);
+    om_fault_note(run, fault, "%s computes something else at opset %lld than at %lld", label,
+                  (long long)s->rival, (long long)s->stamp);
+    const char *repairs[2];
+    for (int option = 0; option < 2; option++) {
+        long long opset = option ? s->rival : s->stamp;
+        repairs[option] = om_format(run->ctx, "%s, and keep the meaning that %s has at opset %lld",
+                                    fault->repair, label, opset);
+        om_offer(run, (om_alternative){
+                          .choice = {place_of(s), option},
+                          .fault = fault,
+                          .node = node,
+                          .repair = repairs[option],
+                          .source = option ? om_format(run->ctx,
+                                                       "a model written for opset %lld, whose "
+                                                       "stamp was changed",
+                                                       opset)
+                                           : "a model in which these nodes alone are out of place",
+                          .doubt = option,
+                          .listed = s->rival < s->stamp});
+    }
+    om_fault_repair(run, fault, fault->grade > OM_INFERRED ? fault->grade : OM_INFERRED, "%s",
+                    repairs[s->rereads]);
+}
+
+static om_finding finding_for(const settler *s, const om_node *node) {
+    om_ctx *ctx = s->v->ctx;
+    const om_schema *form = node->schema;
+    const char *label = om_node_label(node), *stamp = om_opset_title(ctx, s->domain, s->stamp);
+    const om_schema *in_force = om_schema_find(s->v->target, node->domain, node->op_type, s->stamp);
+    om_finding finding = {.node = node, .rejected_by = OM_BY_BOTH, .kind = form->name};
+    if (form->since > s->stamp && !standard_at(node, s->stamp)) {
+        finding.code = OM_CODE_OPERATOR_TOO_NEW;
+        finding.message = om_format(ctx, "%s is a %s, which came with opset %d; the model has %s",
+                                    label, form->name, form->since, stamp);
+        if (in_force && in_force->runtime_only)
+            finding.rejected_by = OM_BY_CHECKER;
+    } else if (in_force && in_force->deprecated) {
+        finding.code = OM_CODE_REMOVED_OPERATOR;
+        finding.message =
+            om_format(ctx, "%s is a %s, which was withdrawn in opset %d; the model has %s", label,
+                      form->name, in_force->since, stamp);
+        if (form->runtime_only || form->op == OM_OP_GroupNormalization)
+            finding.rejected_by = form->runtime_only ? OM_BY_ORT : OM_BY_CHECKER;
+    } else {
+        bool is_newer = form->since > s->stamp;
+        finding.code = is_newer ? OM_CODE_NEWER_FORM : OM_CODE_OLDER_FORM;
+        finding.message = om_format(ctx, "%s is written as %s is %s opset %lld; the model has %s",
+                                    label, form->name, is_newer ? "from" : "up to",
+                                    (long long)nearest_opset(form, s->stamp), stamp);
+        // The checker does not read a mode, nor ONNX Runtime a Constant's schema.
+        if (form->op == OM_OP_GridSample || form->op == OM_OP_Constant)
+            finding.rejected_by = form->op == OM_OP_Constant ? OM_BY_CHECKER : OM_BY_ORT;
+    }
+    return finding;
+}
+
+// The opset that the strays which cannot be converted ask for, or the stamp.
+static int64_t wanted_opset(const settler *s, const om_node **asker) {
+    int64_t newest = om_target_max_opset(s->v->target, s->domain), wanted = s->stamp;
+    for (size_t i = 0; i < s->strays.count; i++) {
+        const om_node *node = s->strays.items[i];
+        int64_t opset = nearest_opset(node->schema, s->stamp);
+        // The default domain is never lowered for one node: every other would pay for it.
+        bool is_further = opset > s->stamp ? opset > wanted && opset <= newest
+                                           : opset && opset < wanted && s->domain.len;
+        if (is_further && om_try_convert(s->v->converter, node, s->stamp, 0).blocker) {
+            wanted = opset;
+            *asker = node;
+        }
+    }
+    return wanted;
+}
+
+static void convert_stray(settler *s, om_node *node, const char *why_not_moved) {
+    om_versions *v = s->v;
+    int64_t opset = om_graph_opset(node->graph, node->domain);
+    om_outcome outcome = om_try_convert(v->converter, node, opset, OM_MAY_DECOMPOSE);
+    om_finding finding = finding_for(s, node);
+    bool is_form = finding.code == OM_CODE_OLDER_FORM || finding.code == OM_CODE_NEWER_FORM;
+    if (outcome.blocker) {
+        finding.note = om_format(v->ctx, "it cannot be converted: %s%s", outcome.obstacle,
+                                 node->schema->since > opset ? why_not_moved : "");
+    } else {
+        finding.repair = om_format(
+            v->ctx, is_form ? "convert it to the form of %s" : "write it with the operators of %s",
+            om_opset_title(v->ctx, s->domain, opset));
+        finding.grade = outcome.grade;
+        finding.kind = is_form ? NULL : finding.kind;
+    }
+    om_fault *fault = om_finding_add(v->findings, finding);
+    offer_rereading(s, fault);
+    if (fault->fixed)
+        om_convert(v->converter, node, opset, OM_MAY_DECOMPOSE);
+    else
+        om_unbind(node);
+}
+
+// Reports the strays that `opset` suits, and takes them off the list.
+static void move_model(settler *s, const om_node *asker, int64_t opset, om_outcome outcome) {
+    om_versions *v = s->v;
+    om_finding cause = finding_for(s, asker);
+    cause.repair =
+        om_format(v->ctx, "move the model to %s%s", om_opset_title(v->ctx, s->domain, opset),
+                  om_rewrites_text(v->ctx, outcome.rewritten));
+    cause.grade = outcome.grade;
+    cause.kind = NULL;
+    om_fault *fault = om_finding_add(v->findings, cause);
+    offer_rereading(s, fault);
+    if (fault->fixed)
+        om_restamp(v->converter, NULL, s->domain, opset, OM_KEEP_KERNELS);
+    size_t left = 0;
+    for (size_t i = 0; i < s->strays.count; i++) {
+        om_node *node = s->strays.items[i];
+        int64_t own = nearest_opset(node->schema, s->stamp);
+        bool is_served = opset > s->stamp ? own > s->stamp && own <= opset : own == opset;
+        if (!is_served || om_try_convert(v->converter, node, opset, 0).blocker) {
+            s->strays.items[left++] = node;
+            continue;
+        }
+        if (node != asker) {
+            cause.message = finding_for(s, node).message;
+            om_finding_add(v->findings, cause);
+        }
+        if (fault->fixed)
+            om_convert(v->converter, node, opset, 0);
+        else
+            om_unbind(node);
+    }
+    s->strays.count = left;
+}
+
+static void settle(settler *s) {
+    om_versions *v = s->v;
+    doubt_stamp(s);
+    s->rereads = s->doubtful.count && om_chosen(v->run, place_of(s));
+    for (size_t i = 0; s->rereads && i < s->doubtful.count; i++)
+        s->doubtful.items[i]->schema = standard_at(s->doubtful.items[i], s->rival);
+
+    const om_node *asker = NULL;
+    const char *why_not_moved =
+        om_format(v->ctx, "; %s has no opset that takes it", v->target->title);
+    int64_t wanted = wanted_opset(s, &asker);
+    if (asker) {
+        om_outcome outcome = om_try_restamp(v->converter, NULL, s->domain, wanted, OM_KEEP_KERNELS);
+        if (outcome.blocker)
+            why_not_moved = om_format(v->ctx, "; and of a move to opset %lld, %s",
+                                      (long long)wanted, om_obstacle_text(v->ctx, outcome));
+        else
+            move_model(s, asker, wanted, outcome);
+    }
+    for (size_t i = 0; i < s->strays.count; i++)
+        convert_stray(s, s->strays.items[i], why_not_moved);
+    for (size_t i = 0; s->rereads && i < s->doubtful.count; i++) {
+        om_node *node = s->doubtful.items[i];
+        int64_t opset = om_graph_opset(node->graph, node->domain);
+        if (om_try_convert(v->converter, node, opset, 0).blocker)
+            om_unbind(node);
+        else
+            om_convert(v->converter, node, opset, 0);
+    }
+}
+
+void om_settle_strays(om_versions *v) {
+    om_nodes *left = &v->strays;
+    while (left->count) {
+        const om_node *first = left->items[0];
+        settler s = {
+            .v = v, .domain = first->domain, .stamp = om_graph_opset(first->graph, first->domain)};
+        size_t others = 0;
+        for (size_t i = 0; i < left->count; i++) {
+            om_node *node = left->items[i];
+            if (!om_same_domain(node->domain, s.domain))
+                left->items[others++] = node;
+            else if (node->schema)
+                OM_PUSH(v->ctx, s.strays, node);
+        }
+        left->count = others;
+        settle(&s);
+    }
+}

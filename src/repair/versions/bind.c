@@ -12,6 +12,8 @@ static void bind(om_versions *v, om_node *node, const om_schema *schema) {
     node->op = schema->op;
     if (node->has_graphs)
         OM_PUSH(v->ctx, v->holders, node);
+    if (schema->op == OM_OP_GroupNormalization && !schema->deprecated && om_scales_by_group(node))
+        OM_PUSH(v->ctx, v->group_norms, node);
     om_mend_attribute_values(v, node);
 }
 

@@ -37,7 +37,7 @@ bool om_meaning_may_change(const om_converter *converter, om_op op, int64_t one,
 
 static bool refuses_references(om_conversion *c) {
     if (om_node_has_refs(c->node))
-        om_refuse(c, "it takes an attribute from the function's caller");
+        om_obstruct(c, "it takes an attribute from the function's caller");
     return c->obstacle != NULL;
 }
 
@@ -55,12 +55,12 @@ static void decompose(om_conversion *c) {
     om_node *node = c->node;
     om_value *result = refuses_references(c) ? NULL : om_decompose(c);
     if (!result) {
-        om_refuse(c, "opset %lld has nothing that can stand in for it", (long long)c->opset);
+        om_obstruct(c, "opset %lld has nothing that can stand in for it", (long long)c->opset);
         return;
     }
     for (uint32_t i = 1; i < node->output_count; i++)
         if (om_is_used(c->converter->findings, om_node_output(c->original, i)))
-            om_refuse(c, "opset %lld cannot give its further outputs", (long long)c->opset);
+            om_obstruct(c, "opset %lld cannot give its further outputs", (long long)c->opset);
     om_node_replace(node, result);
 }
 
@@ -80,7 +80,7 @@ static void walk(om_conversion *c) {
         if (c->flags & OM_MAY_DECOMPOSE)
             decompose(c);
         else
-            om_refuse(c, "opset %lld does not have this operator", (long long)c->opset);
+            om_obstruct(c, "opset %lld does not have this operator", (long long)c->opset);
         return;
     }
     while (!c->obstacle && (other = om_schema_next(node->schema)) && other->since <= c->opset) {
@@ -104,7 +104,8 @@ static void walk(om_conversion *c) {
     node->schema = other;
     node->op = other->op;
     if (!om_form_fits(node, other))
-        om_refuse(c, "it uses an operand or attribute that opset %lld lacks", (long long)c->opset);
+        om_obstruct(c, "it uses an operand or attribute that opset %lld lacks",
+                    (long long)c->opset);
 }
 
 void om_convert_helper(om_conversion *c, om_value *result, int64_t written) {
@@ -134,7 +135,7 @@ static const om_schema *restamped(const om_converter *converter, const om_node *
     return is_plain && om_form_fits(node, schema) ? schema : NULL;
 }
 
-void om_convert(om_converter *converter, om_node *node, int64_t opset, unsigned flags) {
+void om_convert_node(om_converter *converter, om_node *node, int64_t opset, unsigned flags) {
     const om_schema *schema = restamped(converter, node, opset);
     if (schema) {
         node->schema = schema;
@@ -223,7 +224,7 @@ static const char *try_on_stage(om_conversion *c) {
     walk(c);
     for (const om_node *node = stage->first; node && !c->obstacle; node = node->next)
         if (!node->schema)
-            om_refuse(c, "opset %lld has no %.*s", (long long)c->opset, OM_S(node->op_type));
+            om_obstruct(c, "opset %lld has no %.*s", (long long)c->opset, OM_S(node->op_type));
     bool is_decomposed = !copy->prev && stage->first != copy;
     if (c->obstacle || is_decomposed)
         return c->obstacle;
@@ -328,5 +329,5 @@ void om_restamp(om_converter *converter, om_graph *body, om_str domain, int64_t 
         stamp(body ? body : om_written_body(model, i), domain, opset);
     for (size_t i = 0; i < nodes.count; i++)
         if (nodes.items[i]->schema)
-            om_convert(converter, nodes.items[i], opset, flags);
+            om_convert_node(converter, nodes.items[i], opset, flags);
 }

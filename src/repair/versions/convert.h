@@ -32,7 +32,7 @@ om_converter om_converter_start(om_findings *findings);
 om_outcome om_try_convert(om_converter *converter, const om_node *node, int64_t opset,
                           unsigned flags);
 // `opset` must be in force in the node's graph, and the trial must have passed.
-void om_convert(om_converter *converter, om_node *node, int64_t opset, unsigned flags);
+void om_convert_node(om_converter *converter, om_node *node, int64_t opset, unsigned flags);
 
 // The same for all nodes of `domain` in `body`, or in the whole model if that is NULL. The second
 // also sets the imports.

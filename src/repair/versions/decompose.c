@@ -75,7 +75,7 @@ static om_value *compare_or_equal(om_conversion *c, om_value *x) {
 static om_value *stashed(om_conversion *c, om_value *x) {
     int64_t stash = om_attr_int(c->node, "stash_type", OM_FLOAT);
     if (stash != OM_FLOAT && stash != OM_DOUBLE)
-        om_refuse(c, "its stash_type is neither float nor double");
+        om_obstruct(c, "its stash_type is neither float nor double");
     om_elem elem = stash == OM_DOUBLE ? OM_DOUBLE : OM_FLOAT;
     om_value *wide = om_emit(om_before(c->node), "Cast", elem, OM_IN(x));
     om_set_int(wide->producer, "to", elem);
@@ -96,8 +96,8 @@ static om_value *standardize(om_conversion *c, om_value *x, const int64_t *axes,
 static om_value *layer_norm(om_conversion *c, om_value *x) {
     om_node *node = c->node;
     int64_t axis = om_attr_int(node, "axis", -1), axes[OM_MAX_SHAPE_RANK];
-    if (axis >= 0 && om_need_rank(c, 0) >= 0)
-        axis -= om_need_rank(c, 0);
+    if (axis >= 0 && om_known_rank(c, 0) >= 0)
+        axis -= om_known_rank(c, 0);
     if (axis >= 0 || axis < -OM_MAX_SHAPE_RANK)
         return NULL;
     for (int64_t i = axis; i < 0; i++)

@@ -79,6 +79,20 @@ static bool has_mode(const om_node *node, const char *one, const char *other) {
     return om_str_is(mode, one) || om_str_is(mode, other);
 }
 
+// The length of a 1-d value as the file states it, or -1.
+static int64_t stated_length(const om_value *value) {
+    const om_tensor *tensor = value->initializer ? value->initializer : om_value_tensor(value);
+    if (tensor)
+        return tensor->rank == 1 ? tensor->dims[0] : -1;
+    const om_decl *decl = value->decl;
+    return decl && decl->rank == 1 && decl->dims[0].has_size ? decl->dims[0].size : -1;
+}
+
+bool om_scales_by_group(const om_node *node) {
+    int64_t length = stated_length(node->inputs[1]);
+    return length < 0 || length == om_attr_int(node, "num_groups", length);
+}
+
 // What schemas cannot say, but checkers or runtimes ask all the same.
 static bool follows_rules(const om_node *node, const om_schema *schema) {
     switch (schema->op) {
@@ -89,6 +103,8 @@ static bool follows_rules(const om_node *node, const om_schema *schema) {
     case OM_OP_GridSample:
         return schema->since < 20 ? !has_mode(node, "linear", "cubic")
                                   : !has_mode(node, "bilinear", "bicubic");
+    case OM_OP_GroupNormalization:
+        return schema->since >= 21 || om_scales_by_group(node);
     case OM_OP_Resize:
         return schema->since < 11 || om_node_input(node, 2) || om_node_input(node, 3);
     case OM_OP_Split:

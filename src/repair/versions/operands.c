@@ -15,16 +15,21 @@ bool om_uses_outputs_from(om_versions *v, const om_node *node, size_t first) {
 }
 
 // Returns whether to make the repair.
-static bool report(om_versions *v, const om_node *node, const om_schema *schema,
-                   const char *problem, const char *repair, om_grade grade) {
+static bool report_as(om_versions *v, const om_node *node, unsigned by, const char *problem,
+                      const char *repair, om_grade grade) {
     om_finding finding = {.code = OM_CODE_OPERAND_COUNT,
                           .node = node,
-                          .rejected_by = om_form_rejecters(schema),
+                          .rejected_by = by,
                           .message = om_format(v->ctx, "%s %s", om_node_label(node), problem),
                           .repair = repair,
                           .grade = grade,
-                          .kind = om_format(v->ctx, "%s %s", schema->name, problem)};
+                          .kind = om_format(v->ctx, "%.*s %s", OM_S(node->op_type), problem)};
     return om_finding_add(v->findings, finding)->fixed;
+}
+
+static bool report(om_versions *v, const om_node *node, const om_schema *schema,
+                   const char *problem, const char *repair, om_grade grade) {
+    return report_as(v, node, om_form_rejecters(schema), problem, repair, grade);
 }
 
 static bool trim_inputs(om_versions *v, om_node *node, const om_schema *schema) {
@@ -48,8 +53,8 @@ static bool close_gaps(om_versions *v, om_node *node, const om_schema *schema) {
     for (uint32_t i = first; i < node->input_count; i++)
         kept += node->inputs[i] != NULL;
     bool has_enough = (int64_t)kept >= schema->min_inputs && kept > first;
-    if (!report(v, node, schema, "has an empty name in its list of inputs",
-                has_enough ? "remove the empty names" : NULL, OM_GUESS))
+    if (!report_as(v, node, OM_BY_RUN, "has an empty name in its list of inputs",
+                   has_enough ? "remove the empty names" : NULL, OM_GUESS))
         return false;
     kept = first;
     for (uint32_t i = first; i < node->input_count; i++)
@@ -110,8 +115,12 @@ static bool mend_outputs(om_versions *v, om_node *node, const om_schema *schema)
         return false;
     if (om_outputs_fit(node, schema))
         return true;
-    if (!report(v, node, schema, "leaves out an output that must have a name",
-                "give it a name that nothing uses", OM_EXACT))
+    // The checker lets a list of any length have gaps.
+    unsigned by = om_form_rejecters(schema);
+    if (node->output_count >= least && om_schema_output(schema, 0)->arity >= OM_VARIADIC)
+        by = schema->op == OM_OP_If ? OM_BY_ORT : OM_BY_RUN;
+    if (!report_as(v, node, by, "leaves out an output that must have a name",
+                   "give it a name that nothing uses", OM_EXACT))
         return false;
     om_fill_outputs(node, node->output_count > least ? node->output_count : least);
     return true;

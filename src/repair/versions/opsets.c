@@ -65,8 +65,8 @@ static void raise_old_opset(om_versions *v, om_import import) {
         .code = OM_CODE_OPSET_TOO_OLD,
         .node = node,
         .rejected_by = OM_BY_ORT,
-        .message = om_format(v->ctx, "the model has opset %lld, whose %s %s cannot run",
-                             (long long)import.version, node->schema->name, v->target->title)};
+        .message = om_format(v->ctx, "the model has opset %lld, and %s cannot run so old a %s",
+                             (long long)import.version, v->target->title, node->schema->name)};
     import.version = FIRST_WITH_INTEGER_CONSTANTS;
     if (om_try_restamp(v->converter, NULL, import.domain, import.version, 0).blocker)
         import.version = OLDEST_SUPPORTED;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-void om_refuse(om_conversion *c, const char *format, ...) {
+void om_obstruct(om_conversion *c, const char *format, ...) {
     if (c->obstacle)
         return;
     va_list arguments;
@@ -28,18 +28,18 @@ bool om_string_is(const om_node *node, const char *name, const char *fallback, c
     return om_str_is(om_attr_string(node, name, fallback), text);
 }
 
-int om_need_rank(om_conversion *c, size_t input) {
+int om_known_rank(om_conversion *c, size_t input) {
     int rank = om_fact_rank(c->facts, om_node_input(c->node, input));
     if (rank < 0)
-        om_refuse(c, "the rank of its input is unknown");
+        om_obstruct(c, "the rank of its input is unknown");
     return rank < 0 ? -1 : rank;
 }
 
-bool om_need_numbers(om_conversion *c, size_t input, om_numbers *numbers) {
+bool om_known_numbers(om_conversion *c, size_t input, om_numbers *numbers) {
     const om_value *value = om_node_input(c->node, input);
     if (om_fact_numbers(c->facts, value, numbers))
         return true;
-    om_refuse(c, "its input %zu is not a constant", input + 1);
+    om_obstruct(c, "its input %zu is not a constant", input + 1);
     return false;
 }
 
@@ -102,7 +102,7 @@ om_value *om_emit_sizes(om_conversion *c, om_value *value, int64_t from, int64_t
 om_value *om_emit_trailing_ones(om_conversion *c, om_value *value, int count) {
     int rank = om_fact_rank(c->facts, value);
     if (rank < 0)
-        om_refuse(c, "the rank of its input is unknown");
+        om_obstruct(c, "the rank of its input is unknown");
     if (count <= 0 || rank < 0)
         return value;
     int64_t *axes = OM_ARRAY(c->ctx, int64_t, (size_t)count);

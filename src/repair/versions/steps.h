@@ -38,14 +38,14 @@ extern const om_version_step om_version_steps[];
 extern const size_t om_version_step_count;
 
 // step_tools.c
-void om_refuse(om_conversion *c, const char *format, ...) OM_PRINTF(2, 3);
+void om_obstruct(om_conversion *c, const char *format, ...) OM_PRINTF(2, 3);
 void om_weaken(om_conversion *c, om_grade grade);
 void om_set_int(om_node *node, const char *name, int64_t number);
 void om_set_string(om_node *node, const char *name, const char *text);
 bool om_string_is(const om_node *node, const char *name, const char *fallback, const char *text);
 // These refuse, and give -1 or false, where the file does not tell.
-int om_need_rank(om_conversion *c, size_t input);
-bool om_need_numbers(om_conversion *c, size_t input, om_numbers *numbers);
+int om_known_rank(om_conversion *c, size_t input);
+bool om_known_numbers(om_conversion *c, size_t input, om_numbers *numbers);
 // The rest emit before the node, or at `site`, in the form of the conversion's opset.
 om_value *om_emit_floats(om_conversion *c, const float *floats, size_t count);
 // A scalar with the element type of `like`.

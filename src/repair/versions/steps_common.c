@@ -34,7 +34,7 @@ static om_value *emit_reference(om_conversion *c, om_attr attr, size_t input) {
                                           [OM_ATTR_FLOATS] = "value_floats",
                                           [OM_ATTR_INTS] = "value_ints"};
     if (c->opset < 12 || !is_always_given(c, attr.ref)) {
-        om_refuse(c, "it takes %.*s from the function's caller", OM_S(attr.name));
+        om_obstruct(c, "it takes %.*s from the function's caller", OM_S(attr.name));
         return NULL;
     }
     om_site site = om_before(c->node);
@@ -98,7 +98,7 @@ static void set_numbers(om_conversion *c, const om_attr_spec *spec, om_numbers n
         return;
     }
     if (spec->kind != OM_ATTR_FLOATS && numbers.count != 1) {
-        om_refuse(c, "its %s is not a single number", spec->name);
+        om_obstruct(c, "its %s is not a single number", spec->name);
         return;
     }
     if (spec->kind == OM_ATTR_INT) {
@@ -110,7 +110,7 @@ static void set_numbers(om_conversion *c, const om_attr_spec *spec, om_numbers n
         if (is_float(numbers.reals[i]))
             floats[i] = (float)numbers.reals[i];
         else
-            om_refuse(c, "its %s cannot be written as a float", spec->name);
+            om_obstruct(c, "its %s cannot be written as a float", spec->name);
     }
     om_attr *attr = om_node_set_attr(node, spec->name, spec->kind);
     if (spec->kind == OM_ATTR_FLOAT) {
@@ -135,10 +135,10 @@ void om_step_to_attribute(om_conversion *c, const om_version_step *step) {
     om_numbers numbers;
     if (node->input_count <= input)
         return;
-    if (node->inputs[input] && om_need_numbers(c, input, &numbers)) {
+    if (node->inputs[input] && om_known_numbers(c, input, &numbers)) {
         const om_attr *present = om_node_own_attr(node, step->attr);
         if (present && !says_the_same(present, numbers))
-            om_refuse(c, "its %s attribute and its input disagree", step->attr);
+            om_obstruct(c, "its %s attribute and its input disagree", step->attr);
         set_numbers(c, om_schema_attr(om_schema_previous(node->schema), om_str_of(step->attr)),
                     numbers);
     }
@@ -171,23 +171,23 @@ static bool is_neutral(const om_attr *attr, const om_version_step *step) {
 void om_step_drop_neutral(om_conversion *c, const om_version_step *step) {
     const om_attr *attr = om_node_own_attr(c->node, step->attr);
     if (attr && !is_neutral(attr, step))
-        om_refuse(c, "its %s needs opset %d", step->attr, step->since);
+        om_obstruct(c, "its %s needs opset %d", step->attr, step->since);
     om_node_remove_attr(c->node, step->attr);
 }
 
 void om_step_impossible(om_conversion *c, const om_version_step *step) {
-    om_refuse(c, "the operator works in another way from opset %d on", step->since);
+    om_obstruct(c, "the operator works in another way from opset %d on", step->since);
 }
 
 void om_step_positive_axes(om_conversion *c, const om_version_step *step) {
     (void)step;
     om_node *node = c->node;
     const om_attr *axis = om_node_own_attr(node, "axis"), *axes = om_node_own_attr(node, "axes");
-    if (axis && axis->i < 0 && om_need_rank(c, 0) >= 0)
-        om_set_int(node, "axis", axis->i + om_need_rank(c, 0));
+    if (axis && axis->i < 0 && om_known_rank(c, 0) >= 0)
+        om_set_int(node, "axis", axis->i + om_known_rank(c, 0));
     int64_t *positive = NULL;
     for (size_t i = 0; axes && i < axes->count; i++) {
-        int rank = axes->ints[i] < 0 ? om_need_rank(c, 0) : -1;
+        int rank = axes->ints[i] < 0 ? om_known_rank(c, 0) : -1;
         if (rank < 0)
             continue;
         if (!positive)

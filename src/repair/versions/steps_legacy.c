@@ -9,10 +9,10 @@ void om_up_broadcast(om_conversion *c, const om_version_step *step) {
     (void)step;
     om_node *node = c->node;
     if (om_attr_int(node, "broadcast", 0) && om_node_own_attr(node, "axis")) {
-        int rank = om_need_rank(c, 0), other = om_need_rank(c, 1);
+        int rank = om_known_rank(c, 0), other = om_known_rank(c, 1);
         int64_t axis = om_attr_int(node, "axis", 0);
         if (axis < -rank || axis > rank)
-            om_refuse(c, "its axis is out of range");
+            om_obstruct(c, "its axis is out of range");
         if (c->obstacle)
             return;
         int missing = rank - other - (int)(axis < 0 ? axis + rank : axis);
@@ -39,7 +39,7 @@ void om_up_cast(om_conversion *c, const om_version_step *step) {
             return;
         }
     }
-    om_refuse(c, "'%.*s' is not an element type", OM_S(name));
+    om_obstruct(c, "'%.*s' is not an element type", OM_S(name));
 }
 
 void om_up_concat(om_conversion *c, const om_version_step *step) {
@@ -54,7 +54,7 @@ void om_up_lp_power(om_conversion *c, const om_version_step *step) {
     if (power == truncf(power) && fabsf(power) < (float)INT32_MAX)
         om_set_int(c->node, "p", (int64_t)power);
     else
-        om_refuse(c, "its p is not a whole number");
+        om_obstruct(c, "its p is not a whole number");
 }
 
 void om_up_pad_name(om_conversion *c, const om_version_step *step) {
@@ -68,9 +68,9 @@ void om_up_pad_name(om_conversion *c, const om_version_step *step) {
 void om_up_prelu(om_conversion *c, const om_version_step *step) {
     (void)step;
     om_value *slope = c->node->inputs[1];
-    if (om_need_rank(c, 1) != 1 || om_fact_dim(c->facts, slope, 0) == 1)
+    if (om_known_rank(c, 1) != 1 || om_fact_dim(c->facts, slope, 0) == 1)
         return;
-    int rank = om_need_rank(c, 0);
+    int rank = om_known_rank(c, 0);
     if (rank > 2)
         om_node_set_input(c->node, 1, om_emit_trailing_ones(c, slope, rank - 2));
 }
@@ -87,7 +87,7 @@ void om_up_selu(om_conversion *c, const om_version_step *step) {
 void om_up_split_input(om_conversion *c, const om_version_step *step) {
     (void)step;
     om_numbers sizes;
-    if (om_node_input(c->node, 1) && om_need_numbers(c, 1, &sizes))
+    if (om_node_input(c->node, 1) && om_known_numbers(c, 1, &sizes))
         om_node_set_ints(c->node, "split", sizes.ints, sizes.count);
     if (c->node->input_count > 1) {
         c->node->input_count = 1;
@@ -99,11 +99,11 @@ void om_up_split_input(om_conversion *c, const om_version_step *step) {
 void om_up_tile(om_conversion *c, const om_version_step *step) {
     (void)step;
     om_numbers tiles, axis;
-    int rank = om_need_rank(c, 0);
-    if (rank < 0 || !om_need_numbers(c, 1, &tiles) || !om_need_numbers(c, 2, &axis))
+    int rank = om_known_rank(c, 0);
+    if (rank < 0 || !om_known_numbers(c, 1, &tiles) || !om_known_numbers(c, 2, &axis))
         return;
     if (tiles.count != 1 || axis.count != 1 || axis.ints[0] < 0 || axis.ints[0] >= rank) {
-        om_refuse(c, "it does not name one count and one axis");
+        om_obstruct(c, "it does not name one count and one axis");
         return;
     }
     int64_t *repeats = OM_ARRAY(c->ctx, int64_t, (size_t)rank);
@@ -123,8 +123,8 @@ void om_up_dropout_test(om_conversion *c, const om_version_step *step) {
 
 // MXNet writes spatial=0 even where the statistics are per channel.
 void om_up_spatial(om_conversion *c, const om_version_step *step) {
-    if (!om_attr_int(c->node, "spatial", 1) && om_need_rank(c, 1) != 1)
-        om_refuse(c, "opset %d has no statistics per element", step->since);
+    if (!om_attr_int(c->node, "spatial", 1) && om_known_rank(c, 1) != 1)
+        om_obstruct(c, "opset %d has no statistics per element", step->since);
     om_node_remove_attr(c->node, "spatial");
 }
 

@@ -43,9 +43,9 @@ void om_down_softmax(om_conversion *c, const om_version_step *step) {
             om_set_int(node, "axis", -1);
         return;
     }
-    int rank = om_need_rank(c, 0);
+    int rank = om_known_rank(c, 0);
     if (axis < -rank || axis >= rank)
-        om_refuse(c, "its axis is out of range");
+        om_obstruct(c, "its axis is out of range");
     if (c->obstacle)
         return;
     axis += axis < 0 ? rank : 0;
@@ -71,17 +71,17 @@ void om_up_batch_norm(om_conversion *c, const om_version_step *step) {
     if (node->output_count == 1)
         return;
     if (is_output_used(c, 3) || is_output_used(c, 4))
-        om_refuse(c, "opset %d has no saved_mean or saved_var", step->since);
+        om_obstruct(c, "opset %d has no saved_mean or saved_var", step->since);
     bool trains = om_attr_int(node, "training_mode", node->outputs[1] || node->outputs[2]) != 0;
     if (!trains && (is_output_used(c, 1) || is_output_used(c, 2)))
-        om_refuse(c, "it gives running statistics only in training");
+        om_obstruct(c, "it gives running statistics only in training");
     drop_outputs_from(node, trains ? 3 : 1);
     om_set_int(node, "training_mode", trains);
 }
 
 void om_down_batch_norm(om_conversion *c, const om_version_step *step) {
     if (om_attr_int(c->node, "training_mode", 0))
-        om_refuse(c, "its training_mode needs opset %d", step->since);
+        om_obstruct(c, "its training_mode needs opset %d", step->since);
     om_node_remove_attr(c->node, "training_mode");
 }
 
@@ -118,14 +118,14 @@ void om_up_dropout_mask(om_conversion *c, const om_version_step *step) {
     node->outputs[1]->type = OM_BOOL;
     om_value *cast = om_emit_cast_like(c, om_after(node), node->outputs[1], node->inputs[0]);
     if (cast == node->outputs[1])
-        om_refuse(c, "its data is bool");
+        om_obstruct(c, "its data is bool");
     else
         om_adopt(mask, cast);
 }
 
 void om_down_dropout_mask(om_conversion *c, const om_version_step *step) {
     if (is_output_used(c, 1))
-        om_refuse(c, "a bool mask needs opset %d", step->since);
+        om_obstruct(c, "a bool mask needs opset %d", step->since);
     else if (c->node->output_count > 1)
         drop_outputs_from(c->node, 1);
 }
@@ -134,9 +134,9 @@ void om_down_dropout_mask(om_conversion *c, const om_version_step *step) {
 void om_down_dropout_mode(om_conversion *c, const om_version_step *step) {
     om_node *node = c->node;
     om_numbers training;
-    if (om_node_input(node, 2) && om_need_numbers(c, 2, &training) &&
+    if (om_node_input(node, 2) && om_known_numbers(c, 2, &training) &&
         (training.count != 1 || training.ints[0]))
-        om_refuse(c, "training needs opset %d", step->since);
+        om_obstruct(c, "training needs opset %d", step->since);
     om_node_remove_attr(node, "seed");
     if (node->input_count > 1) {
         node->input_count = 1;
@@ -167,14 +167,14 @@ void om_down_pool_window(om_conversion *c, const om_version_step *step) {
             if ((reach + end - span + stride - 1) / stride * stride < reach)
                 continue;
         }
-        om_refuse(c, "its last window is dropped only from opset %d on", step->since);
+        om_obstruct(c, "its last window is dropped only from opset %d on", step->since);
     }
 }
 
 void om_down_per_axis(om_conversion *c, const om_version_step *step) {
     const om_value *scale = c->node->inputs[1];
-    int rank = om_need_rank(c, 1);
+    int rank = om_known_rank(c, 1);
     if (rank > 1 || (rank == 1 && om_fact_dim(c->facts, scale, 0) != 1))
-        om_refuse(c, "a scale per axis needs opset %d", step->since);
+        om_obstruct(c, "a scale per axis needs opset %d", step->since);
     om_node_remove_attr(c->node, "axis");
 }

@@ -90,7 +90,7 @@ void om_down_resize_11(om_conversion *c, const om_version_step *step) {
     static const char *const NEWER[] = {COORDINATES, "nearest_mode", "cubic_coeff_a",
                                         "exclude_outside", "extrapolation_value"};
     if (!samples_the_old_way(c)) {
-        om_refuse(c, "its way of sampling needs opset %d", step->since);
+        om_obstruct(c, "its way of sampling needs opset %d", step->since);
         return;
     }
     for (size_t i = 0; i < OM_COUNT(NEWER); i++)
@@ -109,7 +109,7 @@ void om_up_resize_13(om_conversion *c, const om_version_step *step) {
         return;
     // That is half_pixel plus one half, so rounding it down is rounding half_pixel's half up.
     if (!is_nearest(node) || !om_string_is(node, "nearest_mode", "", "floor"))
-        om_refuse(c, "opset %d has no tf_half_pixel_for_nn", step->since);
+        om_obstruct(c, "opset %d has no tf_half_pixel_for_nn", step->since);
     om_set_string(node, COORDINATES, "half_pixel");
     om_set_string(node, "nearest_mode", "round_prefer_ceil");
 }
@@ -123,7 +123,7 @@ void om_down_resize_13(om_conversion *c, const om_version_step *step) {
 
 void om_down_resize_19(om_conversion *c, const om_version_step *step) {
     if (om_string_is(c->node, COORDINATES, "", "half_pixel_symmetric"))
-        om_refuse(c, "half_pixel_symmetric needs opset %d", step->since);
+        om_obstruct(c, "half_pixel_symmetric needs opset %d", step->since);
 }
 
 void om_up_roi_align(om_conversion *c, const om_version_step *step) {
@@ -133,7 +133,7 @@ void om_up_roi_align(om_conversion *c, const om_version_step *step) {
 
 void om_down_roi_align(om_conversion *c, const om_version_step *step) {
     if (!om_string_is(c->node, COORDINATES, "half_pixel", "output_half_pixel"))
-        om_refuse(c, "half_pixel needs opset %d", step->since);
+        om_obstruct(c, "half_pixel needs opset %d", step->since);
     om_node_remove_attr(c->node, COORDINATES);
 }
 
@@ -151,9 +151,9 @@ void om_up_grid_sample(om_conversion *c, const om_version_step *step) {
 void om_down_grid_sample(om_conversion *c, const om_version_step *step) {
     int rank = om_fact_rank(c->facts, c->node->inputs[0]);
     if (rank < 0)
-        rank = om_need_rank(c, 1);
+        rank = om_known_rank(c, 1);
     if (rank != 4)
-        om_refuse(c, "sampling anything but images needs opset %d", step->since);
+        om_obstruct(c, "sampling anything but images needs opset %d", step->since);
     rename_mode(c->node, "linear", "bilinear");
     rename_mode(c->node, "cubic", "bicubic");
 }

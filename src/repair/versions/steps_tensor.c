@@ -14,7 +14,7 @@ void om_down_constant(om_conversion *c, const om_version_step *step) {
         return;
     const om_tensor *tensor = om_value_tensor(node->outputs[0]);
     if (!tensor) {
-        om_refuse(c, "its way of giving the value needs opset %d", step->since);
+        om_obstruct(c, "its way of giving the value needs opset %d", step->since);
         return;
     }
     node->attr_count = 0;
@@ -24,10 +24,10 @@ void om_down_constant(om_conversion *c, const om_version_step *step) {
 // allowzero bears only on a size of 0.
 void om_down_allow_zero(om_conversion *c, const om_version_step *step) {
     om_numbers sizes;
-    if (om_attr_int(c->node, "allowzero", 0) && om_need_numbers(c, 1, &sizes))
+    if (om_attr_int(c->node, "allowzero", 0) && om_known_numbers(c, 1, &sizes))
         for (size_t i = 0; i < sizes.count; i++)
             if (sizes.ints[i] == 0)
-                om_refuse(c, "a size of 0 needs opset %d", step->since);
+                om_obstruct(c, "a size of 0 needs opset %d", step->since);
     om_node_remove_attr(c->node, "allowzero");
 }
 
@@ -78,10 +78,10 @@ void om_down_split_count(om_conversion *c, const om_version_step *step) {
 
 void om_down_slice_steps(om_conversion *c, const om_version_step *step) {
     om_numbers steps;
-    if (om_node_input(c->node, 4) && om_need_numbers(c, 4, &steps))
+    if (om_node_input(c->node, 4) && om_known_numbers(c, 4, &steps))
         for (size_t i = 0; i < steps.count; i++)
             if (steps.ints[i] != 1)
-                om_refuse(c, "its steps need opset %d", step->since);
+                om_obstruct(c, "its steps need opset %d", step->since);
     drop_inputs_from(c->node, 4);
 }
 
@@ -90,8 +90,8 @@ void om_down_reduce_noop(om_conversion *c, const om_version_step *step) {
     const om_attr *listed = om_node_own_attr(node, "axes");
     om_numbers axes = {.count = listed ? listed->count : 0};
     if (om_attr_int(node, "noop_with_empty_axes", 0) &&
-        (!om_node_input(node, 1) || om_need_numbers(c, 1, &axes)) && !axes.count)
-        om_refuse(c, "reducing along no axis needs opset %d", step->since);
+        (!om_node_input(node, 1) || om_known_numbers(c, 1, &axes)) && !axes.count)
+        om_obstruct(c, "reducing along no axis needs opset %d", step->since);
     om_node_remove_attr(node, "noop_with_empty_axes");
 }
 
@@ -99,14 +99,14 @@ void om_down_pad_axes(om_conversion *c, const om_version_step *step) {
     (void)step;
     om_numbers pads, axes;
     if (om_node_input(c->node, 3)) {
-        int64_t rank = om_need_rank(c, 0);
-        if (rank < 0 || !om_need_numbers(c, 1, &pads) || !om_need_numbers(c, 3, &axes))
+        int64_t rank = om_known_rank(c, 0);
+        if (rank < 0 || !om_known_numbers(c, 1, &pads) || !om_known_numbers(c, 3, &axes))
             return;
         int64_t *all = OM_ARRAY(c->ctx, int64_t, 2 * (size_t)rank);
         for (size_t i = 0; i < axes.count; i++) {
             int64_t axis = axes.ints[i] < 0 ? axes.ints[i] + rank : axes.ints[i];
             if (axis < 0 || axis >= rank || pads.count != 2 * axes.count) {
-                om_refuse(c, "its pads and axes do not fit its input");
+                om_obstruct(c, "its pads and axes do not fit its input");
                 return;
             }
             all[axis] = pads.ints[i];
@@ -119,7 +119,7 @@ void om_down_pad_axes(om_conversion *c, const om_version_step *step) {
 
 void om_down_pad_wrap(om_conversion *c, const om_version_step *step) {
     if (om_string_is(c->node, "mode", "", "wrap"))
-        om_refuse(c, "mode wrap needs opset %d", step->since);
+        om_obstruct(c, "mode wrap needs opset %d", step->since);
 }
 
 void om_up_scatter(om_conversion *c, const om_version_step *step) {
@@ -136,7 +136,7 @@ void om_down_scatter_reduction(om_conversion *c, const om_version_step *step) {
     for (size_t i = 0; i < OM_COUNT(REDUCTIONS); i++)
         if (REDUCTIONS[i].since < step->since && om_str_is(reduction, REDUCTIONS[i].name))
             return;
-    om_refuse(c, "reduction %.*s needs opset %d", OM_S(reduction), step->since);
+    om_obstruct(c, "reduction %.*s needs opset %d", OM_S(reduction), step->since);
 }
 
 // The axis became an input, and its default went from 1 to the last but one.
@@ -154,8 +154,8 @@ void om_up_dft(om_conversion *c, const om_version_step *step) {
 void om_down_dft(om_conversion *c, const om_version_step *step) {
     (void)step;
     om_numbers axis = {.count = 1, .ints = (const int64_t[]){-2}};
-    if (om_node_input(c->node, 2) && om_need_numbers(c, 2, &axis) && axis.count != 1)
-        om_refuse(c, "its axis is not a single number");
+    if (om_node_input(c->node, 2) && om_known_numbers(c, 2, &axis) && axis.count != 1)
+        om_obstruct(c, "its axis is not a single number");
     if (!c->obstacle)
         om_set_int(c->node, "axis", axis.ints[0]);
     drop_inputs_from(c->node, 2);
@@ -164,12 +164,12 @@ void om_down_dft(om_conversion *c, const om_version_step *step) {
 void om_down_mod(om_conversion *c, const om_version_step *step) {
     if (!om_attr_int(c->node, "fmod", 0) &&
         om_type_kind(om_fact_type(c->facts, c->node->inputs[0])) != OM_KIND_INTEGER)
-        om_refuse(c, "a floored remainder of floats needs opset %d", step->since);
+        om_obstruct(c, "a floored remainder of floats needs opset %d", step->since);
 }
 
 void om_down_gemm(om_conversion *c, const om_version_step *step) {
-    if (om_need_rank(c, 0) != 2)
-        om_refuse(c, "a first input that is no matrix needs opset %d", step->since);
+    if (om_known_rank(c, 0) != 2)
+        om_obstruct(c, "a first input that is no matrix needs opset %d", step->since);
 }
 
 // The coefficients were fixed at these; the attributes default to rounder ones.
@@ -184,7 +184,7 @@ void om_up_hamming(om_conversion *c, const om_version_step *step) {
 void om_down_hamming(om_conversion *c, const om_version_step *step) {
     if (om_attr_float(c->node, "alpha", 0) != HAMMING_ALPHA ||
         om_attr_float(c->node, "beta", 0) != HAMMING_BETA)
-        om_refuse(c, "its coefficients need opset %d", step->since);
+        om_obstruct(c, "its coefficients need opset %d", step->since);
     om_node_remove_attr(c->node, "alpha");
     om_node_remove_attr(c->node, "beta");
 }
@@ -196,7 +196,7 @@ void om_up_label_encoder(om_conversion *c, const om_version_step *step) {
     const om_attr *listed = om_node_own_attr(node, "classes_strings");
     om_type type = om_fact_type(c->facts, node->inputs[0]);
     if (!listed || !type) {
-        om_refuse(c, "its classes or the type of its input are unknown");
+        om_obstruct(c, "its classes or the type of its input are unknown");
         return;
     }
     om_attr classes = *listed;

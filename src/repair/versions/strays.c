@@ -101,35 +101,44 @@ static void offer_rereading(settler *s, om_fault *fault) {
                     repairs[s->rereads]);
 }
 
+// What gives the node's form away, such as ", with an attribute axes".
+static const char *mark_of_form(om_ctx *ctx, const om_node *node, const om_schema *in_force) {
+    for (uint32_t i = 0; i < node->attr_count; i++)
+        if (!om_schema_attr(in_force, node->attrs[i].name))
+            return om_format(ctx, ", with an attribute %.*s", OM_S(node->attrs[i].name));
+    if (!om_inputs_fit(node, in_force))
+        return om_format(ctx, ", with %u input%s", node->input_count, om_plural(node->input_count));
+    return "";
+}
+
 static om_finding finding_for(const settler *s, const om_node *node) {
     om_ctx *ctx = s->v->ctx;
-    const om_schema *form = node->schema;
-    const char *label = om_node_label(node), *stamp = om_opset_title(ctx, s->domain, s->stamp);
+    const om_schema *form = node->schema, *next = om_schema_next(form);
     const om_schema *in_force = om_schema_find(s->v->target, node->domain, node->op_type, s->stamp);
     om_finding finding = {.node = node, .rejected_by = OM_BY_BOTH, .kind = form->name};
+    const char *problem;
     if (form->since > s->stamp && !standard_at(node, s->stamp)) {
         finding.code = OM_CODE_OPERATOR_TOO_NEW;
-        finding.message = om_format(ctx, "%s is a %s, which came with opset %d; the model has %s",
-                                    label, form->name, form->since, stamp);
+        problem = om_format(ctx, "uses %s, which came with opset %d", form->name, form->since);
         if (in_force && in_force->runtime_only)
             finding.rejected_by = OM_BY_CHECKER;
-    } else if (in_force && in_force->deprecated) {
+    } else if (!in_force || in_force->deprecated) {
         finding.code = OM_CODE_REMOVED_OPERATOR;
-        finding.message =
-            om_format(ctx, "%s is a %s, which was withdrawn in opset %d; the model has %s", label,
-                      form->name, in_force->since, stamp);
+        problem = om_format(ctx, "uses %s, which was withdrawn", form->name);
         if (form->runtime_only || form->op == OM_OP_GroupNormalization)
             finding.rejected_by = form->runtime_only ? OM_BY_ORT : OM_BY_CHECKER;
     } else {
-        bool is_newer = form->since > s->stamp;
-        finding.code = is_newer ? OM_CODE_NEWER_FORM : OM_CODE_OLDER_FORM;
-        finding.message = om_format(ctx, "%s is written as %s is %s opset %lld; the model has %s",
-                                    label, form->name, is_newer ? "from" : "up to",
-                                    (long long)nearest_opset(form, s->stamp), stamp);
+        bool is_older = next && next->since <= s->stamp;
+        finding.code = is_older ? OM_CODE_OLDER_FORM : OM_CODE_NEWER_FORM;
+        problem = om_format(
+            ctx, "is written as %s %s opset %d%s", form->name, is_older ? "was up to" : "is from",
+            is_older ? next->since - 1 : form->since, mark_of_form(ctx, node, in_force));
         // The checker does not read a mode, nor ONNX Runtime a Constant's schema.
         if (form->op == OM_OP_GridSample || form->op == OM_OP_Constant)
             finding.rejected_by = form->op == OM_OP_Constant ? OM_BY_CHECKER : OM_BY_ORT;
     }
+    finding.message = om_format(ctx, "%s %s; the model has %s", om_node_label(node), problem,
+                                om_opset_title(ctx, s->domain, s->stamp));
     return finding;
 }
 
@@ -169,7 +178,7 @@ static void convert_stray(settler *s, om_node *node, const char *why_not_moved) 
     om_fault *fault = om_finding_add(v->findings, finding);
     offer_rereading(s, fault);
     if (fault->fixed)
-        om_convert(v->converter, node, opset, OM_MAY_DECOMPOSE);
+        om_convert_node(v->converter, node, opset, OM_MAY_DECOMPOSE);
     else
         om_unbind(node);
 }
@@ -201,7 +210,7 @@ static void move_model(settler *s, const om_node *asker, int64_t opset, om_outco
             om_finding_add(v->findings, cause);
         }
         if (fault->fixed)
-            om_convert(v->converter, node, opset, 0);
+            om_convert_node(v->converter, node, opset, 0);
         else
             om_unbind(node);
     }
@@ -235,11 +244,28 @@ static void settle(settler *s) {
         if (om_try_convert(v->converter, node, opset, 0).blocker)
             om_unbind(node);
         else
-            om_convert(v->converter, node, opset, 0);
+            om_convert_node(v->converter, node, opset, 0);
+    }
+}
+
+// Its old form differs from the new one only in the length of its scale and bias.
+static void find_old_group_norms(om_versions *v) {
+    om_facts *facts = &v->converter->facts;
+    for (size_t i = 0; i < v->group_norms.count; i++) {
+        om_node *node = v->group_norms.items[i];
+        int64_t groups = om_attr_int(node, "num_groups", 0);
+        bool is_settled = node->outputs[0]->producer == node &&
+                          !om_map_get_id(&v->converter->exempt, (uintptr_t)node);
+        if (is_settled && om_fact_dim(facts, node->inputs[1], 0) == groups &&
+            om_fact_dim(facts, node->inputs[0], 1) > groups) {
+            node->schema = om_schema_first(OM_OP_GroupNormalization);
+            OM_PUSH(v->ctx, v->strays, node);
+        }
     }
 }
 
 void om_settle_strays(om_versions *v) {
+    find_old_group_norms(v);
     om_nodes *left = &v->strays;
     while (left->count) {
         const om_node *first = left->items[0];

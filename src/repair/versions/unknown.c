@@ -80,7 +80,7 @@ static void report_custom(om_versions *v, const om_node *node) {
     om_finding finding = {
         .code = OM_CODE_CUSTOM_OPERATOR,
         .node = node,
-        .message = om_format(v->ctx, "%s is a %s, which is not part of %s and was not checked",
+        .message = om_format(v->ctx, "%s uses %s, which is not part of %s and was not checked",
                              om_node_label(node), name, v->target->title),
         .kind = name,
         .note = supplier ? om_format(v->ctx, "it usually comes from %s", supplier) : NULL};
@@ -127,8 +127,7 @@ static bool mend_standard(om_versions *v, om_node *node) {
     om_finding finding = {.code = OM_CODE_UNKNOWN_OPERATOR,
                           .node = node,
                           .rejected_by = OM_BY_BOTH,
-                          .message = om_format(v->ctx,
-                                               "%s has the operator '%.*s', which %s does not have",
+                          .message = om_format(v->ctx, "%s uses '%.*s', which is no operator of %s",
                                                om_node_label(node), OM_S(node->op_type),
                                                om_domain_title(v->ctx, node->domain)),
                           .grade = OM_INFERRED,
@@ -167,7 +166,7 @@ void om_warn_of_runtime_operator(om_versions *v, const om_node *node) {
     om_finding finding = {
         .code = OM_CODE_RUNTIME_OPERATOR,
         .node = node,
-        .message = om_format(v->ctx, "%s is a %s, which ONNX Runtime has but ONNX does not",
+        .message = om_format(v->ctx, "%s uses %s, which ONNX Runtime has but ONNX does not",
                              om_node_label(node), node->schema->name),
         .kind = node->schema->name};
     om_finding_add(v->findings, finding);

@@ -25,6 +25,7 @@ typedef struct om_versions {
     om_nodes unimported;   // not bound yet: their body has no version for their domain
     om_nodes strays;       // bound to a version that their opset does not have
     om_nodes incomplete;   // unbound for want of an attribute that shapes may tell
+    om_nodes group_norms;  // whose form only the number of channels tells
     om_nodes holders;      // bound, and with subgraphs
     om_graphs initialized; // graphs that have initializers
 } om_versions;

@@ -5,6 +5,7 @@ from typing import Optional
 
 import numpy as np
 import onnx
+import onnxmend
 import pytest
 
 from helpers import assert_same, assert_sound, ort_error, outputs
@@ -165,7 +166,7 @@ def test_a_dict_as_the_last_argument(path, dynamo):
 
 
 class Lists(torch.nn.Module):
-    def forward(self, items: list[torch.Tensor], count: int, extra: Optional[torch.Tensor]):  # noqa: UP045
+    def forward(self, items: list[torch.Tensor], extra: Optional[torch.Tensor], count: int):  # noqa: UP045
         result = [item * count for item in items]
         if extra is not None:
             result.append(extra)
@@ -173,9 +174,21 @@ class Lists(torch.nn.Module):
 
 
 def test_scripted_lists_numbers_and_optionals(path):
-    args = ([torch.randn(3), torch.randn(3)], 2, torch.randn(3))
+    args = ([torch.randn(3), torch.randn(3)], torch.randn(3), 2)
     report = export(torch.jit.script(Lists()), args, path)
     assert (report.matches, len(report.json["verification"]["outputs"])) == (True, 2)
+
+
+class Mistyped(torch.nn.Module):
+    def forward(self, items: list[torch.Tensor], count: int, extra: Optional[torch.Tensor]):  # noqa: UP045
+        return items[0] * count if extra is None else extra
+
+
+def test_an_input_that_the_exporter_mistypes_is_an_error(path):
+    args = ([torch.randn(3), torch.randn(3)], 2, torch.randn(3))
+    with pytest.raises(onnxmend.Error, match=r"is float\[3\], but the model expects .*int64"):
+        export(torch.jit.script(Mistyped()), args, path)
+    assert list(path.parent.iterdir()) == []
 
 
 def test_the_model_and_its_arguments_are_left_as_they_were(path):

@@ -3,12 +3,13 @@
 
 Exits with 1 if a model that onnx.checker accepts and ONNX Runtime runs is reported as faulty, if
 a repair is reported as a success and is wrong, or if an export fails. Downloads about 1.5 GB.
-Needs the onnxmend package with its torch extra, huggingface_hub, transformers, timm and
+Needs the onnxmend package with its torch extra, huggingface_hub, transformers and
 onnxconverter-common.
 """
 
 import argparse
 import fnmatch
+import re
 import sys
 import tempfile
 import warnings
@@ -27,6 +28,7 @@ import torch
 import transformers
 from huggingface_hub import hf_hub_download
 from onnxconverter_common import float16
+from safetensors.torch import load_file
 
 Feed = dict[str, np.ndarray]
 Row = tuple[list[str], bool]  # the cells, and whether the outcome is acceptable
@@ -168,8 +170,28 @@ def whisper() -> Source:
     return head, (torch.randn(1, 80, 3000), torch.randint(1000, (1, 4))), [{}, {1: "tokens"}]
 
 
+def resnet_key(key: str) -> str:
+    """The name in transformers' own ResNet for a weight of timm's."""
+    parts = {"conv": "convolution", "bn": "normalization", "0": "convolution", "1": "normalization"}
+    key = re.sub(r"model\.(conv|bn)1", lambda m: f"model.embedder.embedder.{parts[m[1]]}", key)
+    key = re.sub(r"\.layer(\d)\.", lambda m: f".encoder.stages.{int(m[1]) - 1}.layers.", key)
+    key = re.sub(r"\.(conv|bn)(\d)", lambda m: f".layer.{int(m[2]) - 1}.{parts[m[1]]}", key)
+    return re.sub(r"downsample\.(\d)", lambda m: f"shortcut.{parts[m[1]]}", key)
+
+
 def detr() -> Source:
-    model = transformers.AutoModelForObjectDetection.from_pretrained("facebook/detr-resnet-50")
+    # The published backbone is timm's, which would need torchvision too.
+    name = "facebook/detr-resnet-50"
+    backbone = transformers.ResNetConfig(out_features=[f"stage{n}" for n in (1, 2, 3, 4)])
+    config = transformers.DetrConfig(backbone_config=backbone, num_labels=91)
+    weights = load_file(hf_hub_download(name, "model.safetensors"))
+    model, loading = transformers.DetrForObjectDetection.from_pretrained(
+        None,
+        config=config,
+        state_dict={resnet_key(key): weight for key, weight in weights.items()},
+        output_loading_info=True,
+    )
+    assert not loading["missing_keys"], loading["missing_keys"]
     head = Head(model, ["pixel_values", "pixel_mask"], ["logits", "pred_boxes"])
     args = (torch.rand(1, 3, 192, 256), torch.ones(1, 192, 256, dtype=torch.int64))
     return head, args, [{2: "height", 3: "width"}, {1: "height", 2: "width"}]

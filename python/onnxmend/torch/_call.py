@@ -69,6 +69,12 @@ def _signature(model: Any) -> list[tuple[str, Any]]:
     ]
 
 
+def as_exported(value: Any) -> Any:
+    """The dynamo exporter gives a complex tensor a last axis of two floats."""
+    is_complex = isinstance(value, torch.Tensor) and value.is_complex()
+    return torch.view_as_real(value.resolve_conj()) if is_complex else value
+
+
 def _fits(value: Any, port: onnx.ValueInfoProto) -> bool:
     if value is None:
         return is_optional(port)
@@ -131,6 +137,9 @@ class Arguments:
 
         fitting = itertools.islice(self._extend(()), _MOST_COMBINATIONS)
         ranked = sorted(fitting, key=evidence, reverse=True)[:_MOST_BINDINGS]
+        if not ranked and len(present) == len(self._ports):
+            # The exporter has mistyped an input, and verifying will say which.
+            return [tuple(present)]
         return [binding for binding in ranked if evidence(binding) == evidence(ranked[0])]
 
     def _extend(self, binding: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
@@ -139,7 +148,7 @@ class Arguments:
             yield binding
             return
         for index in range(binding[-1] + 1 if binding else 0, len(self.values) - left + 1):
-            if _fits(self.values[index], self._ports[len(binding)]):
+            if _fits(as_exported(self.values[index]), self._ports[len(binding)]):
                 completions = self._extend((*binding, index))
                 first = next(completions, None)
                 if first is None:  # a later start leaves even less room

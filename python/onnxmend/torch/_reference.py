@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import torch
 
-from ._call import Arguments, Call, content_type, flatten, is_optional, is_sequence
+from ._call import Arguments, Call, as_exported, content_type, flatten, is_optional, is_sequence
 
 _MOST_RESIZED = 3
 _FEW_ELEMENTS = 4
@@ -50,7 +50,7 @@ def _same(first: Any, second: Any) -> bool:
 def _as_value(value: Any, port: onnx.ValueInfoProto) -> Any:
     """A Python number has no width of its own, so it takes the port's if that is of its kind."""
     if not isinstance(value, (bool, int, float)):
-        return value
+        return as_exported(value)
     elem = content_type(port).tensor_type.elem_type
     declared = onnx.helper.tensor_dtype_to_np_dtype(elem) if elem else None
     natural = np.asarray(value)

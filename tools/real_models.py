@@ -212,7 +212,8 @@ def export_row(name: str, source: Source, dynamo: bool, folder: Path) -> Row:
     except onnxmend.torch.ExportError as error:
         print(error, file=sys.stderr)
         return [name, faults_text(error.report), error.args[0], ""], False
-    except torch.onnx.OnnxExporterError:
+    except torch.onnx.OnnxExporterError as error:
+        print(str(error)[:500], file=sys.stderr)
         return [name, "", "PyTorch cannot export it", ""], True
     verdict = report.json["verification"]
     largest = max(output["largest_error"] for output in verdict["outputs"])

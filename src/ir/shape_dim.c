@@ -158,6 +158,9 @@ static om_dim finish(om_dims *dims, const polynomial *sum) {
 static om_dim add_multiple(om_dims *dims, om_dim a, om_dim b, int64_t scale) {
     if (!om_dim_whole(a) || !om_dim_whole(b))
         return NULL;
+    int64_t offset;
+    if (om_dim_fixed(b) && !__builtin_mul_overflow(b->number, scale, &offset))
+        return om_dim_affine(dims, a, 1, offset);
     polynomial sum = {0};
     add_scaled(&sum, a, 1);
     add_scaled(&sum, b, scale);
@@ -177,6 +180,10 @@ om_dim om_dim_affine(om_dims *dims, om_dim a, int64_t scale, int64_t offset) {
         return NULL;
     if (scale == 1 && offset == 0)
         return a;
+    int64_t number;
+    if (om_dim_fixed(a) && !__builtin_mul_overflow(a->number, scale, &number) &&
+        !__builtin_add_overflow(number, offset, &number))
+        return om_dim_int(dims, number);
     polynomial sum = {.constant = offset};
     add_scaled(&sum, a, scale);
     return finish(dims, &sum);
@@ -315,9 +322,11 @@ om_dim om_dim_floor_div(om_dims *dims, om_dim a, om_dim b) {
         om_dim exact = om_dim_exact_div(dims, a, b);
         return exact ? exact : om_dim_pair(dims, OM_DIM_QUOTIENT, a, b);
     }
+    int64_t divisor = b->number, left_over = a->number % divisor;
+    if (om_dim_fixed(a))
+        return om_dim_int(dims, a->number / divisor - (left_over < 0));
     om_term terms[OM_MAX_TERMS + 1];
     int count = terms_of(a, terms);
-    int64_t divisor = b->number, left_over = a->number % divisor;
     polynomial whole = {.constant = a->number / divisor - (left_over < 0)};
     polynomial rest = {.constant = left_over < 0 ? left_over + divisor : left_over};
     for (int i = 0; i + 1 < count; i++) {

@@ -61,19 +61,11 @@ static om_branch try_both(om_infer *at, const om_graph *then, const om_graph *ot
     return else_fails ? OM_THEN_BRANCH : OM_ELSE_BRANCH;
 }
 
-static void limit_reach(om_infer *at, size_t from, size_t to, om_reach reach) {
-    for (size_t i = from; i < to; i++) {
-        om_flaw *flaw = &at->flaws.items[i];
-        if (reach > flaw->reach)
-            flaw->reach = reach;
-    }
-}
-
 static void rule_out(om_infer *at, size_t from, size_t to, bool proven) {
     for (size_t i = from; i < to; i++)
         if (proven || !at->flaws.items[i].guard)
             at->flaws.items[i].guard = at->node;
-    limit_reach(at, from, to, proven ? OM_NEVER_REACHED : OM_PERHAPS_REACHED);
+    om_limit_reach(at, from, to, proven ? OM_NEVER_REACHED : OM_PERHAPS_REACHED);
 }
 
 // Infers a branch, and says whether it must fail.
@@ -109,7 +101,7 @@ void om_rule_if(om_infer *at) {
     if (ruling.proven) {
         ruling.branch = zero == OM_NO ? OM_THEN_BRANCH : OM_ELSE_BRANCH;
     } else if (!at->observer && !(then_fails && else_fails)) {
-        limit_reach(at, first, end, OM_PERHAPS_REACHED);
+        om_limit_reach(at, first, end, OM_PERHAPS_REACHED);
         if (then_fails || else_fails)
             ruling.branch = then_fails ? OM_ELSE_BRANCH : OM_THEN_BRANCH;
         else if (worth_trials(at, then, otherwise))

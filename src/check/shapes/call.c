@@ -2,8 +2,6 @@
 // inputs and the values of its attributes.
 #include "check/shapes/rule.h"
 
-#include "base/limits.h"
-
 // A longer attribute is told apart by its address, so that no signature holds weights.
 enum { MAX_ATTRIBUTE_BYTES = 512 };
 
@@ -26,7 +24,6 @@ struct om_calls {
     OM_VEC(const om_function *) functions;
     summary *summaries; // by value id
     om_text signature;
-    int depth;
 };
 
 static void add_address(om_text *signature, const void *address) {
@@ -91,8 +88,7 @@ static void restore(void *user, om_value *value) {
 // Without a call, the function's attributes are unknown: nodes that refer to them get no rule.
 static outcome *infer_body(om_infer *at, om_function *function, const om_node *call) {
     om_calls *calls = at->calls;
-    if (++calls->depth > OM_MAX_CALL_DEPTH)
-        om_fail(at->ctx, OM_ERROR_LIMIT, "calls are nested too deeply");
+
     const om_graph *body = function->body;
     const om_node *caller = function->caller;
     om_flaws outer = at->flaws;
@@ -119,7 +115,7 @@ static outcome *infer_body(om_infer *at, om_function *function, const om_node *c
     at->flaws = outer;
     at->blind = outer_blind;
     function->caller = caller;
-    calls->depth--;
+
     return result;
 }
 

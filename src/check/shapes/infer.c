@@ -1,7 +1,12 @@
 #include "check/shapes/rule.h"
 
+#include "base/limits.h"
+
 // Repeated visits allowed for each node of the model, and on top of those.
 enum { VISITS_PER_NODE = 12, TRIALS_PER_NODE = 8, SPARE_VISITS = 200000 };
+
+// Each limit holds alone; this keeps the stack small where graphs and calls take turns.
+enum { MAX_DEPTH = 2 * (OM_MAX_NESTING + OM_MAX_CALL_DEPTH) };
 
 om_value *om_decl_value(const om_decls *decls, size_t index) {
     return index < decls->count ? decls->items[index]->value : NULL;
@@ -66,6 +71,12 @@ bool om_infer_failed(const om_infer *at, size_t first) {
     return false;
 }
 
+void om_limit_reach(om_infer *at, size_t from, size_t to, om_reach reach) {
+    for (size_t i = from; i < to; i++)
+        if (reach > at->flaws.items[i].reach)
+            at->flaws.items[i].reach = reach;
+}
+
 // The graphs of an operator that we do not know get inputs that we do not know.
 static void infer_unknown_graphs(om_infer *at, const om_node *node) {
     size_t first = at->flaws.count;
@@ -122,8 +133,11 @@ void om_infer_graph(om_infer *at, const om_graph *graph) {
             om_infer_assign(at, value, om_shape_of_tensor(at->dims, value->initializer));
     }
     at->visits_left -= (int64_t)(graph->initializers.count + graph->inputs.count);
+    if (++at->depth > MAX_DEPTH)
+        om_fail(at->ctx, OM_ERROR_LIMIT, "graphs and calls are nested too deeply");
     for (const om_node *node = graph->first; node; node = node->next)
         om_infer_node(at, node);
+    at->depth--;
 }
 
 // Exporters write -1, and sometimes 0, for a size that is not fixed. A pinned size has a name too.

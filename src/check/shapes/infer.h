@@ -66,6 +66,7 @@ typedef struct om_infer {
     unsigned refused;    // OM_FAILS_* of `node` so far
     bool blind;          // to the attributes that the enclosing function is called with
     bool disputed;       // ONNX's own inference gets some size wrong
+    int depth;           // enclosing graphs and calls
     int conditions;      // enclosing branches and loop bodies, which need not run
     int assumptions;     // enclosing trials of one branch of an If
     // Nodes that may still be visited again: by loops and calls, and by trials. Once these run
@@ -81,6 +82,8 @@ void om_infer_graph(om_infer *at, const om_graph *graph);
 void om_infer_assign(om_infer *at, om_value *value, const om_shape *shape);
 // Whether some flaw from index `first` on makes every run fail.
 bool om_infer_failed(const om_infer *at, size_t first);
+// The flaws in that range of indices are reached at best this surely.
+void om_limit_reach(om_infer *at, size_t from, size_t to, om_reach reach);
 
 // For a graph's input or output that may be missing.
 om_value *om_decl_value(const om_decls *decls, size_t index);

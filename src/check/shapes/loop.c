@@ -119,14 +119,16 @@ void om_rule_loop(om_infer *at) {
     size_t first = at->flaws.count;
     settle(at, &loop);
     bool failed = om_infer_failed(at, first);
-    if (!at->observer && ((limit && limit->most <= 0) || om_dim_is(om_in_number(at, 1), 0)))
-        for (size_t i = first; i < at->flaws.count; i++)
-            at->flaws.items[i].reach = OM_NEVER_REACHED;
 
     bool starts = !om_node_input(node, 1) || is_true(om_in(at, 1));
     bool never_breaks = starts && is_true(om_decl_shape(&loop.body->outputs, 0));
     om_dim rounds = never_breaks ? om_dim_max(at->dims, limit, om_number(at, 0)) : NULL;
     bool runs = starts && limit && limit->least > 0;
+    // A body that fails in any round is a fault, but no proof against a branch before the loop.
+    if (!at->observer && ((limit && limit->most <= 0) || om_dim_is(om_in_number(at, 1), 0)))
+        om_limit_reach(at, first, at->flaws.count, OM_NEVER_REACHED);
+    else if (at->assumptions && !runs)
+        om_limit_reach(at, first, at->flaws.count, OM_PERHAPS_REACHED);
     for (size_t i = 0; i < loop.count && !failed; i++) {
         const om_shape *last = runs ? body_result(at, &loop, 1 + i) : loop.shapes[i];
         om_give_shape(at, i, count_appends(at, &loop, i, last, rounds));

@@ -104,8 +104,11 @@ void om_need_shape(om_infer *at, unsigned fails, size_t index, int rank, const o
 }
 
 static bool cannot_stretch(om_infer *at, om_dim size, om_dim to) {
-    return size != to && !om_dim_is(size, 1) && om_dim_equal(at->dims, size, to) == OM_NO &&
-           om_dim_equal(at->dims, size, om_number(at, 1)) == OM_NO;
+    // Only a sum can skip 1 within its bounds, as 2*n does; the rest need no proof tried.
+    if (!size || size == to || (size->least <= 1 && size->most >= 1 && size->kind != OM_DIM_SUM))
+        return false;
+    return om_dim_equal(at->dims, size, om_number(at, 1)) == OM_NO &&
+           om_dim_equal(at->dims, size, to) == OM_NO;
 }
 
 void om_need_stretch(om_infer *at, unsigned fails, size_t index, int rank, const om_dim *sizes) {

@@ -84,7 +84,8 @@ bool om_choose_folds(om_shape_pass *pass) {
 }
 
 static bool squeezes(const om_node *node, size_t output) {
-    const om_node *last = om_decl_value(&om_if_branch(node, OM_THEN_BRANCH)->outputs, output)->producer;
+    const om_node *last =
+        om_decl_value(&om_if_branch(node, OM_THEN_BRANCH)->outputs, output)->producer;
     return last && last->op == OM_OP_Squeeze;
 }
 

@@ -44,13 +44,19 @@ static void hold_interrupts(om_output *output) {
     }
 }
 
-static bool interrupted(const om_output *output) {
+static bool interrupted(void) {
     sigset_t pending;
     sigpending(&pending);
     for (size_t i = 0; i < OM_COUNT(interrupts); i++)
-        if (sigismember(&pending, interrupts[i]) && sigismember(&output->held, interrupts[i]))
+        if (sigismember(&pending, interrupts[i]))
             return true;
     return false;
+}
+
+static void remove_hidden(om_output *output) {
+    if (output->hidden)
+        unlink(output->hidden);
+    output->hidden = NULL;
 }
 
 static void close_output(void *resource) {
@@ -59,10 +65,8 @@ static void close_output(void *resource) {
         close(output->source);
     if (output->descriptor >= 0)
         close(output->descriptor);
-    if (output->hidden)
-        unlink(output->hidden);
     output->source = output->descriptor = -1;
-    output->hidden = NULL;
+    remove_hidden(output);
     pthread_sigmask(SIG_UNBLOCK, &output->held, NULL);
     sigemptyset(&output->held);
 }
@@ -150,7 +154,7 @@ om_output *om_output_open(om_ctx *ctx, const char *path) {
 static void prepare_to_write(om_output *output, uint64_t size) {
     if (size > output->most - output->written)
         fail_to_write(output, EFBIG);
-    if (output->hidden && interrupted(output))
+    if (output->hidden && interrupted())
         fail_to_write(output, EINTR);
 }
 
@@ -327,8 +331,11 @@ void om_output_commit(om_output *const *outputs, size_t count) {
             unlink(outputs[--i]->path);
         fail_to_write(output, error);
     }
-    while (count > 0)
-        close_output(outputs[--count]);
+    // No hidden name may be left when the first of them lets interrupts through.
+    for (size_t i = 0; i < count; i++)
+        remove_hidden(outputs[i]);
+    for (size_t i = 0; i < count; i++)
+        close_output(outputs[i]);
 }
 
 typedef struct whole_file {

@@ -267,6 +267,13 @@ static void encode_function(om_encoder *encoder, const om_function *function) {
     om_put_end(writer, mark);
 }
 
+static void encode_metadata(om_writer *writer, const om_model *model) {
+    om_metadata metadata = om_model_metadata(writer->ctx, model);
+    for (size_t i = 0; i < metadata.count; i++)
+        if (!metadata.items[i].superseded || !model->unique_metadata)
+            om_put_bytes(writer, OM_PB_MODEL_METADATA, metadata.items[i].source);
+}
+
 om_writer om_encode_model(om_ctx *ctx, const om_model *model, om_placer *place, void *user) {
     om_encoder encoder = {{.ctx = ctx, .origin = model->source}, model, place, user, 0};
     om_writer *writer = &encoder.writer;
@@ -278,6 +285,7 @@ om_writer om_encode_model(om_ctx *ctx, const om_model *model, om_placer *place, 
         om_put_bytes(writer, OM_PB_MODEL_PRODUCER_VERSION, model->producer_version);
     encode_graph(&encoder, OM_PB_MODEL_GRAPH, model->graph);
     encode_imports(writer, OM_PB_MODEL_IMPORT, model->imports, model->source);
+    encode_metadata(writer, model);
     for (size_t i = 0; i < model->functions.count; i++)
         encode_function(&encoder, model->functions.items[i]);
     om_put_others(writer, model->source,
@@ -285,6 +293,6 @@ om_writer om_encode_model(om_ctx *ctx, const om_model *model, om_placer *place, 
                             .bytes = OM_BIT(OM_PB_MODEL_PRODUCER) |
                                      OM_BIT(OM_PB_MODEL_PRODUCER_VERSION) |
                                      OM_BIT(OM_PB_MODEL_GRAPH) | OM_BIT(OM_PB_MODEL_IMPORT) |
-                                     OM_BIT(OM_PB_MODEL_FUNCTION)});
+                                     OM_BIT(OM_PB_MODEL_METADATA) | OM_BIT(OM_PB_MODEL_FUNCTION)});
     return encoder.writer;
 }

@@ -30,6 +30,15 @@ om_model *om_model_read(om_ctx *ctx, const om_file *file);
 void om_model_write(om_model *model, const char *path);
 om_str om_model_encode(om_model *model);
 
+typedef struct om_metadata_entry {
+    om_str key, source;
+    bool superseded; // by a later one with the same key
+} om_metadata_entry;
+typedef OM_VEC(om_metadata_entry) om_metadata;
+
+// The model's own metadata_props, read on demand.
+om_metadata om_model_metadata(om_ctx *ctx, const om_model *model);
+
 // The parts of a node that only reports need, read on demand. Empty if absent.
 om_str om_node_doc(const om_node *node);
 om_str om_node_metadata(const om_node *node, const char *key);

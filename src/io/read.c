@@ -277,10 +277,30 @@ om_model *om_model_read(om_ctx *ctx, const om_file *file) {
         case OM_TAG(OM_PB_MODEL_METADATA, OM_WIRE_BYTES):
         case OM_TAG(OM_PB_MODEL_TRAINING, OM_WIRE_BYTES):
         case OM_TAG(OM_PB_MODEL_CONFIGURATION, OM_WIRE_BYTES):
+            om_read_part(&reading, field.bytes);
             om_read_opaque(&reading, "the model's metadata", field.bytes);
             break;
         }
     }
     om_read_end(&reading, "the model", reader);
     return model;
+}
+
+om_metadata om_model_metadata(om_ctx *ctx, const om_model *model) {
+    om_metadata metadata = {0};
+    om_reader reader = om_reader_of(model->source);
+    for (om_field field; om_wire_next(&reader, &field);) {
+        if (field.tag != OM_TAG(OM_PB_MODEL_METADATA, OM_WIRE_BYTES))
+            continue;
+        om_metadata_entry entry = {om_wire_string(field.bytes, OM_PB_ENTRY_KEY), field.bytes,
+                                   false};
+        OM_PUSH(ctx, metadata, entry);
+    }
+    om_map later = {0};
+    for (size_t i = metadata.count; i-- > 0;) {
+        void **slot = om_map_slot(ctx, &later, metadata.items[i].key);
+        metadata.items[i].superseded = *slot != NULL;
+        *slot = &metadata.items[i];
+    }
+    return metadata;
 }

@@ -19,8 +19,9 @@ cmake --build $work --parallel "$(getconf _NPROCESSORS_ONLN)" --target "$@" >/de
 for target; do
     mkdir -p "$work/found/$target"
     log=$work/$target.log
+    # The entropic schedule would take half of the time.
     if ! "$work/$target" "$work/found/$target" "$work/seeds/$target" -seed="${SEED:-1}" \
-        -max_total_time="$seconds" -max_len=16384 -timeout=20 -rss_limit_mb=2048 \
+        -max_total_time="$seconds" -max_len=16384 -entropic=0 -timeout=20 -rss_limit_mb=2048 \
         -artifact_prefix="$work/$target-" 2>"$log"; then
         tail -n 80 "$log"
         exit 1

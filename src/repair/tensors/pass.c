@@ -1,4 +1,3 @@
-#include "base/limits.h"
 #include "ir/edit.h"
 #include "repair/passes.h"
 #include "repair/tensors/tensors.h"
@@ -87,20 +86,9 @@ static void check_tensor(void *user, om_tensor_site site) {
     tensor->elem = tensor->parts[0].elem;
 }
 
-static void check_file_size(om_run *run) {
-    if (run->model->source.len <= OM_MAX_MESSAGE)
-        return;
-    om_fault *fault = om_fault_add(run, OM_CODE_MODEL_TOO_LARGE, NULL, OM_BY_BOTH,
-                                   "the file has %zu bytes, and protobuf reads at most 2 GiB",
-                                   run->model->source.len);
-    // The writer moves them out of any edited model of this size.
-    if (om_fault_repair(run, fault, OM_EXACT, "move the weights to external data"))
-        om_touch_graph(run->model->graph);
-}
-
 void om_pass_tensors(om_run *run) {
     om_tensor_check check = {.run = run, .files = {.ctx = run->ctx, .model = run->model->file}};
-    check_file_size(run);
+    om_check_container(run);
     om_model_each_tensor(run->model, check_tensor, &check);
     if (check.any_external) {
         om_sum_up_data_files(&check);

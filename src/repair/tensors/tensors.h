@@ -30,6 +30,8 @@ bool om_check_tensor_dims(om_tensor_check *check, om_tensor *tensor);
 // These need a sound type and sound dimensions.
 void om_check_inline_data(om_tensor_check *check, om_tensor *tensor);
 void om_check_external_data(om_tensor_check *check, om_tensor *tensor);
+// The file as a whole: its size and its metadata.
+void om_check_container(om_run *run);
 // Once all tensors are checked.
 void om_check_external_operands(om_tensor_check *check);
 void om_sum_up_data_files(om_tensor_check *check);

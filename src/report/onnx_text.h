@@ -4,7 +4,7 @@
 
 #include "ir/graph.h"
 
-// For a small model with plain names, fresh from om_model_read. The text form has no way to spell
+// For a repro, fresh from om_model_read. The text form has no way to spell
 // some malformed parts, such as an attribute without a type: `exact` says whether there were none.
 const char *om_model_text(const om_model *model, bool *exact);
 

@@ -3,7 +3,13 @@
 #include "io/attr_fields.h"
 #include "wire/write.h"
 
-enum { MOST_ELEMENTS = 16, MOST_INTS = 64, MOST_BLANKS = 4, LONGEST_SETTING = 64 };
+enum {
+    MOST_ELEMENTS = 16,
+    MOST_BYTES = 256,
+    MOST_INTS = 64,
+    MOST_BLANKS = 4,
+    LONGEST_SETTING = 64
+};
 
 static const char *const PUBLIC_DOMAINS[] = {
     "ai.onnx.ml",          "ai.onnx.contrib",          "ai.onnx.training",
@@ -112,59 +118,86 @@ om_decl *om_disguise_decl(om_disguise *disguise, const om_decl *decl) {
     return copy;
 }
 
-static bool has_wrong_length(om_ctx *ctx, const om_tensor *tensor) {
-    int64_t size = om_tensor_size(tensor);
-    if (size < 0 || tensor->sparse || tensor->external)
-        return false;
-    om_str bytes;
-    return tensor->raw.ptr ? tensor->raw.len != (uint64_t)size
-                           : !om_tensor_bytes(ctx, tensor, &bytes);
+static void put_zeros(om_writer *writer, uint32_t list, uint64_t count) {
+    for (uint64_t i = 0; i < count; i++) {
+        if (list == OM_PB_TENSOR_STRINGS)
+            om_put_bytes(writer, list, om_str_of(""));
+        else if (list == OM_PB_TENSOR_DOUBLES)
+            om_put_bytes(writer, list, (om_str){"\0\0\0\0\0\0\0", sizeof(double)});
+        else if (list == OM_PB_TENSOR_FLOATS)
+            om_put_float(writer, list, 0);
+        else
+            om_put_int(writer, list, 0);
+    }
 }
 
-static om_str empty_strings(om_ctx *ctx, const om_tensor *shape) {
+// An amount of data that stands to `needed` as `had` stood to `needed_before`.
+static uint64_t alike(uint64_t had, int64_t needed_before, int64_t needed) {
+    if (needed_before == needed && had <= MOST_BYTES)
+        return had;
+    uint64_t right = needed > 0 && needed <= MOST_BYTES ? (uint64_t)needed : 1;
+    return had == 0 ? 0 : had == (uint64_t)needed_before ? right : 2 * right;
+}
+
+// Zeros in the fields where `original` has its data, and as wrong in amount, if that is the fault.
+static om_tensor *zeros_like(om_ctx *ctx, om_tensor shape, const om_tensor *original) {
     om_writer writer = {.ctx = ctx};
-    for (int64_t i = 0; i < om_tensor_count(shape); i++)
-        om_put_bytes(&writer, OM_PB_TENSOR_STRINGS, om_str_of(""));
-    return om_writer_join(&writer);
+    for (int32_t i = 0; i < shape.rank; i++)
+        om_put_int(&writer, OM_PB_TENSOR_DIMS, shape.dims[i]);
+    om_put_int(&writer, OM_PB_TENSOR_ELEM, shape.elem);
+    int64_t entries = om_tensor_entries(original);
+    uint64_t had = original->uncounted ? (uint64_t)entries : original->entries;
+    for (uint32_t list = OM_PB_TENSOR_FLOATS; list <= OM_PB_TENSOR_UINT64S; list++)
+        if (original->lists & 1u << list)
+            put_zeros(&writer, list, alike(had, entries, om_tensor_entries(&shape)));
+    if (original->raw.ptr) {
+        size_t size = alike(original->raw.len, om_tensor_size(original), om_tensor_size(&shape));
+        om_put_bytes(&writer, OM_PB_TENSOR_RAW, (om_str){om_alloc(ctx, size, 1), size});
+    }
+    shape.source = om_writer_join(&writer);
+    return om_copy(ctx, &shape, 1, sizeof shape);
 }
 
-om_tensor *om_blank_tensor(om_ctx *ctx, om_tensor shape, bool wrong_length) {
-    om_tensor *copy = om_copy(ctx, &shape, 1, sizeof shape);
-    copy->edited = true;
+om_tensor *om_blank_tensor(om_ctx *ctx, om_tensor shape) {
     double ones[MOST_ELEMENTS];
     for (size_t i = 0; i < MOST_ELEMENTS; i++)
         ones[i] = 1;
-    int64_t size = om_tensor_size(copy);
-    const om_tensor *filled =
-        size < 0 || wrong_length
-            ? NULL
-            : om_tensor_of_reals(ctx, copy->elem, copy->rank, copy->dims, ones);
-    if (filled) {
-        copy->raw = filled->raw;
-    } else if (copy->elem == OM_STRING) {
-        copy->source = empty_strings(ctx, copy);
-    } else {
-        size_t element = (om_elem_about(copy->elem)->bits + 7u) / 8;
-        size_t length = (size < 0 ? 0 : (size_t)size) + (wrong_length ? element : 0);
-        copy->raw = (om_str){om_alloc(ctx, length, 1), length};
-    }
-    return copy;
+    int64_t count = om_tensor_count(&shape);
+    om_tensor *filled =
+        count < 0 ? NULL : om_tensor_of_reals(ctx, shape.elem, shape.rank, shape.dims, ones);
+    if (filled)
+        return filled;
+    om_tensor sound = shape;
+    sound.lists = (uint16_t)(1u << om_elem_list(shape.elem));
+    sound.uncounted = true;
+    return zeros_like(ctx, shape, &sound);
+}
+
+static bool is_malformed(om_ctx *ctx, const om_tensor *tensor) {
+    om_str bytes;
+    if (tensor->sparse || tensor->external)
+        return false;
+    if (tensor->raw.ptr)
+        return tensor->lists || tensor->raw.len != (uint64_t)om_tensor_size(tensor);
+    return tensor->lists != 1u << om_elem_list(tensor->elem) ||
+           !om_tensor_bytes(ctx, tensor, &bytes);
 }
 
 om_tensor *om_disguise_tensor(om_disguise *disguise, const om_tensor *tensor) {
     om_ctx *ctx = disguise->ctx;
     int64_t *dims = om_copy(ctx, tensor->dims, (size_t)tensor->rank, sizeof *dims);
     om_tensor copy = {.dims = dims, .rank = tensor->rank, .elem = tensor->elem};
+    bool is_large = om_is_large_tensor(tensor);
+    for (int32_t i = 0; is_large && i < tensor->rank; i++)
+        dims[i] = 1;
+    if (is_malformed(ctx, tensor))
+        return zeros_like(ctx, copy, tensor);
     bool is_index = tensor->elem == OM_INT64 || tensor->elem == OM_INT32 || tensor->elem == OM_BOOL;
     om_str raw;
-    if (om_is_large_tensor(tensor)) {
-        for (int32_t i = 0; i < tensor->rank; i++)
-            dims[i] = 1;
-    } else if ((is_index || disguise->keep_numbers) && om_tensor_bytes(ctx, tensor, &raw)) {
-        copy.raw = raw.len ? raw : om_str_of("");
-        return om_copy(ctx, &copy, 1, sizeof copy);
-    }
-    return om_blank_tensor(ctx, copy, has_wrong_length(ctx, tensor));
+    if (is_large || !(is_index || disguise->keep_numbers) || !om_tensor_bytes(ctx, tensor, &raw))
+        return om_blank_tensor(ctx, copy);
+    copy.raw = raw.len ? raw : om_str_of("");
+    return om_copy(ctx, &copy, 1, sizeof copy);
 }
 
 static om_str disguise_string(om_str attr_name, om_str text) {

@@ -27,8 +27,8 @@ om_str om_disguise_attr_name(om_disguise *disguise, om_str name);
 bool om_is_public_operator(const om_disguise *disguise, const om_node *node);
 // Without a name.
 om_decl *om_disguise_decl(om_disguise *disguise, const om_decl *decl);
-// Ones, with the type and the few elements of `shape`; or one element too many.
-om_tensor *om_blank_tensor(om_ctx *ctx, om_tensor shape, bool wrong_length);
+// Ones, with the type and the few elements of `shape`.
+om_tensor *om_blank_tensor(om_ctx *ctx, om_tensor shape);
 // Small integer tensors are shapes and axes, and keep their numbers. Others become ones.
 om_tensor *om_disguise_tensor(om_disguise *disguise, const om_tensor *tensor);
 // `node` is NULL unless the attribute belongs to a public operator. Graphs are left to the caller.

@@ -101,7 +101,7 @@ static om_value *make_stand_in(cutter *c, const om_value *fact) {
         add_node(c->body, c->last_constant ? c->last_constant->next : c->body->first, "Constant",
                  NULL, constant);
     om_node_set_attr(node, "value", OM_ATTR_TENSOR)->t =
-        tensor ? om_disguise_tensor(&c->disguise, tensor) : om_blank_tensor(c->ctx, blank, false);
+        tensor ? om_disguise_tensor(&c->disguise, tensor) : om_blank_tensor(c->ctx, blank);
     return constant;
 }
 

@@ -71,9 +71,7 @@ static void put_location(om_page *page, const om_location *location, const char 
     if (place || location->scope)
         om_put(page, "%r<code>%s</code>%r", place ? "" : "module ", place ? place : location->scope,
                node ? ", " : "");
-    if (node)
-        om_put(page, "node <code>%s</code>", node);
-    om_put(page, "</p>\n");
+    om_put(page, "%s</p>\n", node);
     if (!location->excerpt)
         return;
     om_str line = om_str_of(location->excerpt);
@@ -93,7 +91,7 @@ static void put_findings(om_page *page, const om_report *report, om_findings fin
                i < MOST_OPEN ? " open" : "");
         om_put(page, "<code class=\"tone\" title=\"%s\">%r[%r]</code> %s</summary>\n", code->title,
                om_severity(report, finding), code->name, om_headline(ctx, report, finding));
-        put_location(page, &finding->location, finding->node);
+        put_location(page, &finding->location, om_node_text(ctx, finding));
         om_put_diagram(page, finding);
         put_details(page, om_finding_details(ctx, report, finding));
         om_put(page, "</details>\n");

@@ -75,6 +75,7 @@ static void add_finding(om_text *out, const om_report *report, const om_finding 
     om_json_string(out, "node", finding->node);
     om_json_string(out, "op_type", finding->op_type);
     om_json_string(out, "value", finding->value);
+    om_json_string(out, "function", finding->function);
     add_location(out, &finding->location);
     om_json_open(out, "rejected_by", '[');
     for (size_t bit = 0; bit < OM_COUNT(REJECTERS); bit++)

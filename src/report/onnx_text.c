@@ -127,7 +127,10 @@ static void print_tensor(printer *p, const om_tensor *tensor, const om_str *name
     // A repro has only blanks in the typed fields.
     for (size_t i = 0; !tensor->raw.ptr && i < tensor->entries; i++)
         PRINT(p, "%s%s", comma(i), tensor->elem == OM_STRING ? "\"\"" : "0");
-    print_raw(p, tensor->elem, tensor->raw);
+    if (tensor->elem == OM_STRING)
+        p->exact &= !tensor->raw.ptr;
+    else
+        print_raw(p, tensor->elem, tensor->raw);
     p->exact &=
         !tensor->lists || (!tensor->raw.ptr && tensor->lists == 1u << om_elem_list(tensor->elem));
     PRINT(p, "}");

@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "check/shapes.h"
+#include "plan/rank.h"
 #include "plan/source.h"
 #include "report/onnx_text.h"
 #include "wire/onnx.h"
@@ -55,6 +56,23 @@ static const char *op_type(om_report *report, const om_node *node) {
     return node ? om_report_keep(report, as_written(node->graph->model->ctx, node)->op_type) : NULL;
 }
 
+// TorchScript ends an underline before the expression's closing brackets.
+static size_t balanced_width(const char *code, size_t width) {
+    ptrdiff_t open = 0;
+    for (size_t i = 0; i < width; i++)
+        open += (code[i] == '(') - (code[i] == ')');
+    while (open-- > 0 && code[width] == ')')
+        width++;
+    return width;
+}
+
+static const char *function_around(om_report *report, const om_node *node) {
+    const om_function *function = node ? node->graph->function : NULL;
+    // A copy that a repair has renamed still has the original's bytes.
+    return function ? om_report_keep(report, om_wire_string(function->source, OM_PB_FUNCTION_NAME))
+                    : NULL;
+}
+
 om_location om_report_location(om_report *report, const om_node *node) {
     om_source source = om_node_source(node);
     om_location location = {
@@ -67,7 +85,7 @@ om_location om_report_location(om_report *report, const om_node *node) {
     // A zero byte in the excerpt ends our copy of it.
     if (location.excerpt && source.column + source.width <= strlen(location.excerpt)) {
         location.column = source.column;
-        location.width = source.width;
+        location.width = balanced_width(location.excerpt + source.column, source.width);
     }
     return location;
 }
@@ -115,6 +133,7 @@ static om_findings findings_of(om_report *report, om_fault *const *faults, size_
             .message = keep(report, fault->message),
             .node = label(report, fault->node),
             .op_type = op_type(report, fault->node),
+            .function = function_around(report, fault->node),
             .value = fault->value ? om_report_keep(report, fault->value->name) : NULL,
             .repair = keep(report, fault->repair),
             .advice = keep(report, fault->advice),
@@ -134,7 +153,7 @@ void om_report_add_run(om_report *report, const om_run *run) {
     report->exporter = run->exporter;
     report->grade = om_run_grade(run);
     report->edited = run->model->edited;
-    report->faults = findings_of(report, run->faults.items, run->faults.count, false);
+    report->faults = findings_of(report, om_faults_ranked(run), run->faults.count, false);
     report->warnings = findings_of(report, run->warnings.items, run->warnings.count, true);
     for (size_t i = 0; i < run->changed_outputs.count; i++) {
         const om_type_change *change = &run->changed_outputs.items[i];
@@ -204,6 +223,9 @@ void om_report_add_repro(om_report *report, const om_repro *repro) {
     if (!exact)
         OM_PUSH(report->ctx, report->notes,
                 "the text form cannot spell what is malformed here, so share the file");
+    if (repro->has_moved)
+        OM_PUSH(report->ctx, report->notes,
+                "it has this kind of fault at another node than the model");
     if (repro->has_numbers)
         OM_PUSH(
             report->ctx, report->notes,

@@ -42,6 +42,7 @@ typedef struct om_meaning {
 typedef struct onnxmend_fault {
     om_code code;
     const char *message, *node, *op_type, *value, *repair, *advice;
+    const char *function; // the model's own, in which `node` lies
     om_location location;
     OM_VEC(om_hop) path;
     size_t more_uses;

@@ -53,20 +53,18 @@ static const char *caption_of(om_ctx *ctx, const om_finding *finding) {
 }
 
 static void put_location(om_page *page, const om_finding *finding, const char *style) {
+    om_ctx *ctx = page->text.ctx;
     const om_location *location = &finding->location;
-    if (location->file) {
-        om_put(page, "  %c-->%c %s:%z", BLUE, PLAIN, location->file, location->line);
-        if (!location->width && finding->node)
-            om_put(page, " (node %s)", finding->node);
-        om_put(page, "\n");
-        if (location->excerpt)
-            put_excerpt(page, location, style, caption_of(page->text.ctx, finding));
-    } else if (location->scope) {
-        om_put(page, "  %c-->%c module %s", BLUE, PLAIN, location->scope);
-        om_put(page, finding->node ? " (node %s)\n" : "\n", finding->node);
-    } else if (finding->node) {
-        om_put(page, "  %c-->%c node %s\n", BLUE, PLAIN, finding->node);
-    }
+    const char *place = om_location_text(ctx, location), *node = om_node_text(ctx, finding);
+    if (!place && location->scope)
+        place = om_format(ctx, "module %s", location->scope);
+    if (!place && !node)
+        return;
+    om_put(page, "  %c-->%c %s", BLUE, PLAIN, place ? place : node);
+    // An underline has the node as its caption.
+    om_put(page, place && node && !location->width ? " (%s)\n" : "\n", node);
+    if (location->excerpt)
+        put_excerpt(page, location, style, caption_of(ctx, finding));
 }
 
 static void put_details(om_page *page, om_details details, const char *indent) {

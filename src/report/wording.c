@@ -46,6 +46,12 @@ const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_fin
                                                                            : path;
 }
 
+const char *om_node_text(om_ctx *ctx, const om_finding *finding) {
+    if (finding->node && finding->function)
+        return om_format(ctx, "node %s in function %s", finding->node, finding->function);
+    return finding->node ? om_format(ctx, "node %s", finding->node) : NULL;
+}
+
 const char *om_location_text(om_ctx *ctx, const om_location *location) {
     return location->file ? om_format(ctx, "%s:%zu", location->file, location->line) : NULL;
 }

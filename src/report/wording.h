@@ -15,6 +15,8 @@ const char *om_headline(om_ctx *ctx, const om_report *report, const om_finding *
 // What code scanners annotate: the source file or else the model, from the current folder if it
 // lies under that. `finding` may be NULL.
 const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_finding *finding);
+// "node Max_3 in function Clamp", or NULL.
+const char *om_node_text(om_ctx *ctx, const om_finding *finding);
 // "swin.py:13", or NULL.
 const char *om_location_text(om_ctx *ctx, const om_location *location);
 

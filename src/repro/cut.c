@@ -1,6 +1,7 @@
 #include "repro/cut.h"
 
 #include "check/shapes.h"
+#include "check/types.h"
 #include "io/model.h"
 #include "ir/edit.h"
 #include "repro/anonymous.h"
@@ -13,6 +14,8 @@ enum { INTEGER_CONSTANT_OPSET = 9 };
 typedef struct cutter {
     om_ctx *ctx;
     const om_cut_plan *plan;
+    const om_model *draft;
+    om_str cause;
     om_disguise disguise;
     om_model *model;
     om_graph *body;   // the copy in the making: the main graph or a function's body
@@ -112,7 +115,7 @@ static om_value *stand_in(cutter *c, const om_graph *graph, om_str name) {
     if (!definer || om_map_get_id(&c->defined, key))
         return NULL;
     if (!om_map_get_id(&c->stand_ins, key)) {
-        om_value *value = make_stand_in(c, om_map_get_id(&c->plan->inputs.values, key));
+        om_value *value = make_stand_in(c, om_map_get_id(&c->plan->facts.values, key));
         *om_map_slot_id(c->ctx, &c->stand_ins, key) = value;
     }
     return om_map_get_id(&c->stand_ins, key);
@@ -139,7 +142,7 @@ static om_str operator_alias(cutter *c, om_str domain, om_str name, om_str overl
 }
 
 static void copy_attrs(cutter *c, const om_node *node, om_node *copy, bool is_public) {
-    const om_node *instance = om_map_get_id(&c->plan->inputs.nodes, (uintptr_t)node->source.ptr);
+    const om_node *instance = om_map_get_id(&c->plan->facts.nodes, (uintptr_t)node->source.ptr);
     copy->attrs = OM_ARRAY(c->ctx, om_attr, node->attr_count);
     for (size_t i = 0; i < node->attr_count; i++) {
         const om_attr *attr = &node->attrs[i];
@@ -180,6 +183,8 @@ static void copy_node(cutter *c, const om_node *node, om_graph *graph) {
     for (size_t i = 0; i < node->output_count; i++)
         copy->outputs[i] = renamed(c, node->names[node->input_count + i]);
     om_node_link(copy, graph, NULL);
+    if (node == c->plan->cause && node->output_count)
+        c->cause = copy->outputs[node->output_count - 1]->name;
 }
 
 static void copy_decl(cutter *c, const om_decl *decl, om_value *value, om_decls *list) {
@@ -249,35 +254,59 @@ static void copy_function(cutter *c, const om_function *function) {
     OM_PUSH(c->ctx, c->model->functions, copy);
 }
 
-static void expose(cutter *c, const om_node *node, bool even_if_used) {
-    for (size_t i = 0; i < node->output_count; i++) {
-        om_str name = node->names[node->input_count + i];
-        om_value *value = renamed(c, name);
-        if (!name.len || (!even_if_used && om_map_get_id(&c->used, om_hash(value->name))))
-            continue;
-        uint64_t key = om_scoped_name(node->graph, name);
-        const om_value *fact = om_map_get_id(&c->plan->outputs.values, key);
-        if (!fact || !fact->type)
-            fact = om_map_get_id(&c->plan->inputs.values, key);
-        mark(c, &c->used, om_hash(value->name));
-        OM_PUSH(c->ctx, c->body->outputs, declare(c, fact, value));
+static void add_output(cutter *c, om_value *value, const om_value *fact) {
+    om_decl *decl = named(OM_NEW(c->ctx, om_decl), value);
+    decl->rank = -1;
+    if (c->draft) {
+        const om_value *drafted = om_decls_value(&c->draft->graph->outputs, c->body->outputs.count);
+        decl = declare(c, drafted && om_value_rank(drafted) >= 0 ? drafted : fact, value);
+        if (drafted && drafted->type)
+            decl->type = drafted->type;
     }
+    OM_PUSH(c->ctx, c->body->outputs, decl);
+}
+
+static bool has_value_info(const om_graph *graph, om_str name) {
+    for (size_t i = 0; i < graph->value_infos.count; i++)
+        if (om_str_eq(graph->value_infos.items[i]->name, name))
+            return true;
+    return false;
+}
+
+// Runtimes skip what no output needs, and let an output's declaration overrule value_info.
+static void expose(cutter *c, om_str name, bool is_result, bool even_if_used) {
+    om_value *value = renamed(c, name);
+    if (!name.len || (!even_if_used && om_map_get_id(&c->used, om_hash(value->name))))
+        return;
+    mark(c, &c->used, om_hash(value->name));
+    if (!is_result || has_value_info(c->body, value->name))
+        value = add_node(c->body, NULL, "Identity", value, fresh_value(c, "y"))->outputs[0];
+    add_output(c, value,
+               om_map_get_id(&c->plan->facts.values, om_scoped_name(c->plan->root, name)));
+}
+
+static void expose_results(cutter *c, const om_node *node, bool even_if_used) {
+    for (size_t i = 0; i < node->output_count; i++)
+        expose(c, node->names[node->input_count + i], true, even_if_used);
 }
 
 static void add_outputs(cutter *c) {
     om_parts parts = kept_in(c, c->plan->root);
     const om_node *last = NULL;
-    for (size_t i = 0; i < parts.count; i++)
+    for (size_t i = 0; i < parts.count; i++) {
         if (parts.items[i]->kind == OM_PART_NODE)
-            expose(c, last = parts.items[i]->node, false);
+            expose_results(c, last = parts.items[i]->node, false);
+        else if (parts.items[i]->kind == OM_PART_INITIALIZER)
+            expose(c, parts.items[i]->initializer->name, false, false);
+    }
     if (last && !c->body->outputs.count)
-        expose(c, last, true);
+        expose_results(c, last, true);
     if (c->body->first)
         return;
     // A fault of the model as a whole still needs a graph that computes something.
     om_value *input = make_stand_in(c, NULL), *output = fresh_value(c, "y");
     add_node(c->body, NULL, "Identity", input, output);
-    OM_PUSH(c->ctx, c->body->outputs, declare(c, NULL, output));
+    add_output(c, output, NULL);
 }
 
 static int by_position(const void *first, const void *second) {
@@ -333,9 +362,10 @@ static void copy_header(cutter *c) {
     }
 }
 
-om_str om_cut(om_ctx *ctx, const om_cut_plan *plan, om_parts kept) {
+om_cut om_cut_make(om_ctx *ctx, const om_cut_plan *plan, om_parts kept, const om_model *draft) {
     const om_model *original = plan->inventory->model;
-    cutter c = {ctx, plan, .disguise = {ctx, plan->options, .keep_numbers = plan->keep_numbers},
+    cutter c = {ctx, plan, draft,
+                .disguise = {ctx, plan->options, .keep_numbers = plan->keep_numbers},
                 .model = OM_NEW(ctx, om_model)};
     *c.model = (om_model){.ctx = ctx, .edited = true};
     sort_parts(&c, kept);
@@ -347,5 +377,5 @@ om_str om_cut(om_ctx *ctx, const om_cut_plan *plan, om_parts kept) {
     for (size_t i = 0; i < original->functions.count; i++)
         if (om_map_get_id(&c.functions, (uintptr_t)original->functions.items[i]))
             copy_function(&c, original->functions.items[i]);
-    return om_model_encode(c.model);
+    return (om_cut){om_model_encode(c.model), c.cause};
 }

@@ -10,11 +10,18 @@ typedef struct om_cut_plan {
     const om_options *options;
     om_exporter exporter;
     const om_graph *root; // becomes the main graph; it may be a branch, or a function's body
-    om_facts inputs, outputs;
+    om_facts facts;
+    const om_node *cause; // may be NULL
     bool name_nodes, keep_numbers;
 } om_cut_plan;
 
-// The serialized model.
-om_str om_cut(om_ctx *ctx, const om_cut_plan *plan, om_parts kept);
+typedef struct om_cut {
+    om_str bytes;
+    om_str cause; // the new name of its last result; empty if it was dropped
+} om_cut;
+
+// Only the passes can tell the types of the new outputs. So the first cut leaves those out, and the
+// second takes them from `draft`: the first one, once repaired.
+om_cut om_cut_make(om_ctx *ctx, const om_cut_plan *plan, om_parts kept, const om_model *draft);
 
 #endif

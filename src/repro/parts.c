@@ -134,9 +134,12 @@ om_part *om_inventory_find(const om_inventory *inventory, const om_node *node) {
 
 const om_graph *om_inventory_definer(const om_inventory *inventory, const om_graph *graph,
                                      om_str name) {
-    while (graph && !om_map_get_id(&inventory->defined, om_scoped_name(graph, name)))
-        graph = graph->owner ? graph->owner->graph : NULL;
-    return graph;
+    for (; graph; graph = graph->owner ? graph->owner->graph : NULL) {
+        const om_graph *definer = om_map_get_id(&inventory->defined, om_scoped_name(graph, name));
+        if (definer)
+            return definer;
+    }
+    return NULL;
 }
 
 typedef struct spread {

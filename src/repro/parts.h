@@ -39,7 +39,7 @@ typedef struct om_inventory {
 om_inventory *om_inventory_take(om_ctx *ctx, const om_file *file);
 // The part for a node of any run over the same file, or NULL.
 om_part *om_inventory_find(const om_inventory *inventory, const om_node *node);
-// The graph, from `graph` outwards, that defines `name`; or NULL.
+// The graph that defines `name`, from `graph` of any run outwards; or NULL.
 const om_graph *om_inventory_definer(const om_inventory *inventory, const om_graph *graph,
                                      om_str name);
 om_function *om_inventory_callee(const om_inventory *inventory, const om_node *node);

@@ -8,6 +8,7 @@ typedef struct om_repro {
     om_model *model; // fresh from om_model_read
     om_code code;
     size_t other_faults; // that could not be cut away
+    bool has_moved;      // no cut has the fault at the same node
     bool has_numbers;    // the fault depends on small floating-point constants, so they were kept
 } om_repro;
 

@@ -59,6 +59,7 @@ static void add_alternatives(om_text *out, const om_finding *finding) {
         const om_meaning *meaning = &finding->meanings.items[i];
         om_json_open(out, NULL, '{');
         om_json_count(out, "number", meaning->number);
+        om_json_count(out, "question", meaning->question);
         om_json_string(out, "repair", meaning->repair);
         om_json_string(out, "source", meaning->source);
         om_json_bool(out, "applied", meaning->applied && finding->fixed);

@@ -113,9 +113,10 @@ static void add_details(om_report *report, om_finding *finding, const om_fault *
         om_consequence consequence = {label(report, symptom->node), keep(report, symptom->message)};
         OM_PUSH(ctx, finding->consequences, consequence);
     }
-    for (size_t i = 0; i < fault->alternatives.count; i++) {
+    for (size_t i = 0, question = 0; i < fault->alternatives.count; i++) {
         const om_alternative *other = fault->alternatives.items[i];
-        om_meaning meaning = {other->number, keep(report, other->repair),
+        question += i == 0 || other->choice.place != fault->alternatives.items[i - 1]->choice.place;
+        om_meaning meaning = {other->number, question, keep(report, other->repair),
                               keep(report, other->source), other->applied};
         OM_PUSH(ctx, finding->meanings, meaning);
     }

@@ -34,6 +34,7 @@ typedef struct om_consequence {
 
 typedef struct om_meaning {
     size_t number;
+    size_t question; // from 1; a fault may leave several open, each with one meaning applied
     const char *repair, *source;
     bool applied;
 } om_meaning;

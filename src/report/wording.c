@@ -115,6 +115,8 @@ static void add_meanings(om_ctx *ctx, om_details *details, const om_finding *fin
         add(ctx, details, "alternatives", "pick another with --choose N");
     for (size_t i = 0; i < finding->meanings.count; i++) {
         const om_meaning *meaning = &finding->meanings.items[i];
+        if (i && meaning->question != meaning[-1].question)
+            add(ctx, details, "and", "one of these");
         const char *mark = meaning->applied && finding->fixed ? " (taken)" : "";
         add(ctx, details, NULL,
             om_format(ctx, "%zu. %s%s", meaning->number, or_blank(meaning->repair), mark));

@@ -106,7 +106,7 @@ SECRET_MODELS = {
         secret (float[2] secret_x) => (float[2] secret_y) {
             secret_y = Add(secret_x, secret_gone)
         }""",
-    "unknown-operator": """
+    "custom-operator": """
         <ir_version: 8, opset_import: ["": 17, "secret": 1]>
         secret (float[2] secret_x) => (float[2] secret_y) {
             secret_y = secret.Secret <secret = "secret", mode = "secret", w = [0.125]> (secret_x)

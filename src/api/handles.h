@@ -16,6 +16,9 @@ struct onnxmend_options {
     om_ctx *ctx;
     om_options values;  // all but the target, which each job resolves
     const char *target; // NULL for the default
+    // The default's name, once a job has searched for the runtime: that takes longer than checking
+    // a small model. Jobs on any thread may fill it in, and all find the same.
+    _Atomic(const char *) found_target;
 };
 
 struct onnxmend_report {
@@ -25,6 +28,8 @@ struct onnxmend_report {
 };
 
 extern const om_options om_default_options;
+// `options` may be NULL.
+om_target om_options_target(om_ctx *ctx, const onnxmend_options *options);
 
 // NULL when memory is out.
 onnxmend_report *om_report_new(om_job job, const char *name);

@@ -9,8 +9,8 @@
 
 typedef struct job {
     const onnxmend_model *model;
-    const char *target;   // as spelt; NULL for the default
-    const char *argument; // the value for `why`, the fault for `repro`
+    const onnxmend_options *asked; // may be NULL
+    const char *argument;          // the value for `why`, the fault for `repro`
     om_options options;
     onnxmend_report *report;
     const om_file *file;
@@ -20,7 +20,8 @@ static void check(om_ctx *ctx, const job *job) {
     om_report *content = &job->report->content;
     om_report_add_run(content, om_mend(ctx, job->file, &job->options));
     if (job->file->folder)
-        content->command = om_fix_command(content->ctx, content->model, job->target, &job->options);
+        content->command = om_fix_command(content->ctx, content->model,
+                                          job->asked ? job->asked->target : NULL, &job->options);
 }
 
 static void fix(om_ctx *ctx, const job *job) {
@@ -63,8 +64,7 @@ static void work(om_ctx *ctx, void *argument) {
     };
     job *job = argument;
     om_report *content = &job->report->content;
-    const char *installed = job->target ? NULL : om_ort_installed_version(ctx, &job->options);
-    job->options.target = om_target_parse(ctx, job->target ? job->target : "ort", installed);
+    job->options.target = om_options_target(ctx, job->asked);
     content->target = om_report_keep(content, om_str_of(job->options.target.name));
     // The path is the report's copy, since the result may be written after the model is freed.
     job->file = job->model->in_memory ? om_file_of_bytes(ctx, job->model->bytes)
@@ -79,7 +79,7 @@ static onnxmend_report *run(om_job kind, const onnxmend_model *model,
         return NULL;
     job job = {
         .model = model,
-        .target = options ? options->target : NULL,
+        .asked = options,
         .argument = argument,
         .options = options ? options->values : om_default_options,
         .report = report,

@@ -27,6 +27,17 @@ static const char *text_of(om_ctx *ctx, const setting *setting) {
     return om_cstr(ctx, om_str_of(setting->text));
 }
 
+om_target om_options_target(om_ctx *ctx, const onnxmend_options *options) {
+    const char *known = !options ? NULL : options->target ? options->target : options->found_target;
+    if (known)
+        return om_target_parse(ctx, known, NULL);
+    const om_options *values = options ? &options->values : &om_default_options;
+    om_target target = om_target_parse(ctx, "ort", om_ort_installed_version(ctx, values));
+    if (options)
+        ((onnxmend_options *)options)->found_target = target.name; // which lies in a static table
+    return target;
+}
+
 onnxmend_options *onnxmend_options_new(void) {
     onnxmend_options *options = malloc(sizeof *options);
     om_ctx *ctx = options ? om_ctx_new() : NULL;
@@ -62,6 +73,7 @@ onnxmend_status onnxmend_options_set_target(onnxmend_options *options, const cha
 static void set_ort_library(om_ctx *ctx, void *argument) {
     const setting *setting = argument;
     setting->options->values.ort_library = text_of(ctx, setting);
+    setting->options->found_target = NULL;
 }
 
 onnxmend_status onnxmend_options_set_ort_library(onnxmend_options *options, const char *path) {

@@ -13,11 +13,13 @@ TOOLS := $(abspath $(VENV))/bin
 CMAKE := $(shell cmake --version >/dev/null 2>&1 && command -v cmake || echo $(TOOLS)/cmake)
 C_FILES = $(shell find cli examples include src tests -name '*.[ch]' ! -name '*.gen.*')
 
+MAKEFLAGS += --no-print-directory
+
 .PHONY: all demo test golden lint format bench fuzz install clean
 
 all: | $(CMAKE)
-	$(CMAKE) -S . -B $(BUILD) $(CMAKE_FLAGS)
-	$(CMAKE) --build $(BUILD) --parallel $(JOBS) >$(BUILD)/build.log || { cat $(BUILD)/build.log; exit 1; }
+	$(CMAKE) -S . -B $(BUILD) -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_FLAGS)
+	$(CMAKE) --build $(BUILD) --parallel $(JOBS)
 
 # The first check finds the fault, and so exits with 1.
 demo: all

@@ -13,6 +13,7 @@ from helpers import (
     ort_error,
     outputs,
     parse,
+    run,
     session,
 )
 
@@ -369,3 +370,21 @@ def test_of_two_declarations_that_disagree_the_output_stays(save):
 def test_no_shape_is_invented(save):
     result, _ = fix(save("g (float[] x) => (float[] y) { y = Relu(x) }"))
     assert (result.returncode, result.codes) == (1, ["missing-shape", "missing-shape"])
+
+
+def test_fixed_size_that_the_optimizer_believes_is_a_warning(save):
+    path = save("g (float[n,4] x) => (int64[2] y) <float[1,4] a> { a = Relu(x) y = Shape(a) }")
+    x = np.zeros((3, 4), "f")
+    assert outputs(path, x=x)[0].tolist() == [1, 4]
+    result = check(path)
+    assert (result.codes, result.warning_codes) == ([], ["stale-shape"])
+    run("infer", path, "-o", path)
+    assert outputs(path, x=x)[0].tolist() == [3, 4]
+
+
+def test_wrong_width_after_an_operator_that_onnx_does_not_infer_is_no_fault(save):
+    model = parse("""<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 3]>
+    g (float[n,1] x) => (float[n,1] y) {
+        y = ai.onnx.ml.LinearRegressor<targets=2, coefficients=[1.0, 2.0]>(x) }""")
+    assert_sound(model)
+    assert check(save(model)).codes == []

@@ -130,16 +130,6 @@ static record inherit(auditor *a, const om_node *node, bool *informed) {
     return all;
 }
 
-// ONNX's inference keeps fixed sizes, and knows the contents of constants alone.
-static const om_shape *as_onnx_knows(auditor *a, const om_value *value, const om_shape *shape) {
-    const om_node *node = value->producer;
-    if (node && node->op != OM_OP_Constant && shape && shape->data)
-        shape = om_shape_element(a->dims, shape);
-    if (shape && shape->sequence)
-        shape = om_shape_sequence(a->dims, om_shape_element(a->dims, shape), NULL);
-    return om_shape_forget(a->dims, shape, 0);
-}
-
 static const om_shape *merge(auditor *a, const om_shape *shape, const om_claim *claim) {
     const om_shape *declared = claim->declared;
     om_type type = claim->decl->type;
@@ -198,13 +188,18 @@ static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const o
 static void watch_reader(auditor *a, const om_node *node) {
     const om_value *read = om_node_input(node, 0);
     const record *about = read ? &a->records[read->id] : NULL;
-    if (!about || !about->suspect || !om_shapes_clash(read->shape, about->truth))
+    if (!about || !about->suspect || !read->shape || !about->truth || about->truth->rank < 0)
         return;
-    for (int i = 0; i < read->shape->rank; i++)
+    bool wrong = om_shapes_clash(read->shape, about->truth), narrow = false;
+    for (int i = 0; i < read->shape->rank; i++) {
         if (!om_dim_fixed(read->shape->dims[i]))
             return;
-    blame(a, about->suspect, OM_BY_RUN, node,
-          "ONNX Runtime's optimizer takes this node's result from the declaration");
+        narrow |= !wrong && about->truth->dims[i] && about->truth->dims[i]->source;
+    }
+    about->suspect->narrow |= narrow;
+    if (wrong || narrow)
+        blame(a, about->suspect, wrong ? OM_BY_RUN : 0, node,
+              "ONNX Runtime's optimizer takes this node's result from the declaration");
 }
 
 // onnx.checker ignores every shape error that follows an unknown operator in its graph.
@@ -231,7 +226,7 @@ static const om_shape *see(om_observer *observer, om_value *value, const om_shap
     about->unchecked = is_unchecked(a, value);
     if (node && node->op == OM_OP_Shape)
         watch_reader(a, node);
-    shape = as_onnx_knows(a, value, shape);
+    shape = om_as_onnx_knows(a->dims, value, shape);
     // A shape that is unknown, or known in full to be right, owes nothing to a doubtful claim.
     if (!shape || shape == om_shape_element(a->dims, about->truth))
         about->suspect = NULL;

@@ -18,12 +18,13 @@ struct om_claim {
     const char *harm;         // what happens there
     unsigned rejected_by;     // 0 if it does no harm
     bool wrong;               // inference proves it so
-    bool confirmed;           // inference proves all of it
+    bool narrow;    // it fixes a size that follows the inputs, and a Shape node believes it
+    bool confirmed; // inference proves all of it
     bool is_model_output;
 };
 
 typedef struct om_audit {
-    OM_VEC(om_claim *) claims; // the wrong or rejected ones, in the order of the nodes
+    OM_VEC(om_claim *) claims; // the wrong, narrow or rejected ones, in the order of the nodes
     om_flaws load_flaws;       // what ONNX's inference refuses, through no fault of a claim
     const bool *informed;      // by value id: ONNX's inference knows it better for some claim
 } om_audit;
@@ -34,6 +35,10 @@ om_audit om_audit_claims(const om_infer *truth, const om_graphs *graphs, bool th
 // Declares what is known instead. False if that is not enough for a model's output.
 bool om_claim_can_correct(const om_claim *claim);
 void om_claim_correct(const om_claim *claim);
+
+// onnx_view.c: what is left of `shape` for ONNX's inference, which keeps only fixed sizes and knows
+// the contents of constants alone.
+const om_shape *om_as_onnx_knows(om_dims *dims, const om_value *value, const om_shape *shape);
 
 // declare.c
 // Whether a declaration of this type has a place for a shape that we infer.

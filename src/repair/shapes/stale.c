@@ -9,7 +9,7 @@ static const char *describe(om_ctx *ctx, const om_claim *claim) {
     const char *start =
         om_format(ctx, "%s%.*s is declared with shape %s", claim->is_model_output ? "output " : "",
                   OM_S(value->name), om_decl_shape_text(ctx, claim->decl));
-    if (claim->wrong)
+    if ((claim->wrong || claim->narrow) && om_value_rank(value) >= 0)
         return om_format(ctx, "%s, but has %s", start, om_value_shape_text(ctx, value));
     if (claim->victim || !claim->computed || claim->computed->rank < 0)
         return om_format(ctx, "%s, which does not fit the rest of the model", start);
@@ -99,6 +99,8 @@ static bool settle_harmless_claims(om_shape_pass *pass) {
             warning = om_warning_add(run, OM_CODE_STALE_SHAPE, claim->decl->value->producer, "%s",
                                      describe(run->ctx, claim));
             warning->value = claim->decl->value;
+            if (claim->harm)
+                om_fault_symptom(run, warning, claim->victim, "%s", claim->harm);
             om_fault_note(run, warning, "no loader notices; `onnxmend infer` corrects it");
         }
     }

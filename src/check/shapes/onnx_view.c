@@ -1,0 +1,75 @@
+// How much of a node's result ONNX's own inference works out. Our rules go further, and a wrong
+// declaration that only they can see through stops no model from loading.
+#include "check/shapes/claims.h"
+
+#include "ops/schema.h"
+
+typedef enum demand {
+    NO_DEMAND,
+    ALL_SHAPES, // it gives nothing unless every input has a known rank
+    CONSTANTS,  // nor unless, in addition, every integer input is a constant
+    NEVER,
+} demand;
+
+static const uint8_t DEMANDS[OM_OP_COUNT] = {
+    [OM_OP_AffineGrid] = ALL_SHAPES,
+    [OM_OP_Col2Im] = ALL_SHAPES,
+    [OM_OP_Concat] = ALL_SHAPES,
+    [OM_OP_DepthToSpace] = ALL_SHAPES,
+    [OM_OP_EyeLike] = ALL_SHAPES,
+    [OM_OP_Flatten] = ALL_SHAPES,
+    [OM_OP_Gemm] = ALL_SHAPES,
+    [OM_OP_GridSample] = ALL_SHAPES,
+    [OM_OP_NegativeLogLikelihoodLoss] = ALL_SHAPES,
+    [OM_OP_SpaceToDepth] = ALL_SHAPES,
+    [OM_OP_BlackmanWindow] = CONSTANTS,
+    [OM_OP_CenterCropPad] = CONSTANTS,
+    [OM_OP_HammingWindow] = CONSTANTS,
+    [OM_OP_HannWindow] = CONSTANTS,
+    [OM_OP_MelWeightMatrix] = CONSTANTS,
+    [OM_OP_STFT] = CONSTANTS,
+    [OM_OP_CastMap] = NEVER,
+    [OM_OP_DictVectorizer] = NEVER,
+    [OM_OP_FeatureVectorizer] = NEVER,
+    [OM_OP_GroupNormalization] = NEVER,
+    [OM_OP_Imputer] = NEVER,
+    [OM_OP_LinearRegressor] = NEVER,
+    [OM_OP_Normalizer] = NEVER,
+    [OM_OP_SVMClassifier] = NEVER,
+    [OM_OP_SVMRegressor] = NEVER,
+    [OM_OP_Scaler] = NEVER,
+};
+
+static demand demand_of(const om_node *node) {
+    switch (node->op) {
+    case OM_OP_LabelEncoder:
+    case OM_OP_TreeEnsembleClassifier:
+    case OM_OP_TreeEnsembleRegressor:
+        return node->schema->since == 1 ? NEVER : NO_DEMAND;
+    default:
+        return (demand)DEMANDS[node->op];
+    }
+}
+
+static bool gives_up(const om_node *node) {
+    demand needs = node->schema ? demand_of(node) : NO_DEMAND;
+    for (uint32_t i = 0; needs != NO_DEMAND && i < node->input_count; i++) {
+        const om_value *input = node->inputs[i];
+        if (input && (!input->shape || (needs == CONSTANTS && !input->shape->data &&
+                                        om_type_kind(input->type) == OM_KIND_INTEGER)))
+            return true;
+    }
+    const om_value *parts = node->op == OM_OP_Split ? om_node_input(node, 1) : NULL;
+    return needs == NEVER || (parts && !(parts->shape && parts->shape->data));
+}
+
+const om_shape *om_as_onnx_knows(om_dims *dims, const om_value *value, const om_shape *shape) {
+    const om_node *node = value->producer;
+    if (!shape || (node && gives_up(node)))
+        return NULL;
+    if (shape->sequence)
+        shape = om_shape_sequence(dims, om_shape_element(dims, shape), NULL);
+    else if (node && node->op != OM_OP_Constant)
+        shape = om_shape_element(dims, shape);
+    return om_shape_forget(dims, shape, 0);
+}

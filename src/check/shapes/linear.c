@@ -24,19 +24,24 @@ void om_rule_mat_mul(om_infer *at) {
     om_give(at, 0, rank, sizes);
 }
 
+// Since opset 29, A may have any axes before its last, and transA swaps the last two.
 void om_rule_gemm(om_infer *at) {
-    bool flip_a = om_attr_int(at->node, "transA", 0), flip_b = om_attr_int(at->node, "transB", 0);
-    bool batched = om_since(at) >= 29 && !flip_a;
-    // ONNX Runtime's kernel would take a list for A, which its loader refuses if it can tell.
+    bool any_rank = om_since(at) >= 29;
+    // ONNX Runtime's older kernel takes a list for A too, which its loader refuses if it can tell.
     bool list = om_in(at, 0) && om_in(at, 0)->rank == 1;
-    const om_shape *a = om_need_rank(at, list ? OM_FAILS_LOAD : OM_FAILS_ALL, 0, batched ? 1 : 2,
-                                     batched ? OM_MAX_SHAPE_RANK : 2);
+    const om_shape *a = om_need_rank(at, list ? OM_FAILS_LOAD : OM_FAILS_ALL, 0, any_rank ? 1 : 2,
+                                     any_rank ? OM_MAX_SHAPE_RANK : 2);
     const om_shape *b = om_need_rank(at, OM_FAILS_ALL, 1, 2, 2);
-    need_inner(at, OM_FAILS_RUN, om_size(a, flip_a ? 0 : -1), om_size(b, flip_b));
-    if (!a && (batched || at->refused))
+    if (!a && (any_rank || at->refused))
         return;
-    om_sizes sizes = {om_size(a, flip_a)};
-    int rank = batched ? om_copy_sizes(sizes, a) : 2;
+    om_sizes sizes = {0};
+    int rank = a ? om_copy_sizes(sizes, a) : 2;
+    if (rank > 1 && om_attr_int(at->node, "transA", 0)) {
+        sizes[rank - 2] = om_size(a, -1);
+        sizes[rank - 1] = om_size(a, -2);
+    }
+    bool flip_b = om_attr_int(at->node, "transB", 0);
+    need_inner(at, OM_FAILS_RUN, sizes[rank - 1], om_size(b, flip_b));
     sizes[rank - 1] = om_size(b, !flip_b);
     size_t before = at->flaws.count;
     om_need_stretch(at, OM_FAILS_RUN, 2, rank, sizes);

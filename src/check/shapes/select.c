@@ -18,6 +18,8 @@ void om_rule_top_k(om_infer *at) {
         k = NULL;
     }
     sizes[axis] = k;
+    if (at->observer && !k)
+        memset(sizes, 0, sizeof sizes);
     om_give(at, 0, x->rank, sizes);
     om_give(at, 1, x->rank, sizes);
 }

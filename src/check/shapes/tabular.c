@@ -87,7 +87,8 @@ void om_rule_feature_extractor(om_infer *at) {
                       om_text_of(at, indices->data[i]), om_text_of(at, om_size(x, -1)));
     om_sizes sizes;
     om_copy_sizes(sizes, x);
-    sizes[x->rank - 1] = indices ? om_dim_product(at->dims, indices->dims, indices->rank) : NULL;
+    bool counted = indices && (indices->rank > 0 || !at->observer);
+    sizes[x->rank - 1] = counted ? om_dim_product(at->dims, indices->dims, indices->rank) : NULL;
     om_give(at, 0, x->rank, sizes);
 }
 

@@ -141,6 +141,23 @@ static void supply_hidden_size(om_versions *v, om_node *node) {
         om_node_set_attr(node, "hidden_size", OM_ATTR_INT)->i = size;
 }
 
+static void mend_saturation(om_versions *v, om_node *node) {
+    int64_t to = om_attr_int(node, "to", OM_FLOAT8E4M3FN);
+    if (om_attr_int(node, "saturate", 1) || (to >= OM_FLOAT8E4M3FN && to <= OM_FLOAT8E5M2FNUZ) ||
+        to >= OM_FLOAT4E2M1)
+        return;
+    om_finding finding = {
+        .code = OM_CODE_ATTRIBUTE_VALUE,
+        .node = node,
+        .rejected_by = OM_BY_ORT,
+        .runtime_quirk = true,
+        .message = om_format(v->ctx, "%s has saturate=0, which is only for casts to 8-bit floats",
+                             om_node_label(node)),
+        .repair = "remove saturate"};
+    if (om_finding_add(v->findings, finding)->fixed)
+        om_node_remove_attr(node, "saturate");
+}
+
 void om_mend_attribute_values(om_versions *v, om_node *node) {
     for (uint32_t i = 0; i < node->attr_count && node->op; i++) {
         const om_attr *attr = &node->attrs[i];
@@ -151,6 +168,10 @@ void om_mend_attribute_values(om_versions *v, om_node *node) {
                 mend_choice(v, node, attr, &CHOICES[k]);
     }
     switch (node->op) {
+    case OM_OP_Cast:
+        if (node->attr_count > 1)
+            mend_saturation(v, node);
+        break;
     case OM_OP_Constant:
         mend_constant(v, node);
         break;

@@ -276,6 +276,8 @@ void om_mend_encodings(om_versions *v, om_node *node, const om_schema *schema) {
         const om_attr_spec *spec = schema ? spec_in_any_version(schema, attr) : NULL;
         if (spec && spec->kind != attr->kind)
             om_mend_kind(v, node, attr, spec->kind, om_form_rejecters(schema));
+        else if (node->callee && attr->kind == OM_ATTR_UNSET)
+            continue; // the function's nodes will tell its kind
         else if (attr->name.len && !is_well_encoded(attr))
             mend_encoding(v, node, attr);
     }

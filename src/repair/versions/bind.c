@@ -57,13 +57,28 @@ static bool mend_form(om_versions *v, om_node *node, const om_schema *schema) {
     return fits && om_has_required_attributes(v, node, schema);
 }
 
+// Empty names at the end of the inputs say nothing, and may hide another version's form.
+static bool is_other_form_when_trimmed(om_node *node, const om_schema *schema, int64_t opset) {
+    om_node trimmed = *node;
+    while (trimmed.input_count && !trimmed.inputs[trimmed.input_count - 1])
+        trimmed.input_count--;
+    const om_schema *form = om_form_nearest(&trimmed, opset);
+    if (!form || form == schema)
+        return false;
+    node->input_count = trimmed.input_count;
+    om_touch_node(node);
+    return true;
+}
+
 static void bind_standard(om_versions *v, om_node *node, const om_schema *newest, int64_t opset) {
     const om_schema *schema = newest;
     while (schema->since > opset && om_schema_previous(schema))
         schema = om_schema_previous(schema);
     om_mend_encodings(v, node, schema);
     om_mend_unknown_attributes(v, node, schema, false);
-    if (bind_to_nearest_form(v, node, opset) || !mend_form(v, node, schema))
+    if (bind_to_nearest_form(v, node, opset))
+        return;
+    if (!is_other_form_when_trimmed(node, schema, opset) && !mend_form(v, node, schema))
         return;
     if (!bind_to_nearest_form(v, node, opset))
         report_misfit(v, node, schema);

@@ -174,6 +174,10 @@ static bool check_attributes(checker *c, om_node *call) {
         if (attr && attr->ref.len)
             need_attribute(c, call, attr->ref, need->kind, need->required);
     }
+    // The function has no use for one that is still without a kind, so any will do.
+    for (uint32_t i = 0; i < call->attr_count; i++)
+        if (call->attrs[i].kind == OM_ATTR_UNSET)
+            om_mend_kind(v, call, &call->attrs[i], OM_ATTR_INT, OM_BY_BOTH);
     return true;
 }
 

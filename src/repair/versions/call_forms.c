@@ -95,11 +95,11 @@ static void learn_from_operator(checker *c, om_node *node) {
     }
 }
 
-static bool report(om_versions *v, const om_node *call, const char *problem, const char *repair,
-                   om_grade grade) {
+static bool report(om_versions *v, const om_node *call, unsigned by, const char *problem,
+                   const char *repair, om_grade grade) {
     om_finding finding = {.code = OM_CODE_CALL_MISMATCH,
                           .node = call,
-                          .rejected_by = OM_BY_ORT,
+                          .rejected_by = by,
                           .message = om_format(v->ctx, "%s %s", om_node_label(call), problem),
                           .repair = repair,
                           .grade = grade,
@@ -116,7 +116,7 @@ static bool check_inputs(checker *c, om_node *call) {
         for (size_t i = formals->count; i < call->input_count; i++)
             if (call->inputs[i])
                 grade = OM_GUESS;
-        if (!report(v, call,
+        if (!report(v, call, OM_BY_ORT,
                     om_format(v->ctx, "passes %u input%s to %.*s, which takes %zu",
                               call->input_count, om_plural(call->input_count), OM_S(name),
                               formals->count),
@@ -129,7 +129,7 @@ static bool check_inputs(checker *c, om_node *call) {
         if (!c->required[formals->items[i]->value->id])
             continue;
         if (!om_node_input(call, i))
-            return report(v, call,
+            return report(v, call, OM_BY_ORT,
                           om_format(v->ctx, "leaves out input '%.*s', which %.*s needs",
                                     OM_S(formals->items[i]->name), OM_S(name)),
                           NULL, OM_EXACT);
@@ -146,7 +146,7 @@ static bool check_outputs(om_versions *v, om_node *call) {
     if (call->output_count > count)
         repair =
             om_uses_outputs_from(v, call, count) ? NULL : "remove the unused outputs at the end";
-    if (!report(v, call,
+    if (!report(v, call, OM_BY_ORT,
                 om_format(v->ctx, "takes %u output%s from %.*s, which gives %zu",
                           call->output_count, om_plural(call->output_count),
                           OM_S(call->callee->name), count),
@@ -164,12 +164,14 @@ static bool check_attributes(checker *c, om_node *call) {
     for (size_t i = 0; i < wanted->attrs.count; i++) {
         const attr_need *need = wanted->attrs.items[i];
         om_attr *attr = om_node_own_attr(call, om_cstr(v->ctx, need->name));
-        if (need->required && (!attr || (attr->ref.len && !call->graph->function)))
-            return report(v, call,
-                          om_format(v->ctx, "leaves out attribute %.*s, which %.*s needs",
-                                    OM_S(need->name), OM_S(call->callee->name)),
-                          NULL, OM_EXACT);
-        if (attr && !om_mend_kind(v, call, attr, need->kind, OM_BY_ORT))
+        if (need->required && (!attr || (attr->ref.len && !call->graph->function))) {
+            const char *problem = om_format(v->ctx, "leaves out attribute %.*s, which %.*s needs",
+                                            OM_S(need->name), OM_S(call->callee->name));
+            return report(v, call, OM_BY_BOTH, problem, NULL, OM_EXACT);
+        }
+        // A reference is replaced whole, so the kind that it states does not count.
+        bool is_passed_on = attr && attr->ref.len && attr->kind != OM_ATTR_UNSET;
+        if (attr && !is_passed_on && !om_mend_kind(v, call, attr, need->kind, OM_BY_ORT))
             return false;
         if (attr && attr->ref.len)
             need_attribute(c, call, attr->ref, need->kind, need->required);

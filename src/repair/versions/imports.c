@@ -66,19 +66,18 @@ static bool meaning_may_change(const om_versions *v, const om_nodes *nodes, int6
 // Readers take the last entry for a domain, but the checker does not take ai.onnx for "", and the
 // runtime looks at every entry's number. Returns whether `earlier` can go.
 static bool merge_imports(om_versions *v, om_graph *body, om_import earlier, om_import *last) {
-    if (earlier.version == last->version || !om_newest_opset(earlier.domain)) {
-        if (!is_too_new(v, earlier) || is_too_new(v, *last))
-            return true;
-    }
-    om_nodes nodes = nodes_of_domain(body, earlier.domain);
+    if (earlier.version == last->version)
+        return true;
+    om_nodes nodes = {0};
+    if (om_newest_opset(earlier.domain))
+        nodes = nodes_of_domain(body, earlier.domain);
     size_t misfits = count_misfits(&nodes, earlier.version);
     bool prefers_earlier = misfits < count_misfits(&nodes, last->version);
-    unsigned by = prefers_earlier ? OM_BY_BOTH : 0;
-    if (prefers_earlier && last->domain.len > earlier.domain.len)
-        by = OM_BY_ORT;
-    if (!prefers_earlier && misfits && last->domain.len > earlier.domain.len)
+    bool checker_takes_earlier = last->domain.len > earlier.domain.len;
+    unsigned by = prefers_earlier ? OM_BY_ORT : 0;
+    if (checker_takes_earlier ? misfits > 0 : prefers_earlier)
         by |= OM_BY_CHECKER;
-    if (is_too_new(v, earlier) && !is_too_new(v, *last))
+    if (is_too_new(v, earlier) && !is_too_new(v, *last) && !om_str_is(earlier.domain, "ai.onnx"))
         by |= OM_BY_ORT;
     if (!by)
         return true;

@@ -81,8 +81,8 @@ static const om_node *first_to_differ(om_versions *v, om_graph *body, om_import 
     for (size_t i = 0; i < nodes.count; i++) {
         const om_node *node = nodes.items[i];
         if (node->schema && om_same_domain(node->domain, own.domain) &&
-            !om_map_get_id(&v->converter->exempt, (uintptr_t)node) &&
-            node->schema != om_schema_find(v->target, node->domain, node->op_type, opset))
+            om_schema_find(v->target, node->domain, node->op_type, own.version) !=
+                om_schema_find(v->target, node->domain, node->op_type, opset))
             return node;
     }
     return NULL;

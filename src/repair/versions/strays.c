@@ -264,6 +264,13 @@ static void find_old_group_norms(om_versions *v) {
     }
 }
 
+// A repair of the opset may have brought it to where the node is.
+static bool is_still_astray(const om_node *node) {
+    return node->schema &&
+           (node->schema != standard_at(node, om_graph_opset(node->graph, node->domain)) ||
+            !om_form_fits(node, node->schema));
+}
+
 void om_settle_strays(om_versions *v) {
     find_old_group_norms(v);
     om_nodes *left = &v->strays;
@@ -276,7 +283,7 @@ void om_settle_strays(om_versions *v) {
             om_node *node = left->items[i];
             if (!om_same_domain(node->domain, s.domain))
                 left->items[others++] = node;
-            else if (node->schema)
+            else if (is_still_astray(node))
                 OM_PUSH(v->ctx, s.strays, node);
         }
         left->count = others;

@@ -1,4 +1,4 @@
-# Short names for the usual jobs. CMake does the building; it is fetched with pip if it is missing.
+# Short names for the usual jobs. CMake does the building; pip fetches it if it is missing or old.
 PYTHON ?= python3
 BUILD ?= build
 VENV ?= .venv
@@ -10,7 +10,8 @@ PYTEST_FLAGS ?=
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 TOOLS := $(abspath $(VENV))/bin
-CMAKE := $(shell cmake --version >/dev/null 2>&1 && command -v cmake || echo $(TOOLS)/cmake)
+CMAKE := $(shell cmake --version 2>/dev/null | grep -qE 'version (3\.(1[89]|[2-9][0-9])|[4-9])' \
+    && command -v cmake || echo $(TOOLS)/cmake)
 C_FILES = $(shell find cli examples include src tests -name '*.[ch]' ! -name '*.gen.*')
 
 MAKEFLAGS += --no-print-directory

@@ -115,6 +115,10 @@ static void put_findings(om_page *page, const om_report *report, om_findings fin
             om_put(page, "%r: %z\n", om_code_about(code)->name, seen[code]);
 }
 
+static bool is_same_line(const om_location *a, const om_location *b) {
+    return a->file && b->file && a->line == b->line && strcmp(a->file, b->file) == 0;
+}
+
 static void put_reasons(om_page *page, const char *topic, om_reasons reasons, bool of_type) {
     om_put(page, "\n%c%r%c\n", BOLD, topic, PLAIN);
     for (size_t i = 0; i < reasons.count; i++) {
@@ -122,7 +126,8 @@ static void put_reasons(om_page *page, const char *topic, om_reasons reasons, bo
         const char *fact = of_type ? reason->type : reason->shape;
         om_put(page, "  %c%r%c %s is %c%s%c: %s\n", BLUE, i ? "<-" : " =", PLAIN, reason->value,
                BOLD, fact ? fact : "unknown", PLAIN, reason->because);
-        if (reason->location.file)
+        // One source line often gives many nodes.
+        if (reason->location.file && !(i && is_same_line(&reason[-1].location, &reason->location)))
             om_put(page, "       at %s:%z%r%s\n", reason->location.file, reason->location.line,
                    reason->location.excerpt ? ": " : "", reason->location.excerpt);
     }

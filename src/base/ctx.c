@@ -1,5 +1,7 @@
 #include "base/ctx.h"
 
+#include "base/os_pages.h"
+
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,6 +22,7 @@ enum { FIRST_BLOCK = 32 << 10, LARGEST_BLOCK = 4 << 20 };
 
 typedef struct block {
     struct block *older;
+    size_t size; // with this header
     uint64_t bytes[];
 } block;
 
@@ -41,6 +44,24 @@ struct om_ctx {
     char *message;
 };
 
+static bool in_large_pages(size_t size) {
+    return LARGEST_BLOCK > 0 && size >= OM_LARGE_PAGE;
+}
+
+static block *new_block(size_t size) {
+    block *fresh = in_large_pages(size) ? om_os_pages(size) : calloc(1, size);
+    if (fresh)
+        fresh->size = size;
+    return fresh;
+}
+
+static void free_block(block *old) {
+    if (in_large_pages(old->size))
+        om_os_free_pages(old, old->size);
+    else
+        free(old);
+}
+
 om_ctx *om_ctx_new(void) {
     om_ctx *ctx = calloc(1, sizeof *ctx);
     if (ctx)
@@ -57,7 +78,7 @@ void om_ctx_free(om_ctx *ctx) {
         call->release(call->resource);
     while (ctx->blocks) {
         block *older = ctx->blocks->older;
-        free(ctx->blocks);
+        free_block(ctx->blocks);
         ctx->blocks = older;
     }
     free(ctx->message);
@@ -89,14 +110,14 @@ static void *try_alloc(om_ctx *ctx, size_t bytes) {
     }
     // A large request gets a block of its own, so the current block's room is not lost.
     bool own_block = padded > ctx->block_size / 4;
-    block *fresh = calloc(1, sizeof(block) + (own_block ? bytes : ctx->block_size));
+    block *fresh = new_block(own_block ? sizeof(block) + bytes : ctx->block_size);
     if (!fresh)
         return NULL;
     fresh->older = ctx->blocks;
     ctx->blocks = fresh;
     if (!own_block) {
         ctx->next = (char *)fresh->bytes + padded;
-        ctx->room = ctx->block_size - padded;
+        ctx->room = ctx->block_size - sizeof(block) - padded;
         if (ctx->block_size != LARGEST_BLOCK)
             ctx->block_size *= 2;
     }

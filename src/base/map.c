@@ -50,6 +50,11 @@ void *om_map_get(const om_map *map, om_str key) {
     return map->count ? find(map, key, (uint32_t)om_hash(key))->value : NULL;
 }
 
+void om_map_prefetch(const om_map *map, om_str key) {
+    if (map->capacity)
+        __builtin_prefetch(&map->entries[om_hash(key) & (map->capacity - 1)]);
+}
+
 static om_map_entry *insert(om_ctx *ctx, om_map *map, om_str key) {
     om_map_reserve(ctx, map, map->count + 1);
     uint32_t hash = (uint32_t)om_hash(key);

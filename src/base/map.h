@@ -25,6 +25,9 @@ void *om_map_get(const om_map *map, om_str key);
 // The key's bytes must outlive the map.
 void **om_map_slot(om_ctx *ctx, om_map *map, om_str key);
 
+// Starts to fetch the key's place, so that a look-up soon after does not wait for memory.
+void om_map_prefetch(const om_map *map, om_str key);
+
 // The same for numbers, such as addresses.
 void *om_map_get_id(const om_map *map, uint64_t id);
 void **om_map_slot_id(om_ctx *ctx, om_map *map, uint64_t id);

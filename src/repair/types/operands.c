@@ -445,6 +445,9 @@ static void settle_results(const visit *v, const om_binding *binding) {
             result->note->cause = result->note->size_cause;
         } else {
             om_settle_value(engine, result, v->cause ? type : 0, v->cause, v->from);
+            // The detour's type may be the meant one, and the Cast back must still go.
+            if (result && result->note->left_detour)
+                result->note->cause = v->cause;
         }
     }
 }

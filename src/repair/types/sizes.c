@@ -3,6 +3,8 @@
 #include "repair/types/size_trace.h"
 
 enum { LONGEST_PATH = 64 };
+// The options at a value that int() may have stood around.
+enum { LIKELIEST, CUT, KEEP };
 
 static om_size *size_of(const om_size_trace *trace, const om_value *value) {
     return &trace->sizes[value->id];
@@ -130,7 +132,7 @@ static bool use_takes_integer(const om_size_trace *trace, const om_node *node, o
         if (i == use.index || !value_has_fraction(trace, other, false))
             continue;
         if (!other->producer || om_value_tensor(other) || !om_is_size_arithmetic(other->producer) ||
-            om_chosen(trace->engine->run, cut_place(other->producer)))
+            om_chosen(trace->engine->run, cut_place(other->producer)) == KEEP)
             return false;
     }
     return true;
@@ -215,7 +217,7 @@ static void offer(const om_size_trace *trace, om_finding *finding, const om_node
     for (int option = !listed; option < 2 && (listed || engine->run->exploring); option++) {
         bool cut = likely_cut == (option == 0);
         om_alternative alternative = {
-            {cut_place(node), option}, .node = node, .doubt = doubt, .listed = listed,
+            {cut_place(node), !option ? LIKELIEST : cut ? CUT : KEEP}, .node = node, .doubt = doubt, .listed = listed,
             .repair = om_format(engine->ctx, cut ? "truncate %s" : "keep the fraction of %s",
                                 om_value_phrase(engine->ctx, value)),
             .source = source_of(trace, value, cut)};
@@ -234,7 +236,8 @@ static void decide_cut(om_size_trace *trace, om_node *node, om_nodes *uncut) {
     bool likely = evidence == OM_WAS_CUT ? trace->is_broken
                                          : evidence == OM_NO_EVIDENCE && is_likely_cut(trace, node);
     bool is_open = evidence == OM_NO_EVIDENCE && size->is_sensitive;
-    if (likely == (om_chosen(engine->run, cut_place(node)) == 0)) {
+    int chosen = om_chosen(engine->run, cut_place(node));
+    if (chosen == LIKELIEST ? likely : chosen == CUT) {
         om_finding *finding = blame(trace, value, "cast %s to int64");
         value->note->is_cut = size->is_integer = true;
         size->has_fraction = false;
@@ -272,7 +275,7 @@ static void warn_if_late(const om_size_trace *trace, const om_node *node) {
     const om_use *use = size_of(trace, value)->is_direct ? sensitive_use(trace, value) : NULL;
     const om_value *result = use && use->node ? result_of_use(*use) : NULL;
     if (!result || !size_of(trace, result)->is_direct || trace->is_broken ||
-        om_is_settled(trace->engine->run, cut_place(node)))
+        om_chosen(trace->engine->run, cut_place(node)))
         return;
     om_fault *warning = om_warning_add(
         trace->engine->run, OM_CODE_LATE_TRUNCATION, node,

@@ -28,6 +28,7 @@ RELEASES = (
     *("1.16.3", "1.17.3", "1.18.1", "1.19.2", "1.20.1", "1.21.1", "1.22.1", "1.23.2"),
     *("1.24.4", "1.25.1", "1.26.0", "1.27.0", "1.28.0", "1.29.0", "1.30.0", "1.31.1", "1.32.0"),
 )
+VERDICTS = {"": "OM_RUNS", "run": "OM_ONLY_LOADS", "load": "OM_REFUSED"}
 STANDARD = standard_schemas()
 STANDARD_BY_KEY = {(schema.domain, schema.name, schema.since): schema for schema in STANDARD}
 
@@ -38,6 +39,15 @@ class Findings(NamedTuple):
     newest_ir: int
     newest_opsets: dict[str, int]
     support: dict[Schema, Support]
+
+
+class Row(NamedTuple):
+    """An `om_kernel`, but for its releases."""
+
+    box: Box
+    setting: Setting
+    gaps: int
+    stage: str  # that fails, if any
 
 
 @functools.cache
@@ -98,33 +108,40 @@ class KernelWriter(SchemaWriter):
         self.limits = Pool("om_domain_limit", "limits")
 
     def setting(self, setting: Setting) -> str:
-        rows = [
-            braces(
-                quoted(name), *((quoted(value), 0) if isinstance(value, str) else ("NULL", value))
-            )
-            for name, value in setting
-        ]
+        rows = []
+        for name, value in setting:
+            if isinstance(name, int):
+                rows.append(braces(quoted(""), "NULL", name))
+            elif isinstance(value, str):
+                rows.append(braces(quoted(name), quoted(value), 0))
+            else:
+                rows.append(braces(quoted(name), "NULL", value))
         return self.settings.add([*rows, braces("NULL", "NULL", 0)] if rows else [])
 
     def kernel_list(self, schema: Schema) -> str:
-        masks: dict[tuple[Setting, Box, int], int] = defaultdict(int)
+        masks: dict[Row, int] = defaultdict(int)
         for bit, release in enumerate(self.releases):
             support = release.support.get(schema, Support({}, {}))
             for box, gaps in boxes_with_opsets(support).items():
-                masks[(), box, gaps] |= 1 << bit
-            for setting, boxes in support.refusals.items():
+                masks[Row(box, (), gaps, "")] |= 1 << bit
+            for (setting, stage), boxes in support.refusals.items():
                 for box in boxes:
-                    masks[setting, box, 0] |= 1 << bit
-        # Refusals go first, so that the first row to match decides; then the newest releases.
-        order = sorted(masks, key=lambda k: (not k[0], -masks[k], k[0], [*map(sorted, k[1])], k[2]))
+                    masks[Row(box, setting, 0, stage)] |= 1 << bit
+
+        def order(row: Row) -> tuple[object, ...]:
+            """The first row to match decides: settings, then what runs, then what only loads."""
+            types = [sorted(types) for types in row.box]
+            return not row.setting, row.stage, -masks[row], repr(row.setting), types, row.gaps
+
         rows = [
             braces(
-                self.boxes.add(map(self.type_set, box)),
-                self.setting(setting),
-                hex(gaps),
-                hex(masks[setting, box, gaps]),
+                self.boxes.add(map(self.type_set, row.box)),
+                self.setting(row.setting),
+                hex(row.gaps),
+                hex(masks[row]),
+                VERDICTS[row.stage],
             )
-            for setting, box, gaps in order
+            for row in sorted(masks, key=order)
         ]
         return braces(self.kernels.add(rows), len(rows))
 

@@ -29,11 +29,13 @@ PLACEHOLDERS: dict[int, Any] = {
     AttributeProto.STRINGS: [""],
 }
 
-Setting = tuple[tuple[str, int | str], ...]  # attributes and their values
+# Attributes and their values, or the position of an optional input and True.
+Setting = tuple[tuple[str | int, int | str], ...]
 REDUCTIONS: list[Setting] = [(("reduction", name),) for name in ("add", "mul", "min", "max")]
-# Attribute values that kernels are known to refuse, for all types or for some.
+# What kernels or function bodies are known to refuse, for all types or for some.
 SETTINGS: dict[str, list[Setting]] = {
     "BatchNormalization": [(("training_mode", 1),)],
+    "Clip": [((1, True),), ((2, True),)],
     "DFT": [(("inverse", 1), ("onesided", 1))],
     "GRU": [(("layout", 1),)],
     "LSTM": [(("layout", 1),)],
@@ -258,12 +260,17 @@ class Prober:
         kept = {name: value for name, value in example.attributes.items() if name not in probed}
         return example._replace(attributes=kept)
 
-    def example_with(self, setting: Mapping[str, Any]) -> Example:
+    def example_with(self, setting: Setting) -> Example:
         """A setting may need other data, as an inverse DFT needs complex numbers."""
-        example = self.example._replace(attributes={**self.example.attributes, **setting})
-        if not setting or self.fits(example):
+        attributes = {name: value for name, value in setting if isinstance(name, str)}
+        inputs = {name for name, _ in setting if isinstance(name, int)}
+        example = self.example._replace(attributes=self.example.attributes | attributes)
+        if not setting or (not inputs and self.fits(example)):
             return example
-        return next((e for e in self.examples if setting.items() <= e.attributes.items()), example)
+        for other in self.examples:
+            if inputs <= other.inputs.keys() and attributes.items() <= other.attributes.items():
+                return other
+        return example
 
     def fits(self, example: Example) -> bool:
         types = {
@@ -276,9 +283,9 @@ class Prober:
                 types[var] = own
         return is_valid(build(self.schema, example, types, self.schema.since))
 
-    def probe(self, types: Sequence[str], opset: int, setting: Mapping[str, Any]) -> Probe | None:
+    def probe(self, types: Sequence[str], opset: int, setting: Setting) -> Probe | None:
         """None where ONNX itself refuses the model, so that it would prove nothing."""
-        key = (tuple(types[var] for var in self.bound), opset, tuple(setting.items()))
+        key = (tuple(types[var] for var in self.bound), opset, setting)
         if key not in self.made:
             model = build(self.schema, self.example_with(setting), dict(enumerate(types)), opset)
             runnable = len(model.graph.initializer) == len(model.graph.input)

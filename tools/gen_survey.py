@@ -8,8 +8,8 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from gen_common import Schema
 from gen_probes import SETTINGS, Prober, Setting
@@ -38,7 +38,7 @@ REFUSAL = re.compile(
 
 class Support(NamedTuple):
     boxes: dict[int, list[Box]]  # by opset
-    refusals: dict[Setting, list[Box]]
+    refusals: dict[tuple[Setting, str], list[Box]]  # by setting, and the stage that fails
 
 
 def registered_boxes(schema: Schema, kernels: Iterable[Kernel]) -> list[Box]:
@@ -92,7 +92,7 @@ class Survey:
         self.outcomes: dict[bytes, Outcome] = {}
         self.log: set[str] = set()
 
-    def outcome(self, types: Combination, opset: int, setting: Mapping[str, Any]) -> Outcome | None:
+    def outcome(self, types: Combination, opset: int, setting: Setting) -> Outcome | None:
         probe = self.prober.probe(types, opset, setting)
         if probe is None:
             return None
@@ -104,7 +104,7 @@ class Survey:
         self, candidates: Iterable[Combination], opset: int, setting: Setting = ()
     ) -> dict[Combination, bool | None]:
         """Whether each runs, or None where the probe may be at fault rather than the types."""
-        outcomes = {types: self.outcome(types, opset, dict(setting)) for types in candidates}
+        outcomes = {types: self.outcome(types, opset, setting) for types in candidates}
         example_works = any(not outcome.stage for outcome in self.outcomes.values())
         verdicts: dict[Combination, bool | None] = {}
         for types, outcome in outcomes.items():
@@ -122,16 +122,26 @@ class Survey:
                 self.log.add(f"{verdict} at {outcome.stage}: {outcome.error[-200:]!r}")
         return verdicts
 
-    def refusals(self, running: set[Combination], opset: int) -> dict[Setting, list[Box]]:
-        attributes = {name for name, _, _ in self.schema.attrs}
-        found = {}
-        for listed in SETTINGS.get(self.schema.name, []) if self.prober.standard else []:
-            # An attribute that this version does not have yet counts as 0.
-            setting = tuple((name, value) for name, value in listed if value or name in attributes)
-            if attributes >= dict(setting).keys():
-                verdicts = self.verdicts(running, opset, setting)
-                found[setting] = pack(types for types, runs in verdicts.items() if runs is False)
-        return found
+    def settings(self) -> list[Setting]:
+        """Those that this version of the operator can have."""
+        known = {name for name, _, _ in self.schema.attrs} | set(range(len(self.schema.inputs)))
+        # An attribute that this version does not have yet counts as 0.
+        settings = [
+            tuple((name, value) for name, value in listed if value or name in known)
+            for listed in SETTINGS.get(self.schema.name, [])
+        ]
+        return [s for s in settings if self.prober.standard and dict(s).keys() <= known]
+
+    def refusals(
+        self, candidates: Iterable[Combination], opset: int, setting: Setting
+    ) -> dict[tuple[Setting, str], list[Box]]:
+        by_stage = defaultdict(list)
+        for types, runs in self.verdicts(candidates, opset, setting).items():
+            outcome = self.outcome(types, opset, setting)
+            # Without a setting, what is not listed at all is taken to fail on loading.
+            if runs is False and outcome and (setting or outcome.stage == "run"):
+                by_stage[outcome.stage].append(types)
+        return {(setting, stage): pack(found) for stage, found in by_stage.items()}
 
     def support(self, opsets: Sequence[int]) -> Support:
         """`opsets` are those that have this version of the schema."""
@@ -158,4 +168,7 @@ class Survey:
             verdicts = self.verdicts(rest, opset if schema.has_function else usual)
             by_body = {t for t, runs in verdicts.items() if runs or (runs is None and has_body)}
             by_opset[opset] = pack(running | by_body)
-        return Support(by_opset, self.refusals(running, usual))
+        refusals = self.refusals(by_kernel | rest, usual, ())
+        for setting in self.settings():
+            refusals |= self.refusals(combinations(by_opset[usual]), usual, setting)
+        return Support(by_opset, refusals)

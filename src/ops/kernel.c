@@ -30,14 +30,18 @@ static bool types_certain(const om_kernel *row, const om_schema *schema, const o
     return true;
 }
 
+static bool has_setting(const om_node *node, const om_setting *setting) {
+    if (!setting->name[0])
+        return om_node_input(node, (size_t)setting->number) != NULL;
+    if (setting->text)
+        return om_str_is(om_attr_string(node, setting->name, ""), setting->text);
+    return om_attr_int(node, setting->name, 0) == setting->number;
+}
+
 static bool has_settings(const om_node *node, const om_setting *setting) {
-    for (; node && setting->name; setting++) {
-        bool has = setting->text ? om_str_is(om_attr_string(node, setting->name, ""), setting->text)
-                                 : om_attr_int(node, setting->name, 0) == setting->number;
-        if (!has)
-            return false;
-    }
-    return node != NULL;
+    while (node && setting->name && has_setting(node, setting))
+        setting++;
+    return !setting->name;
 }
 
 static bool in_gap(const om_kernel *row, const om_schema *schema, const om_node *node) {
@@ -54,8 +58,8 @@ static const om_kernel *deciding_row(size_t release, const om_schema *schema, co
         const om_kernel *row = &list->rows[i];
         if (!(row->releases >> release & 1) || !types_fit(row, schema, vars))
             continue;
-        if (row->refuses ? has_settings(node, row->refuses) && types_certain(row, schema, vars)
-                         : !in_gap(row, schema, node))
+        if (row->settings ? has_settings(node, row->settings) && types_certain(row, schema, vars)
+                          : !in_gap(row, schema, node))
             return row;
     }
     return NULL;
@@ -64,7 +68,7 @@ static const om_kernel *deciding_row(size_t release, const om_schema *schema, co
 static bool release_runs(size_t release, const om_schema *schema, const om_node *node,
                          const om_type *vars) {
     const om_kernel *row = deciding_row(release, schema, node, vars);
-    return row && !row->refuses;
+    return row && row->fate == OM_RUNS;
 }
 
 static bool opset_too_new(size_t release, const om_schema *schema, const om_node *node) {
@@ -77,6 +81,14 @@ bool om_target_runs(const om_target *target, const om_schema *schema, const om_n
                     const om_type *vars) {
     return target->kind != OM_TARGET_ORT || release_runs(target->release, schema, node, vars) ||
            opset_too_new(target->release, schema, node);
+}
+
+bool om_target_loads(const om_target *target, const om_schema *schema, const om_node *node,
+                     const om_type *vars) {
+    if (om_target_runs(target, schema, node, vars))
+        return true;
+    const om_kernel *row = deciding_row(target->release, schema, node, vars);
+    return row && row->fate == OM_ONLY_LOADS;
 }
 
 // The runtime's own operator as a later release has it, if its variables are still the same.
@@ -110,10 +122,10 @@ const char *om_target_refused_setting(om_ctx *ctx, const om_target *target, cons
                                       const om_node *node, const om_type *vars) {
     const om_kernel *row =
         target->kind == OM_TARGET_ORT ? deciding_row(target->release, schema, node, vars) : NULL;
-    if (!row || !row->refuses)
+    if (!row || !row->settings || !row->settings->name[0])
         return NULL;
     om_text text = {.ctx = ctx};
-    for (const om_setting *setting = row->refuses; setting->name; setting++) {
+    for (const om_setting *setting = row->settings; setting->name; setting++) {
         om_text_printf(&text, "%s%s=", text.len ? " and " : "", setting->name);
         if (setting->text)
             om_text_printf(&text, "%s", setting->text);

@@ -26,19 +26,23 @@ extern const uint16_t om_op_slots[OM_OP_SLOTS];
 extern const om_domain_limit om_standard_domains[];
 extern const int64_t om_newest_ir;
 
-// An attribute with a value. Lists of these end with a NULL name.
+// An attribute with a value or, if `name` is empty, the input `number` being present. Lists of
+// these end with a NULL name.
 typedef struct om_setting {
     const char *name;
     const char *text; // NULL for a number
     int64_t number;
 } om_setting;
 
-// Types on which ONNX Runtime runs an operator: any member of each variable's set.
+typedef enum om_kernel_fate { OM_REFUSED, OM_ONLY_LOADS, OM_RUNS } om_kernel_fate;
+
+// What ONNX Runtime does with an operator on any member of each variable's set.
 typedef struct om_kernel {
     const om_type_set *const *sets;
-    const om_setting *refuses; // if set, the row is an exception: it fails with all of these
-    uint64_t opset_gaps;       // 1 << opset where the function body lacks a kernel
-    uint32_t releases;         // 1 << index in om_ort_releases
+    const om_setting *settings; // if set, the row is an exception for nodes that have all of these
+    uint64_t opset_gaps;        // 1 << opset where the function body lacks a kernel
+    uint32_t releases;          // 1 << index in om_ort_releases
+    om_kernel_fate fate;
 } om_kernel;
 
 // The first row that matches decides.

@@ -28,7 +28,10 @@ int64_t om_target_max_opset(const om_target *target, om_str domain);
 // the node's opset is too new for the release, which is a fault of its own.
 bool om_target_runs(const om_target *target, const om_schema *schema, const om_node *node,
                     const om_type *vars);
-// The title of the first later release for which that is true, or NULL.
+// Also true for a kernel that loads and then fails on every run, such as GRU's on double.
+bool om_target_loads(const om_target *target, const om_schema *schema, const om_node *node,
+                     const om_type *vars);
+// The title of the first later release that runs it, or NULL.
 const char *om_target_first_to_run(const om_target *target, const om_schema *schema,
                                    const om_node *node, const om_type *vars);
 // Where the types would do but the node's attributes do not, those: "layout=1". Else NULL.

@@ -1,4 +1,3 @@
-#include "check/shapes.h"
 #include "repair/passes.h"
 #include "repair/tensorrt/tensorrt.h"
 
@@ -22,7 +21,7 @@ void om_pass_tensorrt(om_run *run) {
     check_opset(run);
     for (size_t i = 0; i < OM_COUNT(rewrites); i++)
         if (rewrites[i](run))
-            om_shapes_infer(run);
+            om_fold_ifs(run);
     om_trt_check_int64(run);
     om_nodes nodes = om_model_nodes(run->model);
     for (size_t i = 0; i < nodes.count; i++) {

@@ -60,12 +60,20 @@ def test_a_bad_target_is_a_usage_error(save, spelling, advice):
 
 
 def test_a_missing_kernel_names_the_first_release_that_has_it(save):
-    model = save("g (int64[2] x) => (int64[2] y) { y = Relu(x) }")
+    model = save("g (double[2] x) => (double[2] y) { y = Cos(x) }")
     assert check(model, "--target", "onnx").returncode == 0
-    assert check(model, "--target", "ort:1.32").returncode == 0
     result = check(model, "--target", "ort:1.17")
     assert result.returncode == 1
-    assert "ONNX Runtime 1.FIRST" in result.stdout
+    assert "ONNX Runtime 1.29 is the first" in result.stdout
+    assert check(model, "--target", "ort:1.28").returncode == 1
+    assert check(model, "--target", "ort:1.29").returncode == 0
+
+
+def test_a_kernel_that_only_loads_is_a_fault_of_the_run(save):
+    path = save("""g (double[1,1,1] x, double[1,3,1] w) => (double[1,1,1,1] y) {
+        y = GRU<hidden_size=1>(x, w, w) }""")
+    (fault,) = check(path, "--target", "ort:1.24").json["faults"]
+    assert fault["rejected_by"] == ["run"]
 
 
 def test_the_runtimes_own_operators_are_checked(save):
@@ -107,6 +115,7 @@ FORMS = [
     'y = ScatterElements<reduction="max">(x, i, w)',
     "y = Mod<fmod=1>(x, w)",
     "y = Clip(x)",
+    "k = Constant<value_int=1>() high = CastLike(k, x) y = Clip(x, , high)",
     "k = Constant<value_ints=[1]>() y, j = TopK(x, k)",
     "k = Constant<value_ints=[1, 1, 1, 1]>() y = Pad(x, k)",
     "k = Constant<value_ints=[2, 2, 2]>() y = Expand(x, k)",

@@ -186,6 +186,11 @@ def test_a_refused_size_is_a_note_if_others_run(save):
     assert "x of shape [1]" in verdict["notes"][0]
 
 
+def test_an_output_that_is_always_nan_earns_a_note(save):
+    status, verdict = verify(save("g (float[n] x) => (float[n] y) { z = Sub(x, x) y = Div(z, z) }"))
+    assert (status, "'y' held NaN" in verdict["notes"][0]) == (0, True)
+
+
 def test_a_pinned_dimension_is_the_only_size_tried(save):
     assert verify(save(PAIRS), "--dim", "n=10")[1]["trials"] == 1
     status, verdict = verify(save(PAIRS), "--dim", "n=5")

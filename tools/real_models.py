@@ -107,7 +107,7 @@ def distance(got: np.ndarray, want: np.ndarray) -> str:
     if got.shape != want.shape:
         return f"{got.size} values for {want.size}"
     if not np.isfinite(got).all():
-        return "overflows"
+        return "not finite"
     return f"{np.linalg.norm(got - want) / np.linalg.norm(want):.1%}"
 
 

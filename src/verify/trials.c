@@ -3,6 +3,7 @@
 #include "verify/made_up.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 
 // The first few are always tried, and the rest until enough have run.
@@ -28,6 +29,7 @@ typedef struct trials {
     om_outcome first, last;          // failures
     const char *first_shapes;        // the inputs of `first`
     OM_VEC(const char *) refused_at; // shapes that ran with no filling
+    size_t *nan_runs;                // for each output
     bool timed_out;
 } trials;
 
@@ -45,6 +47,14 @@ static void note_failure(trials *self, om_outcome outcome, const char *shapes) {
         return;
     self->first = self->last;
     self->first_shapes = shapes;
+}
+
+static bool holds_nan(const om_datum *datum) {
+    bool floating = datum->kind == OM_DATUM_TENSOR && om_type_kind(datum->elem) == OM_KIND_FLOATING;
+    for (size_t i = 0; floating && i < datum->count; i++)
+        if (isnan(om_datum_real(datum, i)))
+            return true;
+    return false;
 }
 
 // Returns the shapes if the model was given them, and did not run.
@@ -65,6 +75,8 @@ static const char *attempt(trials *self, om_recipe recipe, om_filling filling) {
         if (outcome.ending == OM_DONE) {
             self->runs++;
             self->filling = filling;
+            for (size_t i = 0; i < self->outputs.count; i++)
+                self->nan_runs[i] += holds_nan(outcome.outputs[i]);
             shapes = NULL;
         } else {
             note_failure(self, outcome, shapes);
@@ -155,10 +167,23 @@ static void add_note(trials *self, om_verdict *verdict, const char *note) {
     OM_PUSH(self->ctx, verdict->notes, note);
 }
 
+static void note_nan(trials *self, om_verdict *verdict) {
+    for (size_t i = 0; i < self->outputs.count; i++) {
+        if (self->nan_runs[i] < self->runs)
+            continue;
+        add_note(self, verdict,
+                 om_format(self->ctx,
+                           "output '%.*s' held NaN on every made-up input: try real ones",
+                           OM_S(self->outputs.items[i].name)));
+        return;
+    }
+}
+
 static void conclude(trials *self, om_verdict *verdict) {
     verdict->trials = self->runs;
     if (self->runs) {
         verdict->runs = OM_HOLDS;
+        note_nan(self, verdict);
         size_t refused = self->refused_at.count;
         if (refused)
             add_note(self, verdict,
@@ -186,8 +211,12 @@ om_ending om_run_trials(om_session *session, const om_model *model, const om_opt
     om_ctx *ctx = model->ctx;
     // Not the verifier's interface: a repair may have declared an input's missing type or shape.
     om_interface interface = om_interface_of(ctx, model);
-    trials self = {ctx, session, model->graph, interface.outputs,
-                   .maker = om_input_maker_new(ctx, interface.inputs, options)};
+    trials self = {ctx,
+                   session,
+                   model->graph,
+                   interface.outputs,
+                   .maker = om_input_maker_new(ctx, interface.inputs, options),
+                   .nan_runs = OM_ARRAY(ctx, size_t, interface.outputs.count)};
     try_recipes(&self);
     if (!self.runs && self.first.ending == OM_REFUSED && guess_sizes(&self, self.first.message))
         try_recipes(&self);

@@ -350,16 +350,14 @@ static void copy_header(cutter *c) {
         if (om_str_starts(original->producer, "pytorch"))
             c->model->producer_version = (om_str){version, strspn(version, "0123456789.")};
     }
-    int64_t opset = om_graph_opset(c->plan->root, om_str_of(""));
-    if (opset)
-        add_import(c, &c->model->imports, (om_import){om_str_of(""), opset});
     om_parts parts = kept_in(c, original->graph);
-    for (size_t i = 0; i < parts.count; i++) {
-        const om_part *part = parts.items[i];
-        if (part->kind == OM_PART_IMPORT &&
-            !(om_domain_is_default(part->import->domain) && part->import->version == opset))
-            add_import(c, &c->model->imports, *part->import);
-    }
+    for (size_t i = 0; i < parts.count; i++)
+        if (parts.items[i]->kind == OM_PART_IMPORT)
+            add_import(c, &c->model->imports, *parts.items[i]->import);
+    // The default domain's import cannot go, and a function's body has its own.
+    om_import standard = {om_str_of(""), om_graph_opset(c->plan->root, om_str_of(""))};
+    if (standard.version != om_graph_opset(c->body, standard.domain) && standard.version)
+        add_import(c, &c->model->imports, standard);
 }
 
 om_cut om_cut_make(om_ctx *ctx, const om_cut_plan *plan, om_parts kept, const om_model *draft) {
@@ -369,9 +367,9 @@ om_cut om_cut_make(om_ctx *ctx, const om_cut_plan *plan, om_parts kept, const om
                 .model = OM_NEW(ctx, om_model)};
     *c.model = (om_model){.ctx = ctx, .edited = true};
     sort_parts(&c, kept);
-    copy_header(&c);
     bool unnamed = plan->root == original->graph && !plan->root->name.len;
     c.body = c.model->graph = new_graph(&c, om_str_of(unnamed ? "" : "repro"), NULL, NULL);
+    copy_header(&c);
     copy_parts(&c, plan->root, c.body);
     add_outputs(&c);
     for (size_t i = 0; i < original->functions.count; i++)

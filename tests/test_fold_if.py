@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+
 from helpers import (
     assert_matches_case,
     assert_same,

@@ -1,8 +1,9 @@
-"""Nodes whose shapes do not fit, and declared shapes that are stale. The judges say who is right."""
+"""Nodes whose shapes do not fit, and declared shapes that are stale."""
 
 import numpy as np
 import onnx
 import pytest
+
 from helpers import (
     assert_matches_case,
     assert_same,
@@ -303,7 +304,7 @@ STALE = {
         y = Loop(m, "", x) <body = b (int64 i, bool c, float[n,9] v) => (bool d, float[n,4] w) {
             d = Identity(c) w = Add(v, x) }> }""",
     "scan-input": """g (float[n,4] x) => (float[n,4] y) {
-        y = Scan(x) <num_scan_inputs = 1, body = b (float[9] v) => (float[4] w) { w = Neg(v) }> }""",
+        y = Scan(x) <num_scan_inputs=1, body=b (float[9] v) => (float[4] w) { w = Neg(v) }> }""",
     "sequence": """g (float[n,4] x) => (float[?,4] y) <seq(float[n,9]) s> {
         s = SequenceConstruct(x, x) y = ConcatFromSequence<axis=0>(s) }""",
     "misleads-a-later-node": """g (float[n,4] x, float[4,2] w) => (float[n,2] y) <float[n,7] a> {

@@ -1,10 +1,12 @@
 """`infer` against the shapes that values really have."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
 import pytest
+
 from helpers import assert_sound, checker_error, data_sets, fix, ort_error, parse, run, session
 
 
@@ -60,10 +62,15 @@ def test_output_shapes_of_the_node_tests(onnx_models, save):
     paths = [path for path in onnx_models if path.parent.parent.name == "node"]
     if not paths:
         pytest.skip("this onnx package ships no node tests")
-    total, missed, wrong = 0, [], []
-    for path in paths:
+
+    def measure(path):
         model, real = with_constant_inputs(path)
-        inferred = declared(infer(save(model)))
+        return path, real, declared(infer(save(model, f"{path.parent.name}.onnx")))
+
+    with ThreadPoolExecutor(8) as pool:  # most of the time goes into waiting for the disk
+        results = list(pool.map(measure, paths))
+    total, missed, wrong = 0, [], []
+    for path, real, inferred in results:
         for name, shape in real.items():
             total += 1
             if inferred[name] != shape:
@@ -132,7 +139,8 @@ SYMBOLIC = {
     ),
     "heads": (
         "float[n,t,8] x",
-        "s = Shape<end=2>(x) k = Constant<value_ints=[2,-1]>() u = Concat<axis=0>(s, k) r = Reshape(x, u)",
+        """s = Shape<end=2>(x) k = Constant<value_ints=[2,-1]>()
+           u = Concat<axis=0>(s, k) r = Reshape(x, u)""",
         ["n", "t", 2, 4],
     ),
     "half-by-float": (

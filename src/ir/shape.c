@@ -106,7 +106,7 @@ const om_shape *om_shape_element(om_dims *dims, const om_shape *shape) {
 const om_shape *om_shape_of_tensor(om_dims *dims, const om_tensor *tensor) {
     if (!tensor || tensor->rank < 0 || tensor->rank > OM_MAX_SHAPE_RANK)
         return NULL;
-    om_dim sizes[OM_MAX_SHAPE_RANK], data[OM_MAX_FOLDED];
+    om_dim sizes[OM_MAX_SHAPE_RANK] = {0}, data[OM_MAX_FOLDED] = {0};
     for (int i = 0; i < tensor->rank; i++)
         sizes[i] = tensor->dims[i] < 0 ? NULL : om_dim_int(dims, tensor->dims[i]);
     bool floating = om_type_kind(tensor->elem) == OM_KIND_FLOATING;
@@ -142,7 +142,7 @@ static void keep_common(om_dim *common, const om_dim *a, const om_dim *b, int co
 
 static const om_shape *join_sequences(om_dims *dims, const om_shape *a, const om_shape *b) {
     if (a->items && b->items && a->count == b->count) {
-        const om_shape *items[OM_MAX_FOLDED];
+        const om_shape *items[OM_MAX_FOLDED] = {0};
         for (int i = 0; i < a->count; i++)
             items[i] = om_shape_join(dims, a->items[i], b->items[i]);
         return om_shape_of_items(dims, items, a->count);
@@ -163,7 +163,7 @@ const om_shape *om_shape_join(om_dims *dims, const om_shape *a, const om_shape *
         return a;
     if (a->sequence || b->sequence || a->rank != b->rank)
         return NULL;
-    om_dim sizes[OM_MAX_SHAPE_RANK], data[OM_MAX_FOLDED];
+    om_dim sizes[OM_MAX_SHAPE_RANK] = {0}, data[OM_MAX_FOLDED] = {0};
     keep_common(sizes, a->dims, b->dims, a->rank);
     bool both = a->data && b->data && a->count == b->count;
     if (both)
@@ -179,12 +179,12 @@ const om_shape *om_shape_forget(om_dims *dims, const om_shape *shape, uint32_t l
     if (!shape || shape->rank == OM_RANK_NOTHING)
         return shape;
     if (shape->items) {
-        const om_shape *items[OM_MAX_FOLDED];
+        const om_shape *items[OM_MAX_FOLDED] = {0};
         for (int i = 0; i < shape->count; i++)
             items[i] = om_shape_forget(dims, shape->items[i], last_id);
         return om_shape_of_items(dims, items, shape->count);
     }
-    om_dim sizes[OM_MAX_SHAPE_RANK], data[OM_MAX_FOLDED];
+    om_dim sizes[OM_MAX_SHAPE_RANK] = {0}, data[OM_MAX_FOLDED] = {0};
     for (int i = 0; i < shape->rank; i++)
         sizes[i] = if_older(shape->dims[i], last_id);
     for (int i = 0; shape->data && i < shape->count; i++)
@@ -197,7 +197,7 @@ const om_shape *om_shape_forget(om_dims *dims, const om_shape *shape, uint32_t l
 const om_shape *om_shape_name_unknowns(om_dims *dims, const om_shape *shape) {
     if (!shape || shape->sequence)
         return shape;
-    om_dim sizes[OM_MAX_SHAPE_RANK];
+    om_dim sizes[OM_MAX_SHAPE_RANK] = {0};
     bool named = false;
     for (int i = 0; i < shape->rank; i++) {
         named |= !shape->dims[i];

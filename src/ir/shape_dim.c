@@ -29,7 +29,8 @@ static om_str identity_of(const om_expr *expr) {
     return (om_str){(const char *)expr + offsetof(om_expr, kind), size - offsetof(om_expr, kind)};
 }
 
-static om_dim intern(om_dims *dims, om_expr *draft) {
+static om_dim intern(om_dims *dims, expr_room *room) {
+    om_expr *draft = &room->expr;
     om_dim known = om_map_get(&dims->expressions, identity_of(draft));
     if (known)
         return known;
@@ -53,7 +54,7 @@ om_dim om_dim_int(om_dims *dims, int64_t number) {
     bool small = number >= 0 && number < OM_SMALL_INTS;
     if (small && dims->small[number])
         return dims->small[number];
-    om_dim dim = intern(dims, &(om_expr){.kind = OM_DIM_INT, .number = number});
+    om_dim dim = intern(dims, &(expr_room){{.kind = OM_DIM_INT, .number = number}});
     if (small)
         dims->small[number] = dim;
     return dim;
@@ -62,7 +63,7 @@ om_dim om_dim_int(om_dims *dims, int64_t number) {
 om_dim om_dim_real(om_dims *dims, double real) {
     if (real > -0x1p63 && real < 0x1p63 && (double)(int64_t)real == real)
         return om_dim_int(dims, (int64_t)real);
-    return real == real ? intern(dims, &(om_expr){.kind = OM_DIM_REAL, .real = real}) : NULL;
+    return real == real ? intern(dims, &(expr_room){{.kind = OM_DIM_REAL, .real = real}}) : NULL;
 }
 
 bool om_dim_as_real(om_dim dim, double *real) {
@@ -86,7 +87,7 @@ om_dim om_dim_symbol(om_dims *dims, const om_dim_source *source, om_dim below) {
 om_dim om_dim_pair(om_dims *dims, om_dim_kind kind, om_dim left, om_dim right) {
     if (!om_dim_whole(left) || !om_dim_whole(right))
         return NULL;
-    return intern(dims, &(om_expr){.kind = (uint16_t)kind, .left = left, .right = right});
+    return intern(dims, &(expr_room){{.kind = (uint16_t)kind, .left = left, .right = right}});
 }
 
 static int compare_factors(const om_term *a, const om_term *b) {
@@ -152,7 +153,7 @@ static om_dim finish(om_dims *dims, const polynomial *sum) {
     room.expr.term_count = (uint16_t)sum->count;
     room.expr.number = sum->constant;
     memcpy(room.bytes + offsetof(om_expr, terms), first, (size_t)sum->count * sizeof *first);
-    return intern(dims, &room.expr);
+    return intern(dims, &room);
 }
 
 static om_dim add_multiple(om_dims *dims, om_dim a, om_dim b, int64_t scale) {

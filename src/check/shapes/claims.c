@@ -121,10 +121,12 @@ static void inherit_from(auditor *a, record *about, bool *informed, const om_val
 // What the results of `node` owe to claims.
 static record inherit(auditor *a, const om_node *node, bool *informed) {
     record all = {0};
-    for (uint32_t i = 0; node && i < node->input_count; i++)
+    if (!node)
+        return all;
+    for (uint32_t i = 0; i < node->input_count; i++)
         inherit_from(a, &all, informed, node->inputs[i]);
     const om_graph *inner;
-    for (size_t i = 0; node && node->has_graphs && (inner = om_node_graph(node, i)); i++)
+    for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
         for (size_t j = 0; j < inner->outputs.count; j++)
             inherit_from(a, &all, informed, om_decl_value(&inner->outputs, j));
     return all;
@@ -331,7 +333,8 @@ void om_claim_correct(const om_claim *claim) {
     if (!keeps_rank)
         om_declare_shape(claim->graph, decl, shape);
     for (int i = 0; i < decl->rank; i++)
-        if (keeps_rank || (disputed && computed->dims[i] && computed->dims[i] != shape->dims[i]))
+        if (keeps_rank ||
+            (disputed && shape && computed->dims[i] && computed->dims[i] != shape->dims[i]))
             decl->dims[i].has_size = false;
     om_touch_decl(claim->graph, decl);
 }

@@ -25,7 +25,7 @@ void om_each_value(const om_graph *graph, void (*visit)(void *, om_value *), voi
         visit(user, graph->initializers.items[i]);
     for (const om_node *node = graph->first; node; node = node->next) {
         const om_graph *inner;
-        for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             om_each_value(inner, visit, user);
         for (uint32_t i = 0; i < node->output_count; i++)
             if (node->outputs[i])
@@ -38,7 +38,7 @@ om_graphs om_all_graphs(om_model *model) {
     for (size_t i = 0; i < graphs.count; i++) {
         for (const om_node *node = graphs.items[i]->first; node; node = node->next) {
             om_graph *inner;
-            for (size_t j = 0; node->has_graphs && (inner = om_node_graph(node, j)); j++)
+            for (size_t j = 0; (inner = om_node_graph(node, j)); j++)
                 OM_PUSH(model->ctx, graphs, inner);
         }
     }

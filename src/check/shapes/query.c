@@ -26,7 +26,7 @@ const char *om_if_settling_dims(om_ctx *ctx, const om_node *node) {
     const om_shape *shape = condition ? condition->shape : NULL;
     om_dim test = shape && shape->data && shape->count == 1 ? shape->data[0] : NULL;
     om_dim_sources sources = {0};
-    if (!om_dim_find_sources(ctx, test, &sources) || !sources.count)
+    if (!test || !om_dim_find_sources(ctx, test, &sources) || !sources.count)
         return NULL;
     om_text options = {.ctx = ctx};
     for (size_t i = 0; i < sources.count; i++) {

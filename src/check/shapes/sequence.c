@@ -163,7 +163,7 @@ void om_rule_concat_from_sequence(om_infer *at) {
     if (axis < 0)
         return;
     need_alike(at, sequence, stack ? -1 : axis);
-    om_sizes sizes;
+    om_sizes sizes = {0};
     for (int i = 0; i < sequence->rank; i++)
         sizes[i + (stack && i >= axis)] = sequence->dims[i];
     sizes[axis] = stack ? sequence->length : om_dim_mul(at->dims, sequence->length, sizes[axis]);

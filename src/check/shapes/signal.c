@@ -21,7 +21,7 @@ static void need_scalar_constant(om_infer *at, size_t index) {
 
 void om_rule_dft(om_infer *at) {
     const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 2, OM_MAX_SHAPE_RANK);
-    if (!x)
+    if (!x || x->rank < 2)
         return;
     bool one_sided = om_attr_int(at->node, "onesided", 0);
     bool to_real = one_sided && om_attr_int(at->node, "inverse", 0);

@@ -134,7 +134,7 @@ void om_rule_tf_idf(om_infer *at) {
     for (size_t i = 0; i < indexes->count; i++)
         last = indexes->ints[i] > last ? indexes->ints[i] : last;
     om_sizes sizes = {x->dims[0]};
-    sizes[x->rank - 1] = om_dim_affine(at->dims, om_number(at, last), 1, 1);
+    sizes[x->rank == 2] = om_dim_affine(at->dims, om_number(at, last), 1, 1);
     om_give(at, 0, x->rank, sizes);
 }
 
@@ -145,9 +145,9 @@ void om_rule_string_normalizer(om_infer *at) {
     om_dim words = om_size(x, -1);
     om_sizes sizes = {om_number(at, 1)};
     // It never gives an empty list.
-    sizes[x->rank - 1] = om_attr_count(at, "stopwords") || at->observer
-                             ? NULL
-                             : om_dim_max(at->dims, words, om_number(at, 1));
+    sizes[x->rank == 2] = om_attr_count(at, "stopwords") || at->observer
+                              ? NULL
+                              : om_dim_max(at->dims, words, om_number(at, 1));
     om_give(at, 0, x->rank, sizes);
 }
 

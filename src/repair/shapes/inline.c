@@ -83,7 +83,7 @@ static void substitute(om_graph *graph, const om_map *heirs) {
                 om_node_set_output(node, i, heir);
         }
         om_graph *inner;
-        for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             substitute(inner, heirs);
     }
 }
@@ -135,7 +135,7 @@ static void inline_within(inliner *in, om_graph *graph) {
             continue;
         }
         om_graph *inner;
-        for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             inline_within(in, inner);
         node = node->next;
     }

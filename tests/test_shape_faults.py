@@ -389,3 +389,11 @@ def test_wrong_width_after_an_operator_that_onnx_does_not_infer_is_no_fault(save
         y = ai.onnx.ml.LinearRegressor<targets=2, coefficients=[1.0, 2.0]>(x) }""")
     assert_sound(model)
     assert check(save(model)).codes == []
+
+
+@pytest.mark.parametrize(("sizes", "grade"), [("n,3,h,w", "guess"), ("n,c,4,5", "inferred")])
+def test_prelu_slope_with_dynamic_sizes(sizes, grade, save):
+    text = f"g (float[{sizes}] x) => (float[{sizes}] y) <float[3] s = {{1,2,3}}> {{y = PRelu(x,s)}}"
+    result, fixed = fix(save(text))
+    assert (result.codes, result.json["grade"]) == (["prelu-slope"], grade)
+    assert outputs(fixed, x=-np.ones((2, 3, 4, 5), "f"))[0][0, :, 0, 0].tolist() == [-1, -2, -3]

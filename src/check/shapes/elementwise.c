@@ -110,13 +110,17 @@ static bool refuse_channel_slope(om_infer *at, const om_shape *x, om_dim slopes)
     if (x->rank < 3 || !om_dim_fixed(slopes) || slopes->number < 2)
         return false;
     om_truth last = om_dim_equal(at->dims, om_size(x, -1), slopes);
-    if (x->dims[1] != slopes || last == OM_YES)
+    om_truth channels = om_dim_equal(at->dims, x->dims[1], slopes);
+    if (last == OM_YES || channels == OM_NO || (last == OM_MAYBE && channels == OM_MAYBE))
         return false;
+    // An image whose width follows the input would run at one width only.
+    bool mistaken = last == OM_NO || (x->rank > 3 && om_dim_find_sources(at->ctx, om_size(x, -1),
+                                                                         &(om_dim_sources){0}));
     om_flaw *flaw = om_refuse(
         at, OM_CODE_PRELU_SLOPE, last == OM_NO ? OM_FAILS_RUN : OM_FAILS_NOWHERE,
         "'s %s slopes match the channels of %s, but ONNX applies them along the last axis",
         om_text_of(at, slopes), om_sizes_text(at->ctx, x->rank, x->dims));
-    if (flaw && last == OM_NO) {
+    if (flaw && mistaken) {
         flaw->operand = 1;
         flaw->reshape_rank = x->rank - 1;
     }

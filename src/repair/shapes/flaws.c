@@ -62,8 +62,12 @@ static bool repair_operands(om_run *run, om_fault *fault, const charge *all) {
                        OM_S(node->inputs[flaw->operand]->name));
     }
     const char *form = rank == 0 ? "a scalar" : rank == 1 ? "a list" : "one slope for each channel";
+    om_grade grade = all->main->fails == OM_FAILS_NOWHERE ? OM_GUESS : OM_INFERRED;
+    if (fault && grade == OM_GUESS)
+        om_fault_note(run, fault,
+                      "as it stands, it runs only if the last axis has one entry for each slope");
     if (fault &&
-        !om_fault_repair(run, fault, OM_INFERRED, "reshape %s to %s", om_text_cstr(&names), form))
+        !om_fault_repair(run, fault, grade, "reshape %s to %s", om_text_cstr(&names), form))
         return false;
     for (size_t i = 0; i < operands.count; i++)
         reshape_operand(node, operands.items[i], rank);
@@ -104,6 +108,8 @@ static bool report(om_shape_pass *pass, const charge *all) {
     if ((flaw->fails & OM_FAILS_OPTIMIZER) && flaw->reach != OM_NEVER_REACHED &&
         (pass->asked || run->options->target.kind == OM_TARGET_ORT))
         by |= OM_BY_ORT;
+    if (flaw->fails == OM_FAILS_NOWHERE && flaw->reach == OM_REACHED && can_reshape(flaw))
+        by = OM_BY_RUN; // for all sizes but one
     if (!by) {
         bool suspect = flaw->reach != OM_NEVER_REACHED &&
                        (flaw->fails == OM_FAILS_NOWHERE || (flaw->fails & OM_FAILS_RUN));

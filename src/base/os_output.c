@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUFFER = 256 << 10, COPY_STEP = 16 << 20, NAME_TRIES = 1000 };
+enum { PAGE = 4096, BUFFER = 256 << 10, COPY_STEP = 16 << 20, NAME_TRIES = 1000 };
 
 static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
@@ -221,7 +221,9 @@ static uint64_t copy_in_kernel(om_output *output, int from, uint64_t offset, uin
 }
 
 static void copy_data(om_output *output, int from, uint64_t offset, uint64_t size) {
-    uint64_t done = size >= BUFFER ? copy_in_kernel(output, from, offset, size) : 0;
+    // The kernel can share or move whole pages. Shifted ones take it longer than they take us.
+    bool in_step = (offset - om_output_size(output)) % PAGE == 0;
+    uint64_t done = size >= BUFFER && in_step ? copy_in_kernel(output, from, offset, size) : 0;
     while (done < size) {
         if (output->buffered == BUFFER)
             flush(output);

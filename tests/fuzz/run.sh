@@ -11,6 +11,7 @@ cd "$(dirname "$0")/../.."
 seconds=${1:-60}
 [ $# -gt 1 ] && shift || set -- protobuf npy npz mend
 work=build/fuzz
+export UBSAN_OPTIONS=print_stacktrace=1
 
 cmake -S tests/fuzz -B $work -DCMAKE_C_COMPILER="${FUZZ_CC:-clang}" >/dev/null
 cmake --build $work --parallel "$(getconf _NPROCESSORS_ONLN)" --target "$@" >/dev/null

@@ -186,7 +186,7 @@ def test_a_refused_size_is_a_note_if_others_run(save):
     assert "x of shape [1]" in verdict["notes"][0]
 
 
-def test_an_output_that_is_always_nan_earns_a_note(save):
+def test_an_output_with_nan_earns_a_note(save):
     status, verdict = verify(save("g (float[n] x) => (float[n] y) { z = Sub(x, x) y = Div(z, z) }"))
     assert (status, "'y' held NaN" in verdict["notes"][0]) == (0, True)
 

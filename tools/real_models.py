@@ -28,7 +28,7 @@ import torch
 import transformers
 from huggingface_hub import hf_hub_download
 from onnxconverter_common import float16
-from safetensors.torch import load_file
+from safetensors.torch import load_file  # type: ignore[import-not-found, unused-ignore]
 
 Feed = dict[str, np.ndarray]
 Row = tuple[list[str], bool]  # the cells, and whether the outcome is acceptable

@@ -169,12 +169,11 @@ static void add_note(trials *self, om_verdict *verdict, const char *note) {
 
 static void note_nan(trials *self, om_verdict *verdict) {
     for (size_t i = 0; i < self->outputs.count; i++) {
-        if (self->nan_runs[i] < self->runs)
+        if (!self->nan_runs[i])
             continue;
         add_note(self, verdict,
-                 om_format(self->ctx,
-                           "output '%.*s' held NaN on every made-up input: try real ones",
-                           OM_S(self->outputs.items[i].name)));
+                 om_format(self->ctx, "output '%.*s' held NaN on %zu of %zu made-up inputs",
+                           OM_S(self->outputs.items[i].name), self->nan_runs[i], self->runs));
         return;
     }
 }

@@ -280,3 +280,18 @@ def test_choose_takes_the_other_reading(save):
 def test_a_string_operand_is_reported_and_not_repaired(save):
     result, _ = fix(save("g (string[4] a, float[4] b) => (float[4] y) { y = Add(b, a) }"))
     assert (result.returncode, result.codes) == (1, ["mixed-types"])
+
+
+@pytest.mark.parametrize(
+    ("body", "formula"),
+    [
+        ("t = Transpose(a) y = MatMul(t, t)", lambda a: a.T @ a.T),
+        ("t = Sigmoid(a) y = Mul(a, t)", lambda a: a / (1 + np.exp(-a))),
+        ("t = Relu(a) y = Clip(t, k)", lambda a: np.maximum(a, 1)),
+    ],
+)
+def test_a_fusion_without_a_kernel_is_prevented(save, body, formula):
+    model = save(f"g (double[2, 2] a) => (double[2, 2] y) <double k = {{1}}> {{ {body} }}")
+    result, fixed = fix(model)
+    assert result.codes == (["no-kernel"] if ort_error(model) else [])
+    assert_same(outputs(fixed, a=F64.reshape(2, 2))[0], formula(F64.reshape(2, 2)), rtol=1e-12)

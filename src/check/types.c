@@ -1,5 +1,6 @@
 #include "check/types.h"
 
+#include "check/fusions.h"
 #include "check/instances.h"
 
 typedef struct checker {
@@ -9,8 +10,10 @@ typedef struct checker {
 } checker;
 
 static void require(checker *c, bool holds, const om_node *node) {
-    if (!holds && c->result.sound)
-        c->result = (om_type_check){false, node};
+    if (!holds && c->result.sound) {
+        c->result.sound = false;
+        c->result.first = node;
+    }
 }
 
 static om_type type_of(const om_value *value) {
@@ -43,15 +46,6 @@ bool om_decl_is_wrong(const om_decl *decl) {
     return om_type_elem(actual) && om_type_elem(decl->type) && actual != decl->type;
 }
 
-bool om_breaks_relu_fusion(const om_target *target, const om_node *clip) {
-    if (clip->op != OM_OP_Clip || target->kind != OM_TARGET_ORT || clip->input_count < 2)
-        return false;
-    const om_node *relu = clip->inputs[0]->producer;
-    om_type type = clip->inputs[0]->type;
-    return relu && relu->op == OM_OP_Relu && relu->graph == clip->graph && type != OM_FLOAT &&
-           type != OM_FLOAT16 && type != OM_BFLOAT16 && type && om_value_tensor(clip->inputs[1]);
-}
-
 bool om_is_float_modulo(const om_node *node) {
     return node->op == OM_OP_Mod && node->schema->since <= 13 &&
            om_type_kind(node->inputs[0]->type) == OM_KIND_FLOATING && !om_attr_int(node, "fmod", 0);
@@ -61,6 +55,10 @@ bool om_types_infer_node(const om_target *target, om_node *node, om_binding *bin
     bool operands_agree = om_bind_inputs(node, binding);
     for (uint32_t i = 0; i < node->output_count; i++)
         set_type(node->outputs[i], om_result_type(node, i, binding));
+    // Exporters take a list's type from the element that was added last.
+    if (!operands_agree && node->op == OM_OP_SequenceInsert && om_node_output(node, 0))
+        node->outputs[0]->type =
+            om_type_with_elem(node->outputs[0]->type, om_type_elem(node->inputs[1]->type));
     om_bind_outputs(node, binding);
     return operands_agree && om_binding_runs(target, node, binding) && !om_is_float_modulo(node);
 }
@@ -196,10 +194,8 @@ static void infer_graph(checker *c, om_graph *graph) {
         else if (node->has_graphs)
             infer_control_flow(c, node);
         else
-            require(c,
-                    om_types_infer_node(target, node, &binding) &&
-                        !om_breaks_relu_fusion(target, node),
-                    node);
+            require(c, om_types_infer_node(target, node, &binding), node);
+        c->result.may_fuse_badly |= om_failing_fusion(target, node).pair != NULL;
     }
     for (size_t i = 0; i < graph->outputs.count; i++) {
         om_value *output = graph->outputs.items[i]->value;

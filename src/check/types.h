@@ -8,6 +8,7 @@
 typedef struct om_type_check {
     bool sound;           // all types agree, are allowed, are as declared, and the target runs them
     const om_node *first; // the first node at which they do not; NULL for a declaration
+    bool may_fuse_badly;  // see check/fusions.h
 } om_type_check;
 
 // Sets `type` on every value afresh, and points each call at an instance of its function. Reports
@@ -20,9 +21,6 @@ void om_types_forget(om_run *run);
 bool om_types_infer_node(const om_target *target, om_node *node, om_binding *binding);
 // Whether `decl` states a type that its value does not have, or a tensor of no element type.
 bool om_decl_is_wrong(const om_decl *decl);
-// ONNX Runtime's optimizer fuses a Relu into the Clip after it, and fails there for most types.
-bool om_breaks_relu_fusion(const om_target *target, const om_node *clip);
-
 // Python's % on floats, which Mod's integer mode does not take.
 bool om_is_float_modulo(const om_node *node);
 

@@ -116,8 +116,8 @@ struct om_node {
     om_function *callee;     // the definition; after type inference, an instance of it
     const om_node *origin;   // for a node that we added, the file's node that it serves, if any
     uint32_t input_count, output_count, attr_count;
-    uint32_t id;  // dense, below model->node_count; the same on every reading of one file
-    uint16_t op;  // om_op
+    uint32_t id; // dense, below model->node_count; the same on every reading of one file
+    uint16_t op; // om_op
     bool edited;
     bool has_graphs;
 };
@@ -168,9 +168,9 @@ struct om_model {
     om_graph *graph;
     OM_VEC(om_function *) functions;
     uint32_t node_count, value_count;
-    om_map added_names; // every name in the model that starts like those we make
+    om_map added_names;   // every name in the model that starts like those we make
     bool unique_metadata; // write only the last metadata_props entry of each key
-    bool edited;        // anything, at any depth; else the output has the input's very bytes
+    bool edited;          // anything, at any depth; else the output has the input's very bytes
 };
 
 // Safe against removing `node`. Nodes inserted after it are not visited.

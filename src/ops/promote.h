@@ -16,7 +16,8 @@ typedef struct om_promotion {
 // The common type of two tensors; 0 if there is none.
 om_elem om_promote(om_elem a, om_elem b);
 void om_promotion_add(om_promotion *promotion, om_elem elem, om_strength strength);
-// With `python_numbers`, a number that sets the kind gives int64 or float, whatever it is stored as.
+// With `python_numbers`, a number that sets the kind gives int64 or float, whatever it is stored
+// as.
 om_elem om_promotion_result(const om_promotion *promotion, bool python_numbers);
 
 enum {

@@ -71,8 +71,8 @@ om_type om_refused_operand(const om_schema *schema, const om_node *node) {
     for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
         bool is_input = i < node->input_count;
         const om_value *value = is_input ? node->inputs[i] : node->outputs[i - node->input_count];
-        const om_formal *formal = is_input ? om_schema_input(schema, i)
-                                           : om_schema_output(schema, i - node->input_count);
+        const om_formal *formal =
+            is_input ? om_schema_input(schema, i) : om_schema_output(schema, i - node->input_count);
         if (value && formal && om_type_elem(value->type) &&
             !om_type_set_has(schema->vars[formal->var].allowed, value->type))
             return value->type;

@@ -111,9 +111,9 @@ typedef struct om_run {
     om_choices choices;                    // where this run departs from the likeliest option
     const om_verdict *verdict;             // NULL unless the result was verified
     size_t copied_nodes;                   // in instances of functions
-    bool exploring; // a search is on: also offer alternatives where the model is valid
+    bool exploring;    // a search is on: also offer alternatives where the model is valid
     bool doubts_sizes; // a shape is provably wrong, so a late truncation counts as a fault
-    bool unordered; // a cycle or a recursive call is left, so nothing can be inferred
+    bool unordered;    // a cycle or a recursive call is left, so nothing can be inferred
 } om_run;
 
 om_fault *om_fault_add(om_run *run, om_code code, const om_node *node, unsigned rejected_by,

@@ -29,7 +29,7 @@ static size_t take_number(om_str *text) {
 }
 
 static bool is_library(om_str path) {
-    static const char *const MARKS[] = {"site-packages", "dist-packages", "/lib/python",
+    static const char *const MARKS[] = {"site-packages", "dist-packages",  "/lib/python",
                                         "<frozen ",      "<eval_with_key", "/onnxmend/torch"};
     for (size_t i = 0; i < OM_COUNT(MARKS); i++)
         if (om_str_find(path, MARKS[i]) != SIZE_MAX)

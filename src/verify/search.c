@@ -78,14 +78,16 @@ static void enqueue(search *s, candidate next) {
 
 static void expand(search *s, candidate parent, const om_run *run) {
     double distance = distance_of(run->verdict);
-    // What came closer is taken as settled, so that independent faults add up instead of multiplying.
+    // What came closer is taken as settled, so that independent faults add up instead of
+    // multiplying.
     int doubt = distance < parent.parent_distance - 1e-3 ? parent.doubt / 2 : parent.doubt;
     for (size_t i = 0; i < run->alternatives.count && s->queue.count < MOST_QUEUED; i++) {
         const om_alternative *other = run->alternatives.items[i];
         if (!other->applied && !has_place(s->fixed, other->choice.place) &&
             !has_place(parent.choices, other->choice.place))
             enqueue(s, (candidate){with(s->ctx, parent.choices, other->choice),
-                                   doubt + other->doubt + (parent.choices.count > 0), distance, false});
+                                   doubt + other->doubt + (parent.choices.count > 0), distance,
+                                   false});
     }
     om_choices cast = parent.choices;
     for (size_t i = 0; s->is_broken && run->verdict && i < run->verdict->outputs.count; i++) {
@@ -101,9 +103,9 @@ static candidate *likeliest_untried(const search *s) {
     candidate *best = NULL;
     for (size_t i = 0; i < s->queue.count; i++) {
         candidate *next = &s->queue.items[i];
-        if (!next->tried && (!best || next->doubt < best->doubt ||
-                             (next->doubt == best->doubt &&
-                              next->parent_distance < best->parent_distance)))
+        if (!next->tried &&
+            (!best || next->doubt < best->doubt ||
+             (next->doubt == best->doubt && next->parent_distance < best->parent_distance)))
             best = next;
     }
     return best;
@@ -174,7 +176,8 @@ static const char *doubt_from(search *s, om_run *winner, om_choices choices) {
     return doubt;
 }
 
-// Fills `doubts`, by place, and returns the winner's choices with every question that is now closed.
+// Fills `doubts`, by place, and returns the winner's choices with every question that is now
+// closed.
 static om_choices weigh_rivals(search *s, om_run *run, candidate winner, om_map *doubts) {
     om_choices settled = winner.choices;
     for (size_t i = 0; i < run->alternatives.count; i++) {
@@ -230,7 +233,8 @@ static om_run *search_with_data(search *s, const om_options *options, om_run *fi
                     om_format(s->ctx,
                               "none of %zu repairs matches the data%s; the exporter may have lost "
                               "something for good",
-                              s->tried, likeliest_untried(s) ? ", and the search ended there" : ""));
+                              s->tried,
+                              likeliest_untried(s) ? ", and the search ended there" : ""));
         return first;
     }
     om_map doubts = {0};

@@ -31,6 +31,9 @@ om_value *om_convert(om_engine *engine, om_value *value, om_elem elem, const om_
     om_tensor *copy = tensor ? om_tensor_cast(engine->ctx, tensor, elem, LARGEST_COPY) : NULL;
     converted = copy ? om_emit_tensor(site, copy) : om_emit_cast(site, value, elem);
     converted->shape = value->shape;
+    // A retyped Constant keeps its doc_string, metadata and unknown fields.
+    if (copy && value->producer && converted->producer->op == OM_OP_Constant)
+        converted->producer->source = value->producer->source;
     om_remember_conversion(engine, value, converted);
     return converted;
 }
@@ -66,8 +69,8 @@ static void select_by_mask(om_node *node) {
     if (om_value_rank(mask) > 1 && axis == 0) {
         om_value *places = om_emit(site, "NonZero", OM_INT64, OM_IN(mask));
         om_value *rows = om_emit(site, "Transpose", OM_INT64, OM_IN(places));
-        om_node_replace(node,
-                        om_emit(site, "GatherND", node->inputs[0]->type, OM_IN(node->inputs[0], rows)));
+        om_node_replace(
+            node, om_emit(site, "GatherND", node->inputs[0]->type, OM_IN(node->inputs[0], rows)));
         return;
     }
     om_node_set_op(node, "Compress");
@@ -121,11 +124,13 @@ static void set_interface(om_engine *engine, const om_type_edit *edit) {
     om_str name = inner->name;
     if (om_type_elem(inner->type) != edit->elem) {
         om_value_rename(inner, om_fresh_name(engine->run->model, name));
-        om_value *outer = om_emit_cast((om_site){edit->graph, NULL, inner->producer}, inner, edit->elem);
+        om_value *outer =
+            om_emit_cast((om_site){edit->graph, NULL, inner->producer}, inner, edit->elem);
         om_value_rename(outer, name);
-        for (size_t i = 0; i < edit->graph->outputs.count; i++)
-            if (edit->graph->outputs.items[i]->value == inner)
-                edit->graph->outputs.items[i]->value = outer;
+        om_use_list uses = om_uses_of(engine->uses, inner);
+        for (size_t i = 0; i < uses.count; i++)
+            if (!uses.items[i].node && uses.items[i].graph == edit->graph)
+                edit->graph->outputs.items[uses.items[i].index]->value = outer;
     }
     if (decl->type && decl->type != decl->value->type)
         OM_PUSH(engine->ctx, engine->run->changed_outputs,
@@ -208,7 +213,8 @@ void om_remove_unused(om_engine *engine) {
         om_node *node = value->producer;
         bool is_cast = node && node->op == OM_OP_Cast;
         if (removed[value->id] || om_uses_of(uses, value).count > lost[value->id] ||
-            !(is_cast || value->kind == OM_VALUE_INITIALIZER || (node && node->op == OM_OP_Constant)))
+            !(is_cast || value->kind == OM_VALUE_INITIALIZER ||
+              (node && node->op == OM_OP_Constant)))
             continue;
         removed[value->id] = true;
         *om_map_slot_id(engine->ctx, &graphs, (uintptr_t)value->graph) = value->graph;

@@ -33,7 +33,8 @@ static belief belief_of(const om_group *group) {
         om_promotion_add(&weighed, elem_was(source), source->note->strength);
         // It has converted the constants already, so only their kind still tells.
         om_promotion_add(&flat, elem_was(source),
-                         is_number && !om_node_is(group->node, OM_COMPARES) ? OM_NUMBER : OM_TENSOR);
+                         is_number && !om_node_is(group->node, OM_COMPARES) ? OM_NUMBER
+                                                                            : OM_TENSOR);
     }
     return (belief){om_promotion_result(&weighed, true), om_promotion_result(&flat, true)};
 }
@@ -43,7 +44,8 @@ static bool is_detour(const om_engine *engine, const om_node *node, om_elem home
     om_use_list uses = om_uses_of(engine->uses, om_node_output(node, 0));
     for (size_t i = 0; i < uses.count; i++) {
         const om_node *user = uses.items[i].node;
-        if (!user || user->op != OM_OP_Cast || !user->outputs[0] || elem_was(user->outputs[0]) != home)
+        if (!user || user->op != OM_OP_Cast || !user->outputs[0] ||
+            elem_was(user->outputs[0]) != home)
             return false;
     }
     return uses.count > 0;
@@ -76,7 +78,10 @@ static bool ask(om_engine *engine, om_finding *finding, const om_node *place_nod
         om_finding_offer(
             engine, finding,
             (om_alternative){
-                {place, option}, .node = cast->producer, .listed = listed, .doubt = listed ? 2 : 4,
+                {place, option},
+                .node = cast->producer,
+                .listed = listed,
+                .doubt = listed ? 2 : 4,
                 .repair = om_format(ctx, "%s %s, the Cast to %s", drops ? "drop" : "keep",
                                     om_node_label(cast->producer), type),
                 .source = drops ? "a program with no conversion here, which the exporter added"
@@ -110,7 +115,8 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_finding 
     om_elem without = asked ? computed_type(engine, group) : with_casts;
     bool detours = asked && is_detour(engine, group->node, believed.weighed);
     bool matters = without && (without != with_casts || loses || detours);
-    if (matters && ask(engine, cause, group->node, asked, true, undoes_repair || without != with_casts)) {
+    if (matters &&
+        ask(engine, cause, group->node, asked, true, undoes_repair || without != with_casts)) {
         if (group->node->outputs[0])
             group->node->outputs[0]->note->left_detour = detours;
         return;

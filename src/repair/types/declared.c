@@ -28,8 +28,9 @@ static om_finding *blame_stale(declarations *d, const om_decl *decl) {
         *slot = om_finding_at(engine, OM_CODE_DECLARED_TYPE, value->producer, value);
     om_finding *finding = *slot;
     om_finding_describe(engine, finding, engine->converted ? OM_INFERRED : OM_EXACT, message,
-                        value->type ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type))
-                                    : "drop the empty type",
+                        value->type
+                            ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type))
+                            : "drop the empty type",
                         NULL);
     finding->rejected_by |= decl->type ? OM_BY_BOTH : OM_BY_ORT;
     OM_PUSH(ctx, finding->symptoms, ((om_symptom){value->producer, message}));
@@ -57,11 +58,10 @@ static void plan_untyped(om_engine *engine, om_graph *graph, om_decl *decl, cons
     om_value *value = decl->value;
     om_finding *finding = om_finding_at(engine, OM_CODE_DECLARED_TYPE, NULL, value);
     finding->rejected_by = decl->has_type ? OM_BY_ORT : OM_BY_CHECKER;
-    om_finding_describe(engine, finding, OM_EXACT,
-                        om_format(ctx, "the %s '%.*s' has no element type", role, OM_S(value->name)),
-                        value->type ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type))
-                                    : NULL,
-                        NULL);
+    om_finding_describe(
+        engine, finding, OM_EXACT,
+        om_format(ctx, "the %s '%.*s' has no element type", role, OM_S(value->name)),
+        value->type ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type)) : NULL, NULL);
     redeclare(engine, finding, graph, decl);
 }
 
@@ -75,7 +75,8 @@ static void plan_input(om_engine *engine, om_graph *graph, om_decl *decl) {
         const char *type = om_type_name(ctx, value->type);
         finding->rejected_by = OM_BY_BOTH;
         om_finding_describe(engine, finding, OM_INFERRED,
-                            om_format(ctx, "the input '%.*s' is declared %s, but its initializer is %s",
+                            om_format(ctx,
+                                      "the input '%.*s' is declared %s, but its initializer is %s",
                                       OM_S(value->name), declared_name(ctx, decl), type),
                             om_format(ctx, "declare it %s", type), NULL);
         redeclare(engine, finding, graph, decl);
@@ -95,9 +96,12 @@ static void offer_output(om_engine *engine, om_finding *finding, const om_decl *
     om_finding_offer(
         engine, finding,
         (om_alternative){{om_output_place(decl->name), type == likeliest ? 0 : (int)type},
-                         .node = decl->value->producer, .listed = true, .doubt = 3,
-                         .repair = om_format(ctx, type == decl->type ? "cast the output '%.*s' to %s"
-                                                                     : "declare the output '%.*s' %s",
+                         .node = decl->value->producer,
+                         .listed = true,
+                         .doubt = 3,
+                         .repair = om_format(ctx,
+                                             type == decl->type ? "cast the output '%.*s' to %s"
+                                                                : "declare the output '%.*s' %s",
                                              OM_S(decl->name), name),
                          .source = om_format(ctx, "a program that returns %s", name)});
 }
@@ -128,7 +132,8 @@ static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
     bool is_wrong = !is_untyped && om_decl_is_wrong(decl);
     // TorchScript's exporter declares the type that it believed in, which a repair has corrected.
     bool is_trusted = !engine->stale_casts || !cause;
-    om_type likeliest = is_wrong && is_trusted && can_cast(value, decl->type) ? decl->type : value->type;
+    om_type likeliest =
+        is_wrong && is_trusted && can_cast(value, decl->type) ? decl->type : value->type;
     om_type type = chosen && can_cast(value, (om_type)chosen) ? (om_type)chosen : likeliest;
     if (is_untyped && type == value->type)
         plan_untyped(engine, graph, decl, "output");
@@ -153,7 +158,8 @@ static void plan_graph(declarations *d, om_graph *graph) {
         if (graph->inputs.items[i]->value)
             plan_input(d->engine, graph, graph->inputs.items[i]);
     for (size_t i = 0; is_main && i < graph->outputs.count; i++)
-        if (graph->outputs.items[i]->value && graph->outputs.items[i]->value->kind != OM_VALUE_UNDEFINED)
+        if (graph->outputs.items[i]->value &&
+            graph->outputs.items[i]->value->kind != OM_VALUE_UNDEFINED)
             plan_output(d->engine, graph, graph->outputs.items[i]);
     if (!is_main) {
         plan_inner(d, graph, &graph->inputs);

@@ -28,10 +28,10 @@ typedef struct om_finding {
 typedef struct om_list om_list;
 
 struct om_note {
-    om_type was;      // in the file, which is what the exporter believed
-    om_type declared; // by value_info or a graph output
-    om_finding *cause;  // of its type differing from `was`
-    om_finding *behind; // for a Cast's result, the cause of its input
+    om_type was;          // in the file, which is what the exporter believed
+    om_type declared;     // by value_info or a graph output
+    om_finding *cause;    // of its type differing from `was`
+    om_finding *behind;   // for a Cast's result, the cause of its input
     om_finding *upstream; // the nearest one before it, whether or not it changed the type
     om_finding *suspect;  // for a Cast that the exporter is known to add wrongly
     const om_value *from; // the previous value on the way from the cause
@@ -86,8 +86,8 @@ typedef struct om_engine {
     om_map findings_by_place, instances, written_callees, visited;
     OM_VEC(om_finding *) findings;
     OM_VEC(om_type_edit) edits;
-    om_nodes kept_casts;   // of values whose type has changed
-    om_map conversions;    // by value and type
+    om_nodes kept_casts; // of values whose type has changed
+    om_map conversions;  // by value and type
     om_values maybe_unused;
 } om_engine;
 

@@ -97,7 +97,9 @@ void om_finding_offer(om_engine *engine, om_finding *finding, om_alternative alt
         return;
     }
     revive(engine, finding);
-    for (size_t i = 0; alternative.node && alternative.node->graph->function && i < finding->alternatives.count; i++) {
+    for (size_t i = 0;
+         alternative.node && alternative.node->graph->function && i < finding->alternatives.count;
+         i++) {
         om_choice known = finding->alternatives.items[i].choice;
         if (known.place == alternative.choice.place && known.option == alternative.choice.option)
             return;
@@ -110,8 +112,12 @@ int om_ask(om_engine *engine, om_finding *finding, const om_node *node, const ch
     uint64_t place = om_place(question, node, NULL);
     for (int option = 0; option < 2; option++)
         om_finding_offer(engine, finding,
-                         (om_alternative){{place, option}, .node = node, .doubt = 2, .listed = true,
-                                          .repair = repairs[option], .source = sources[option]});
+                         (om_alternative){{place, option},
+                                          .node = node,
+                                          .doubt = 2,
+                                          .listed = true,
+                                          .repair = repairs[option],
+                                          .source = sources[option]});
     return om_chosen(engine->run, place);
 }
 
@@ -160,7 +166,8 @@ static void report(om_engine *engine, om_finding *finding) {
     om_grade grade = finding->message ? finding->grade : OM_INFERRED;
     if (finding->followers && finding->code != OM_CODE_LOST_INT)
         om_fault_repair(run, fault, grade, "%s, and follow the new type through %zu more %s",
-                        repair, finding->followers, finding->followers == 1 ? "operand" : "operands");
+                        repair, finding->followers,
+                        finding->followers == 1 ? "operand" : "operands");
     else
         om_fault_repair(run, fault, grade, "%s", repair);
 }

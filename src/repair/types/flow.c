@@ -21,9 +21,9 @@ static void want_output(om_engine *engine, om_finding *finding, om_graph *graph,
                         om_elem elem) {
     om_value *value = om_decls_value(&graph->outputs, index);
     if (value && om_type_is_tensor(value->type) && elem && value->type != elem)
-        om_finding_edit(engine, (om_type_edit){OM_EDIT_OUTPUT, finding, .graph = graph,
-                                               .value = value, .index = (uint32_t)index,
-                                               .elem = elem});
+        om_finding_edit(engine,
+                        (om_type_edit){OM_EDIT_OUTPUT, finding, .graph = graph, .value = value,
+                                       .index = (uint32_t)index, .elem = elem});
 }
 
 static void describe_branches(om_engine *engine, om_finding *finding, const om_node *node,
@@ -50,12 +50,14 @@ static void join_branches(om_engine *engine, om_node *node, om_graph *const bran
     if (!a || !b)
         return;
     bool known = om_type_elem(a->type) && om_type_elem(b->type);
-    bool same_form = om_type_with_elem(a->type, OM_UNKNOWN) == om_type_with_elem(b->type, OM_UNKNOWN);
+    bool same_form =
+        om_type_with_elem(a->type, OM_UNKNOWN) == om_type_with_elem(b->type, OM_UNKNOWN);
     bool conflict = known && a->note->was != b->note->was;
     om_finding *finding = cause_of(a, b);
     if (conflict && (!finding || !same_form || (a->type != b->type && a->type <= 0xff)))
         finding = om_finding_at(engine, OM_CODE_BRANCH_TYPES, node, result);
-    om_elem elem = same_form ? om_promote(om_type_elem(a->type), om_type_elem(b->type)) : OM_UNKNOWN;
+    om_elem elem =
+        same_form ? om_promote(om_type_elem(a->type), om_type_elem(b->type)) : OM_UNKNOWN;
     if (conflict)
         describe_branches(engine, finding, node, a, b, elem);
     if (om_is_container(a->type)) {
@@ -111,8 +113,8 @@ static bool is_tensor_state(state s) {
 
 static om_elem carried_elem(const om_engine *engine, state s) {
     om_elem elem = om_promotion_result(&s.input->note->carried, false);
-    bool is_number = !s.input->note->carried.widest[OM_SCALAR] &&
-                     !s.input->note->carried.widest[OM_TENSOR];
+    bool is_number =
+        !s.input->note->carried.widest[OM_SCALAR] && !s.input->note->carried.widest[OM_TENSOR];
     if (elem && !is_number)
         elem = om_promotion_result(&s.input->note->carried, engine->from_torch);
     return elem ? elem : om_type_elem(s.initial->type);
@@ -167,10 +169,11 @@ static void describe_state(om_engine *engine, om_finding *finding, const om_node
                   om_type_name(ctx, s.initial->note->was), om_type_name(ctx, s.output->note->was));
     const char *repair = om_format(ctx, "carry it as %s", om_type_name(ctx, s.input->type));
     if (finding->code == OM_CODE_LOOP_TYPES)
-        om_finding_describe(engine, finding, OM_INFERRED,
-                            om_format(ctx, "the loop variable '%.*s' %s", OM_S(s.input->name), change),
-                            s.input->note->carried.impossible ? NULL : repair,
-                            "give the variable its final type before the loop");
+        om_finding_describe(
+            engine, finding, OM_INFERRED,
+            om_format(ctx, "the loop variable '%.*s' %s", OM_S(s.input->name), change),
+            s.input->note->carried.impossible ? NULL : repair,
+            "give the variable its final type before the loop");
     om_finding_symptom(engine, finding, node, OM_BY_BOTH,
                        om_format(ctx, "a variable of %s %s", om_node_label(node), change));
 }
@@ -190,9 +193,9 @@ static void finish_state(om_engine *engine, om_node *node, om_loop_layout layout
     if (finding && engine->is_final && differed(s.initial, s.output))
         describe_state(engine, finding, node, s);
     if (finding && s.initial->type != elem)
-        om_finding_edit(engine, (om_type_edit){OM_EDIT_INPUT, finding, node, .value = s.initial,
-                                               .index = (uint32_t)(layout.first_input + k),
-                                               .elem = elem});
+        om_finding_edit(engine,
+                        (om_type_edit){OM_EDIT_INPUT, finding, node, .value = s.initial,
+                                       .index = (uint32_t)(layout.first_input + k), .elem = elem});
     if (finding)
         want_output(engine, finding, layout.body, layout.first_body_output + k, elem);
     om_settle_value(engine, s.result, elem, finding, s.output);
@@ -279,7 +282,8 @@ void om_walk_control_flow(om_engine *engine, om_node *node) {
     om_graph *branches[] = {om_attr_graph(node, "then_branch"), om_attr_graph(node, "else_branch")};
     om_graph *body = om_attr_graph(node, "body"), *inner;
     om_loop_layout layout = om_loop_layout_of(node);
-    for (uint32_t i = 0; node->op != OM_OP_SequenceMap && node->schema && i < node->input_count; i++)
+    for (uint32_t i = 0; node->op != OM_OP_SequenceMap && node->schema && i < node->input_count;
+         i++)
         if (om_input_var(node, i) >= 0)
             om_meet_role(engine, node, om_input_var(node, i), NULL);
     if (layout.body) {
@@ -300,8 +304,11 @@ void om_walk_control_flow(om_engine *engine, om_node *node) {
 // The instance for the call's meant types: the one for its types in the file, or a copy of that.
 static om_function *meant_instance(om_engine *engine, om_node *call) {
     void **slot = om_map_slot_id(engine->ctx, &engine->written_callees, call->id);
-    if (!*slot)
-        *slot = call->callee;
+    if (!*slot) {
+        // A call inside a copy may already lead to a copy, which must not be copied in turn.
+        om_function *original = om_map_get_id(&engine->instances, (uintptr_t)call->callee);
+        *slot = original ? original : call->callee;
+    }
     om_function *written = *slot;
     uint64_t signature = (uintptr_t)written;
     bool changed = false;
@@ -317,6 +324,7 @@ static om_function *meant_instance(om_engine *engine, om_node *call) {
         instance = om_copy_instance(engine->run, written);
         om_copy_notes(engine, instance->body);
         *om_map_slot_id(engine->ctx, &engine->instances, signature) = instance;
+        *om_map_slot_id(engine->ctx, &engine->instances, (uintptr_t)instance) = written;
     }
     return instance;
 }

@@ -81,8 +81,7 @@ static void describe(om_engine *engine, om_finding *finding, const om_node *node
     om_ctx *ctx = engine->ctx;
     const char *a = om_type_name(ctx, held), *b = om_type_name(ctx, added);
     bool narrows = !om_elem_holds(list->elem, added) && list->is_pinned;
-    const char *repair =
-        om_format(ctx, "make every element %s", om_type_name(ctx, list->elem));
+    const char *repair = om_format(ctx, "make every element %s", om_type_name(ctx, list->elem));
     if (finding->code == OM_CODE_SEQUENCE_TYPES)
         om_finding_describe(engine, finding, narrows ? OM_GUESS : OM_INFERRED,
                             om_format(ctx, "a list holds both %s and %s", a, b),
@@ -112,9 +111,9 @@ static void add_elements(om_engine *engine, om_node *node, uint32_t first, uint3
                 describe(engine, finding, node, held, added, list);
         }
         if (element->type != list->elem)
-            om_finding_edit(engine, (om_type_edit){OM_EDIT_INPUT, blame(engine, list, node), node,
-                                                   .value = element, .index = i,
-                                                   .elem = list->elem});
+            om_finding_edit(engine,
+                            (om_type_edit){OM_EDIT_INPUT, blame(engine, list, node), node,
+                                           .value = element, .index = i, .elem = list->elem});
     }
 }
 

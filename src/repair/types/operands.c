@@ -3,7 +3,7 @@
 
 // PyTorch's arithmetic on two masks.
 static const char *const LOGICAL[OM_OP_COUNT] = {
-    [OM_OP_Add] = "Or", [OM_OP_Sum] = "Or",  [OM_OP_Max] = "Or",
+    [OM_OP_Add] = "Or",  [OM_OP_Sum] = "Or",  [OM_OP_Max] = "Or",
     [OM_OP_Mul] = "And", [OM_OP_Min] = "And",
 };
 
@@ -49,7 +49,10 @@ static const char *list_types(const visit *v, bool as_written) {
         seen |= (uint64_t)1 << (elem & 63);
     }
     for (size_t i = 0; i < count; i++)
-        om_text_printf(&text, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " and ",
+        om_text_printf(&text, "%s%s",
+                       i == 0          ? ""
+                       : i + 1 < count ? ", "
+                                       : " and ",
                        om_type_name(text.ctx, elems[i]));
     return om_text_cstr(&text);
 }
@@ -116,6 +119,20 @@ static bool is_reversed_subtraction(const visit *v) {
            om_type_kind(cast->outputs[0]->type) == OM_KIND_FLOATING;
 }
 
+// arange(n) is exported in float if n seemed to be one.
+static bool counts_to_a_size(const visit *v) {
+    if (v->node->op != OM_OP_Range || !v->engine->stale_casts || !v->cause ||
+        v->cause->code != OM_CODE_LOST_INT || om_type_kind(v->written) != OM_KIND_FLOATING)
+        return false;
+    for (size_t i = 0; i < v->group.count; i++) {
+        const om_value *source = om_cast_source(v->group.operands[i].value);
+        if (om_type_kind(source->type) != OM_KIND_INTEGER &&
+            !om_is_whole_constant(v->engine->ctx, source))
+            return false;
+    }
+    return true;
+}
+
 // Where a declaration says what the producer meant the result to be.
 static om_elem declared_elem(const visit *v) {
     const om_engine *engine = v->engine;
@@ -154,7 +171,7 @@ static om_elem likeliest_type(visit *v) {
         return first;
     if (has_number_fill(v, &other))
         return other;
-    if (is_reversed_subtraction(v))
+    if (is_reversed_subtraction(v) || counts_to_a_size(v))
         return OM_INT64;
     if (node->op == OM_OP_Pow && engine->from_torch && om_input_var(node, 1) != v->group.var &&
         om_type_kind(node->inputs[1]->type) > om_type_kind(elem))
@@ -195,6 +212,11 @@ static om_elem rival_type(const visit *v, const char *sources[2]) {
         sources[!as_int] = "torch.full(size, 7), with an int";
         sources[as_int] = "torch.full(size, 7.0), with a float";
         return as_int ? v->promoted : other;
+    }
+    if (counts_to_a_size(v)) {
+        sources[0] = "torch.arange(n)";
+        sources[1] = "torch.arange(n, dtype=torch.float)";
+        return v->written;
     }
     if (is_reversed_subtraction(v)) {
         sources[0] = "1.0 - x";
@@ -279,7 +301,8 @@ static void describe(const visit *v, om_code code) {
         const char *logical = LOGICAL[v->node->op];
         om_finding_describe(engine, v->cause, is_logical(v) ? OM_EXACT : OM_INFERRED,
                             om_format(ctx, "%s gets bool, which it does not take", op),
-                            is_logical(v) ? om_format(ctx, "replace %s by %s", op, logical) : repair,
+                            is_logical(v) ? om_format(ctx, "replace %s by %s", op, logical)
+                                          : repair,
                             logical[0] == 'O' ? "write a | b" : "write a & b");
     } else if (code == OM_CODE_INTEGER_MATH) {
         om_finding_describe(engine, v->cause, OM_INFERRED,
@@ -298,8 +321,7 @@ static void describe(const visit *v, om_code code) {
             v->is_mixed ? om_format(ctx, "%s mixes %s, but needs one type", op, types)
                         : om_format(ctx, "%s computes in %s, but the program did in %s", op, types,
                                     om_type_name(ctx, v->elem)),
-            repair,
-            engine->converted ? NULL : "convert the operands to one type with .to()");
+            repair, engine->converted ? NULL : "convert the operands to one type with .to()");
     }
 }
 
@@ -347,7 +369,8 @@ static void record_edits(const visit *v) {
 static void skip_casts_of_sizes(om_group *group, om_elem forced) {
     for (size_t i = 0; i < group->count; i++) {
         om_value *source = om_cast_source(group->operands[i].value);
-        om_kind kind = om_type_kind(source->type), cast = om_type_kind(group->operands[i].value->type);
+        om_kind kind = om_type_kind(source->type),
+                cast = om_type_kind(group->operands[i].value->type);
         if (cast == OM_KIND_FLOATING && (kind == OM_KIND_INTEGER || forced != OM_INT64))
             group->operands[i].source = source;
     }
@@ -379,6 +402,8 @@ static om_type resolve(visit *v) {
     if (result && result->note->forced) {
         skip_casts_of_sizes(&v->group, result->note->forced);
         v->cause = result->note->size_cause;
+    } else if (counts_to_a_size(v)) {
+        skip_casts_of_sizes(&v->group, OM_INT64);
     } else {
         om_skip_stale_casts(engine, &v->group, v->cause);
     }
@@ -388,6 +413,8 @@ static om_type resolve(visit *v) {
     om_code code = own_code(v);
     if (code == OM_CODE_BOOL_ARITHMETIC && !chosen && !is_logical(v))
         code = OM_CODE_COUNT;
+    if (code == OM_CODE_INTEGER_MATH && v->node->op == OM_OP_Div)
+        v->node->outputs[0]->note->left_detour = true;
     if (code != OM_CODE_COUNT)
         v->cause = om_finding_at(engine, code, v->node, NULL);
     else if (!v->cause && result && (v->elem != v->written || v->is_mixed))
@@ -400,7 +427,8 @@ static om_type resolve(visit *v) {
         note_symptom(v);
         record_edits(v);
         keep_division_whole(v);
-        if (v->elem && (code != OM_CODE_COUNT || v->is_mixed) && !(result && result->note->forced))
+        if (v->elem && (code != OM_CODE_COUNT || v->is_mixed || counts_to_a_size(v)) &&
+            !(result && result->note->forced))
             offer_types(v);
     }
     return v->elem && v->cause ? v->elem : v->group.operands[0].value->type;

@@ -22,7 +22,8 @@ static void check_again(om_run *run) {
 }
 
 void om_pass_types(om_run *run) {
-    if (om_types_infer(run).sound && !run->exploring && !om_truncates_late(run))
+    om_type_check check = om_types_infer(run);
+    if (check.sound && !check.may_fuse_badly && !run->exploring && !om_truncates_late(run))
         return;
     om_engine engine = {.run = run, .ctx = run->ctx, .target = &run->options->target};
     om_shapes_infer(run); // for ranks: a 0-d tensor promotes differently

@@ -71,7 +71,8 @@ static om_value *extreme(om_node *node, om_elem elem) {
 // With a fractional bound in an attribute, the integers would have to become floats.
 static bool has_fitting_bounds(const om_node *node, om_elem elem) {
     float low = om_attr_float(node, "min", 0), high = om_attr_float(node, "max", 0);
-    return on_floats(node, elem) || (always(node, elem) && low == truncf(low) && high == truncf(high));
+    return on_floats(node, elem) ||
+           (always(node, elem) && low == truncf(low) && high == truncf(high));
 }
 
 static om_value *bound(om_node *node, om_elem elem, size_t index, const char *name) {
@@ -107,7 +108,8 @@ static om_value *gemm(om_node *node, om_elem elem) {
     om_value *a = node->inputs[0], *b = node->inputs[1], *c = om_node_input(node, 2);
     a = om_attr_int(node, "transA", 0) ? unary(node, "Transpose", a) : a;
     b = om_attr_int(node, "transB", 0) ? unary(node, "Transpose", b) : b;
-    om_value *product = scaled(node, elem, binary(node, "MatMul", a, b), om_attr_float(node, "alpha", 1));
+    om_value *product =
+        scaled(node, elem, binary(node, "MatMul", a, b), om_attr_float(node, "alpha", 1));
     float beta = om_attr_float(node, "beta", 1);
     return c && beta != 0 ? binary(node, "Add", product, scaled(node, elem, c, beta)) : product;
 }
@@ -138,17 +140,19 @@ static om_value *leaky_relu(om_node *node, om_elem elem) {
 }
 
 static om_value *elu(om_node *node, om_elem elem) {
-    om_value *below = binary(node, "Sub", unary(node, "Exp", node->inputs[0]), number(node, elem, 1));
+    om_value *below =
+        binary(node, "Sub", unary(node, "Exp", node->inputs[0]), number(node, elem, 1));
     return if_negative(node, elem, scaled(node, elem, below, om_attr_float(node, "alpha", 1)));
 }
 
 static om_value *hard_sigmoid(om_node *node, om_elem elem) {
     bool is_swish = node->op == OM_OP_HardSwish;
     om_value *x = node->inputs[0];
-    om_value *line =
-        binary(node, "Add", scaled(node, elem, x, is_swish ? 1.0 / 6 : om_attr_float(node, "alpha", 0.2F)),
-               number(node, elem, om_attr_float(node, "beta", 0.5F)));
-    om_value *gate = at_most(node, at_least(node, line, number(node, elem, 0)), number(node, elem, 1));
+    om_value *line = binary(
+        node, "Add", scaled(node, elem, x, is_swish ? 1.0 / 6 : om_attr_float(node, "alpha", 0.2F)),
+        number(node, elem, om_attr_float(node, "beta", 0.5F)));
+    om_value *gate =
+        at_most(node, at_least(node, line, number(node, elem, 0)), number(node, elem, 1));
     return is_swish ? binary(node, "Mul", x, gate) : gate;
 }
 
@@ -161,7 +165,8 @@ static om_value *softplus(om_node *node, om_elem elem) {
 
 static om_value *softsign(om_node *node, om_elem elem) {
     om_value *x = node->inputs[0];
-    return binary(node, "Div", x, binary(node, "Add", unary(node, "Abs", x), number(node, elem, 1)));
+    return binary(node, "Div", x,
+                  binary(node, "Add", unary(node, "Abs", x), number(node, elem, 1)));
 }
 
 static om_value *tangent(om_node *node, om_elem elem) {
@@ -227,8 +232,9 @@ static om_value *unsigned_product(om_node *node, om_elem elem) {
         if (node->inputs[i % 2]->type == OM_INT8)
             operands[i] = shifted(node, operands[i]);
     }
-    om_value *result = om_emit(om_before(node), node->op == OM_OP_MatMulInteger ? "MatMulInteger" : "ConvInteger",
-                               OM_INT32, operands, operands[3] ? 4 : 2 + (operands[2] != NULL));
+    om_value *result =
+        om_emit(om_before(node), node->op == OM_OP_MatMulInteger ? "MatMulInteger" : "ConvInteger",
+                OM_INT32, operands, operands[3] ? 4 : 2 + (operands[2] != NULL));
     result->producer->attrs = node->attrs;
     result->producer->attr_count = node->attr_count;
     return is_conv ? om_emit_cast(om_before(node), result, elem) : result;
@@ -251,7 +257,11 @@ static const om_rewrite REWRITES[] = {
     {OM_OP_Clip, has_fitting_bounds, clip, {"Where", "Less"}, "a Where for each bound"},
     {OM_OP_Gemm, has_whole_factors, gemm, {"MatMul", "Add", "Mul"}, "MatMul and Add"},
     {OM_OP_Equal, on_floats, equal, {"Less"}, "neither less nor greater, and no NaN"},
-    {OM_OP_LeakyRelu, on_floats, leaky_relu, {"Where", "Less", "Mul"}, "Where(x < 0, alpha * x, x)"},
+    {OM_OP_LeakyRelu,
+     on_floats,
+     leaky_relu,
+     {"Where", "Less", "Mul"},
+     "Where(x < 0, alpha * x, x)"},
     {OM_OP_PRelu, always, leaky_relu, {"Where", "Less", "Mul"}, "Where(x < 0, slope * x, x)"},
     {OM_OP_Elu, on_floats, elu, {"Where", "Less", "Exp", "Sub"}, "its formula"},
     {OM_OP_HardSigmoid, on_floats, hard_sigmoid, {"Where", "Less", "Mul", "Add"}, "its formula"},
@@ -261,9 +271,21 @@ static const om_rewrite REWRITES[] = {
     {OM_OP_Tan, on_floats, tangent, {"Sin", "Cos", "Div"}, "Sin / Cos"},
     {OM_OP_GlobalAveragePool, has_spatial_axes, global_pool, {"ReduceMean"}, "ReduceMean"},
     {OM_OP_GlobalMaxPool, has_spatial_axes, global_pool, {"ReduceMax"}, "ReduceMax"},
-    {OM_OP_Mod, is_float_remainder, float_remainder, {"Where", "Less", "Add"}, "fmod and a correction"},
-    {OM_OP_ConvInteger, has_signed_operand, unsigned_product, {0}, "the same on uint8, shifted by 128"},
-    {OM_OP_MatMulInteger, has_signed_operand, unsigned_product, {0}, "the same on uint8, shifted by 128"},
+    {OM_OP_Mod,
+     is_float_remainder,
+     float_remainder,
+     {"Where", "Less", "Add"},
+     "fmod and a correction"},
+    {OM_OP_ConvInteger,
+     has_signed_operand,
+     unsigned_product,
+     {0},
+     "the same on uint8, shifted by 128"},
+    {OM_OP_MatMulInteger,
+     has_signed_operand,
+     unsigned_product,
+     {0},
+     "the same on uint8, shifted by 128"},
     {OM_OP_Conv, is_byte_conv, unsigned_product, {0}, "ConvInteger"},
 };
 

@@ -84,7 +84,8 @@ static om_finding *select_by_mask(om_engine *engine, om_node *node) {
     return finding;
 }
 
-static om_finding *meet(om_engine *engine, om_node *node, uint32_t index, om_elem wanted, bool mixed) {
+static om_finding *meet(om_engine *engine, om_node *node, uint32_t index, om_elem wanted,
+                        bool mixed) {
     om_value *value = node->inputs[index];
     const om_note *note = value->note;
     const om_type_set *allowed = node->schema->vars[om_input_var(node, index)].allowed;
@@ -103,11 +104,11 @@ static om_finding *meet(om_engine *engine, om_node *node, uint32_t index, om_ele
     }
     // A list of sizes has shown the fault already, where its parts were joined.
     if (engine->is_final && was_refused && !(note->forced && finding->symptoms.count))
-        om_finding_symptom(engine, finding, node, OM_BY_BOTH,
-                           om_format(engine->ctx, "%s gets %s as %s", om_node_label(node),
-                                     om_type_name(engine->ctx, note->was),
-                                     om_operand_phrase(engine->ctx, node, index) +
-                                         node->op_type.len + 3));
+        om_finding_symptom(
+            engine, finding, node, OM_BY_BOTH,
+            om_format(engine->ctx, "%s gets %s as %s", om_node_label(node),
+                      om_type_name(engine->ctx, note->was),
+                      om_operand_phrase(engine->ctx, node, index) + node->op_type.len + 3));
     if (value->type != wanted)
         om_finding_edit(engine, (om_type_edit){OM_EDIT_INPUT, finding, node, .value = value,
                                                .index = index, .elem = wanted});

@@ -58,8 +58,8 @@ static bool leaves_range(om_ctx *ctx, const om_value *value, om_elem elem) {
     const om_tensor *tensor = om_value_tensor(value);
     const om_tensor *cast = tensor ? om_tensor_cast(ctx, tensor, elem, 1) : NULL;
     om_numbers before, after;
-    if (!cast || !om_tensor_read(ctx, tensor, 1, &before) || !om_tensor_read(ctx, cast, 1, &after) ||
-        !before.count)
+    if (!cast || !om_tensor_read(ctx, tensor, 1, &before) ||
+        !om_tensor_read(ctx, cast, 1, &after) || !before.count)
         return false;
     return (after.reals[0] == 0) != (before.reals[0] == 0) ||
            !isinf(after.reals[0]) != !isinf(before.reals[0]);
@@ -139,6 +139,8 @@ const om_node *om_only_user(const om_engine *engine, const om_node *node) {
 // The exporter writes atan2 as Atan(a / b) without making the division a true one.
 bool om_is_true_division(const om_engine *engine, const om_node *node) {
     const om_node *user = om_only_user(engine, node);
+    if (user && user->op == OM_OP_Cast)
+        user = om_only_user(engine, user);
     return (node->outputs[0] && om_type_kind(node->outputs[0]->note->was) == OM_KIND_FLOATING) ||
            (engine->stale_casts && user && user->op == OM_OP_Atan);
 }

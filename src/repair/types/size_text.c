@@ -166,7 +166,8 @@ static void write_value(writer *w, const om_value *value, int depth, int precede
     om_text_printf(&w->text, "%s", is_cut ? ")" : "");
 }
 
-const char *om_size_text(om_ctx *ctx, const om_value *value, const om_value *focus, bool cut_focus) {
+const char *om_size_text(om_ctx *ctx, const om_value *value, const om_value *focus,
+                         bool cut_focus) {
     enum { DEPTH = 6 };
     writer w = {{.ctx = ctx}, .focus = focus, .cut_focus = cut_focus};
     if (value == focus)

@@ -119,7 +119,8 @@ static void mark_mixed(om_size_trace *trace, om_node *node) {
 
 om_size_trace om_trace_sizes(om_engine *engine) {
     om_model *model = engine->run->model;
-    om_size_trace trace = {.engine = engine, .nodes = om_model_nodes(model), .is_broken = engine->run->doubts_sizes};
+    om_size_trace trace = {
+        .engine = engine, .nodes = om_model_nodes(model), .is_broken = engine->run->doubts_sizes};
     trace.sizes = OM_ARRAY(engine->ctx, om_size, model->value_count);
     void (*const markers[])(om_size_trace *, om_node *) = {mark_sinks, mark_cast, mark_mixed};
     for (size_t step = 0; step < (engine->stale_casts ? OM_COUNT(markers) : 1); step++)

@@ -20,7 +20,8 @@ static bool makes_fraction(om_ctx *ctx, const om_node *node) {
         om_numbers exponent;
         const om_tensor *tensor = om_value_tensor(node->inputs[1]);
         return !tensor || !om_is_whole_constant(ctx, node->inputs[1]) ||
-               !om_tensor_read(ctx, tensor, 1, &exponent) || !exponent.count || exponent.ints[0] < 0;
+               !om_tensor_read(ctx, tensor, 1, &exponent) || !exponent.count ||
+               exponent.ints[0] < 0;
     }
     return !om_passes_on(node) && !om_node_is(node, OM_KEEPS_WHOLE);
 }
@@ -33,7 +34,8 @@ static bool value_has_fraction(const om_size_trace *trace, const om_value *value
     // What a loop carries to a sink is truncated where it is made.
     if (!value->producer)
         return !value->graph->owner;
-    return after_cuts ? size_of(trace, value)->has_fraction : size_of(trace, value)->may_have_fraction;
+    return after_cuts ? size_of(trace, value)->has_fraction
+                      : size_of(trace, value)->may_have_fraction;
 }
 
 static bool result_has_fraction(const om_size_trace *trace, const om_node *node, bool after_cuts) {
@@ -124,8 +126,11 @@ static bool use_takes_integer(const om_size_trace *trace, const om_node *node, o
     const om_node *user = use.node;
     if (!om_node_is(user, OM_KEEPS_WHOLE))
         return false;
-    // A ratio of two sizes is a scale factor.
-    if (user->op == OM_OP_Mul && node->op == OM_OP_Div && !om_value_tensor(om_cast_source(node->inputs[1])))
+    // A logarithm is scaled before it is truncated, and a ratio of two sizes is a scale factor.
+    if (user->op == OM_OP_Mul && om_node_is(node, OM_FLOAT_MATH) && node->op != OM_OP_Sqrt)
+        return false;
+    if (user->op == OM_OP_Mul && node->op == OM_OP_Div &&
+        !om_value_tensor(om_cast_source(node->inputs[1])))
         return false;
     for (uint32_t i = 0; i < user->input_count; i++) {
         const om_value *other = user->inputs[i];
@@ -191,9 +196,10 @@ static om_finding *blame(const om_size_trace *trace, om_value *value, const char
     finding->repair = om_format(ctx, repair, om_value_phrase(ctx, value));
     finding->grade = OM_INFERRED;
     if (engine->from_torch && !is_constant)
-        finding->advice = value->producer && value->producer->op == OM_OP_Div
-                              ? "write a // b; the exporter drops int()"
-                              : "keep sizes in integers, as in n * 3 // 4; the exporter drops int()";
+        finding->advice =
+            value->producer && value->producer->op == OM_OP_Div
+                ? "write a // b; the exporter drops int()"
+                : "keep sizes in integers, as in n * 3 // 4; the exporter drops int()";
     follow_to_sink(trace, finding, value);
     return finding;
 }
@@ -203,8 +209,9 @@ static const char *source_of(const om_size_trace *trace, const om_value *value, 
     const om_use *use = sensitive_use(trace, value);
     const om_value *result = use && use->node ? result_of_use(*use) : NULL;
     if (!result || !om_is_size_arithmetic(use->node) || !size_of(trace, result)->is_traced)
-        return om_format(ctx, cut ? "v = %s, and every use takes v" : "v = %s, and only sizes take int(v)",
-                         om_size_text(ctx, value, value, cut));
+        return om_format(
+            ctx, cut ? "v = %s, and every use takes v" : "v = %s, and only sizes take int(v)",
+            om_size_text(ctx, value, value, cut));
     return om_format(ctx, cut ? "%s" : "int(%s)", om_size_text(ctx, result, value, cut));
 }
 
@@ -217,7 +224,12 @@ static void offer(const om_size_trace *trace, om_finding *finding, const om_node
     for (int option = !listed; option < 2 && (listed || engine->run->exploring); option++) {
         bool cut = likely_cut == (option == 0);
         om_alternative alternative = {
-            {cut_place(node), !option ? LIKELIEST : cut ? CUT : KEEP}, .node = node, .doubt = doubt, .listed = listed,
+            {cut_place(node), !option ? LIKELIEST
+                              : cut   ? CUT
+                                      : KEEP},
+            .node = node,
+            .doubt = doubt,
+            .listed = listed,
             .repair = om_format(engine->ctx, cut ? "truncate %s" : "keep the fraction of %s",
                                 om_value_phrase(engine->ctx, value)),
             .source = source_of(trace, value, cut)};
@@ -262,12 +274,14 @@ static void offer_uncut(const om_size_trace *trace, const om_node *node) {
         finding = next && next->note->is_cut ? next->note->size_cause : NULL;
     }
     // Nobody truncates a number and then adds 0.5 to it.
-    bool is_plausible = size->is_needed && size->toward.node &&
-                        other_operands_are_whole(trace, size->toward);
+    bool is_plausible =
+        size->is_needed && size->toward.node && other_operands_are_whole(trace, size->toward);
     bool shown_cut = om_read_int_call(node) == OM_WAS_CUT;
     bool likely = shown_cut ? trace->is_broken : is_likely_cut(trace, node);
     offer(trace, finding, node, likely, (is_plausible && size->is_sensitive) || likely,
-          shown_cut ? 1 : size->is_direct ? 2 : 3);
+          shown_cut         ? 1
+          : size->is_direct ? 2
+                            : 3);
 }
 
 static void warn_if_late(const om_size_trace *trace, const om_node *node) {
@@ -277,10 +291,10 @@ static void warn_if_late(const om_size_trace *trace, const om_node *node) {
     if (!result || !size_of(trace, result)->is_direct || trace->is_broken ||
         om_chosen(trace->engine->run, cut_place(node)))
         return;
-    om_fault *warning = om_warning_add(
-        trace->engine->run, OM_CODE_LATE_TRUNCATION, node,
-        "the model computes %s; if the program has %s, odd sizes go wrong",
-        source_of(trace, value, false), source_of(trace, value, true));
+    om_fault *warning =
+        om_warning_add(trace->engine->run, OM_CODE_LATE_TRUNCATION, node,
+                       "the model computes %s; if the program has %s, odd sizes go wrong",
+                       source_of(trace, value, false), source_of(trace, value, true));
     warning->advice = "write a // b; the exporter drops int()";
     om_fault_note(trace->engine->run, warning, "fix --data can tell, from data of an odd size");
 }
@@ -302,7 +316,8 @@ static om_finding *blame_origin(const om_size_trace *trace, om_value *value) {
     om_value *origin = value;
     for (int step = 0; step < LONGEST_PATH && !origin->note->size_cause; step++) {
         const om_node *node = origin->producer;
-        if (!om_node_is(node, OM_MOVES) || node->op == OM_OP_Concat || !is_floating(node->inputs[0]))
+        if (!om_node_is(node, OM_MOVES) || node->op == OM_OP_Concat ||
+            !is_floating(node->inputs[0]))
             break;
         origin = node->inputs[0];
     }

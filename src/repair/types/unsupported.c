@@ -1,4 +1,5 @@
 // Nodes whose types agree, but which the opset does not allow or the runtime cannot run.
+#include "check/fusions.h"
 #include "check/shapes.h"
 #include "ops/build.h"
 #include "repair/passes.h"
@@ -130,18 +131,17 @@ static const char *symptom_of(const om_engine *engine, const trouble *t) {
 
 static const char *repair_of(om_ctx *ctx, const trouble *t) {
     if (t->rewrite)
-        return t->rewrite->as ? om_format(ctx, "write it as %s", t->rewrite->as)
-                              : om_format(ctx, "leave it out: it changes no %s",
-                                          om_type_name(ctx, t->type));
+        return t->rewrite->as
+                   ? om_format(ctx, "write it as %s", t->rewrite->as)
+                   : om_format(ctx, "leave it out: it changes no %s", om_type_name(ctx, t->type));
     if (!t->widening.to)
         return NULL;
-    return om_format(ctx, "run it in %s, which %s every %s, and cast back",
-                     om_type_name(ctx, t->widening.to),
-                     !t->widening.is_lossy ? "holds"
-                     : om_elem_holds(t->widening.to, t->widening.from)
-                         ? "rounds large results although it holds"
-                         : "does not hold",
-                     om_type_name(ctx, t->widening.from));
+    return om_format(
+        ctx, "run it in %s, which %s every %s, and cast back", om_type_name(ctx, t->widening.to),
+        !t->widening.is_lossy                             ? "holds"
+        : om_elem_holds(t->widening.to, t->widening.from) ? "rounds large results although it holds"
+                                                          : "does not hold",
+        om_type_name(ctx, t->widening.from));
 }
 
 static om_fault *add_fault(om_engine *engine, const trouble *t, const char *message) {
@@ -149,12 +149,15 @@ static om_fault *add_fault(om_engine *engine, const trouble *t, const char *mess
     const om_node *node = t->node;
     bool is_spec = t->is_invalid || om_is_float_modulo(node);
     om_code code = is_spec ? OM_CODE_UNSUPPORTED_TYPE : OM_CODE_NO_KERNEL;
-    unsigned by = t->is_invalid ? OM_BY_BOTH : is_spec ? OM_BY_RUN : OM_BY_ORT;
+    bool loads = is_spec || om_target_loads(engine->target, node->schema, node, t->binding.vars);
+    unsigned by = t->is_invalid ? OM_BY_BOTH : loads ? OM_BY_RUN : OM_BY_ORT;
     om_fault *fault = om_fault_add(run, code, node, by, "%s", message);
     const char *release =
-        is_spec ? NULL : om_target_first_to_run(engine->target, node->schema, node, t->binding.vars);
+        is_spec ? NULL
+                : om_target_first_to_run(engine->target, node->schema, node, t->binding.vars);
     if (release)
-        om_fault_note(run, fault, "the model is valid ONNX, and %s is the first to run it", release);
+        om_fault_note(run, fault, "the model is valid ONNX, and %s is the first to run it",
+                      release);
     else if (!is_spec)
         om_fault_note(run, fault, "the model is valid ONNX, but no later release runs it either");
     for (const om_schema *later = node->schema; t->is_invalid && (later = om_schema_next(later));)
@@ -181,7 +184,7 @@ static bool change_opset(mender *m, const trouble *t, om_fault *fault) {
     const om_schema *earlier = om_schema_previous(node->schema);
     int64_t below = node->schema->since - 1;
     if (!opset && !t->is_invalid && !t->widening.to && earlier &&
-        runs_as(m->engine->target, earlier, node) && below < 0)
+        runs_as(m->engine->target, earlier, node) && om_raise_opset(run, below))
         opset = below;
     if (opset)
         om_fault_repair(run, fault, OM_EXACT, "convert the model to opset %lld", (long long)opset);
@@ -200,7 +203,8 @@ static om_fault *cause_of_type(const om_node *node) {
     return NULL;
 }
 
-// Some builds of ONNX Runtime give 3 for the int64 Max(3321320533, 3). A repair must not lead there.
+// Some builds of ONNX Runtime give 3 for the int64 Max(3321320533, 3). A repair must not lead
+// there.
 static bool is_risky_extreme(const om_engine *engine, const om_node *node) {
     const om_value *result = om_node_output(node, 0);
     return engine->target->kind == OM_TARGET_ORT && result && result->type == OM_INT64 &&
@@ -215,7 +219,8 @@ static void mend(mender *m, om_node *node, om_fault *edited_for) {
     if (edited_for && !edited_for->fixed)
         return;
     if (!find_trouble(engine, node, &t)) {
-        if (edited_for && is_risky_extreme(engine, node) && (t.rewrite = usable_rewrite(engine, node)))
+        if (edited_for && is_risky_extreme(engine, node) &&
+            (t.rewrite = usable_rewrite(engine, node)))
             repair(m, &t, 0);
         return;
     }
@@ -247,17 +252,33 @@ static void mend(mender *m, om_node *node, om_fault *edited_for) {
         repair(m, &t, 0);
 }
 
-static void separate_relu(mender *m, om_node *clip) {
-    om_run *run = m->engine->run;
-    om_node *relu = clip->inputs[0]->producer;
-    trouble t = {.node = relu, .rewrite = usable_rewrite(m->engine, relu)};
-    om_fault *fault = om_fault_add(run, OM_CODE_NO_KERNEL, relu, OM_BY_ORT,
-                                   "%s fails when it fuses Relu and Clip on %s",
-                                   m->engine->target->title,
-                                   om_type_name(run->ctx, clip->inputs[0]->type));
-    om_fault_note(run, fault, "the model is valid ONNX, and loads with optimizations off");
-    if (t.rewrite && om_fault_repair(run, fault, OM_EXACT, "%s", repair_of(run->ctx, &t)))
-        repair(m, &t, 0);
+// The optimizer removes an Identity, but does not see through -(-x).
+static void prevent_fusion(mender *m, om_node *node) {
+    om_engine *engine = m->engine;
+    om_run *run = engine->run;
+    om_fault *fault = NULL;
+    for (om_fusion fusion; (fusion = om_failing_fusion(engine->target, node)).pair;) {
+        om_value *value = node->inputs[fusion.operand];
+        if (fusion.needs_sole_use && om_uses_of(engine->uses, value).count > 1)
+            return;
+        if (!fault) {
+            fault = om_fault_add(run, OM_CODE_NO_KERNEL, node, OM_BY_ORT,
+                                 "%s fuses %s into a node that it cannot run on %s",
+                                 engine->target->title, fusion.pair,
+                                 om_type_name(run->ctx, value->type));
+            om_fault_note(run, fault, "the model is valid ONNX, and loads with optimizations off%s",
+                          fusion.mended_in
+                              ? om_format(run->ctx, " or in ONNX Runtime 1.%d", fusion.mended_in)
+                              : "");
+        }
+        if (!om_fault_repair(run, fault, OM_EXACT, "keep them apart by negating twice in between"))
+            return;
+        for (int i = 0; i < 2; i++) {
+            value = om_emit(om_before(node), "Neg", value->type, OM_IN(value));
+            mend_quietly(m, value->producer, 0);
+        }
+        om_node_set_input(node, fusion.operand, value);
+    }
 }
 
 static bool mend_all(mender *m) {
@@ -273,9 +294,9 @@ static bool mend_all(mender *m) {
     for (size_t i = 0; i < nodes.count && !m->changed_opset; i++) {
         om_node *node = nodes.items[i];
         mend(m, node, om_map_get_id(&edited, node->id));
-        if (!m->changed_opset && node->outputs && node->outputs[0] &&
-            node->outputs[0]->producer == node && om_breaks_relu_fusion(engine->target, node))
-            separate_relu(m, node);
+        const om_value *result = om_node_output(node, 0);
+        if (!m->changed_opset && result && result->producer == node)
+            prevent_fusion(m, node);
     }
     return !m->changed_opset;
 }

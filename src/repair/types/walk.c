@@ -57,7 +57,8 @@ static void start_note(om_engine *engine, om_value *value) {
         note->strength = tensor->rank == 0 ? OM_NUMBER : OM_TENSOR;
     else if (om_value_rank(value) == 0)
         note->strength = OM_SCALAR;
-    if (value->producer && value == value->producer->outputs[0] && value->producer->output_count == 1)
+    if (value->producer && value == value->producer->outputs[0] &&
+        value->producer->output_count == 1)
         weigh_results(value->producer);
 }
 
@@ -121,7 +122,9 @@ static void inherit_upstream(const om_node *node) {
     const om_graph *inner;
     for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
         for (size_t k = 0; k < inner->outputs.count && !upstream; k++)
-            upstream = inner->outputs.items[k]->value ? inner->outputs.items[k]->value->note->upstream : NULL;
+            upstream = inner->outputs.items[k]->value
+                           ? inner->outputs.items[k]->value->note->upstream
+                           : NULL;
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i] && !node->outputs[i]->note->upstream)
             node->outputs[i]->note->upstream = upstream;

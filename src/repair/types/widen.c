@@ -101,10 +101,12 @@ static bool is_only_read(const om_engine *engine, const om_value *sequence) {
     return true;
 }
 
-om_widening om_find_widening(const om_engine *engine, const om_node *node, const om_binding *binding) {
+om_widening om_find_widening(const om_engine *engine, const om_node *node,
+                             const om_binding *binding) {
     search s = {engine, node, binding, .best_cost = IMPOSSIBLE};
     const om_value *result = om_node_output(node, 0);
-    if (!node->has_graphs && !(result && om_is_container(result->type) && !is_only_read(engine, result)))
+    if (!node->has_graphs &&
+        !(result && om_is_container(result->type) && !is_only_read(engine, result)))
         try_types(&s, 0, 0);
     om_widening found = {.binding = s.best, .is_lossy = s.best_cost >= LOSSY};
     for (int var = node->schema->var_count; var-- > 0 && s.best_cost < IMPOSSIBLE;) {

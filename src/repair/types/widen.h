@@ -11,7 +11,8 @@ typedef struct om_widening {
 } om_widening;
 
 // The nearest types in which the target runs the node, whose own are `binding`.
-om_widening om_find_widening(const om_engine *engine, const om_node *node, const om_binding *binding);
+om_widening om_find_widening(const om_engine *engine, const om_node *node,
+                             const om_binding *binding);
 void om_widen(om_engine *engine, om_node *node, const om_widening *widening);
 
 #endif

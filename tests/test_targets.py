@@ -84,6 +84,24 @@ def test_the_runtimes_own_operators_are_checked(save):
     assert faults_of(paths) == [False, False, True]
 
 
+@pytest.mark.parametrize(
+    "graph",
+    [
+        """(float[1,2] x) => (seq(map(int64, float)) y)
+        { y = ai.onnx.ml.ZipMap<classlabels_int64s=[0, 1]>(x) }""",
+        """(float[1,2] x) => (seq(map(string, float)) y)
+        { y = ai.onnx.ml.ZipMap<classlabels_strings=["a", "b"]>(x) }""",
+        """(map(string, float) x) => (float[1,2] y)
+        { y = ai.onnx.ml.DictVectorizer<string_vocabulary=["a", "b"]>(x) }""",
+        "(map(int64, float) x) => (float[1,?] y) { y = ai.onnx.ml.CastMap(x) }",
+    ],
+)
+def test_kernels_on_maps_are_found(save, graph):
+    path = save(f'<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 3]> g {graph}')
+    assert ort_error(path) is None
+    assert check(path, "--target", INSTALLED).codes == []
+
+
 def test_verdicts_on_onnx_node_tests_agree_with_the_runtime(onnx_models):
     models = [m for m in onnx_models if m.parts[-3] == "node" and checker_error(m) is None]
     assert len(models) > 1000

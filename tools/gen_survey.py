@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from gen_common import Schema
+from gen_common import Schema, parse_type
 from gen_probes import SETTINGS, Prober, Setting
 from gen_runtime import Kernel, Outcome, Runtime
 from onnx import AttributeProto
@@ -52,9 +52,10 @@ def registered_boxes(schema: Schema, kernels: Iterable[Kernel]) -> list[Box]:
             box = [frozenset(allowed) for _, allowed in schema.vars]
             for name, types in constraints.items():
                 if name in var_named:
-                    given = {text.replace(" ", "") for text in types}
+                    # The registry and the schemas spell maps differently.
+                    given = set(map(parse_type, types))
                     var = var_named[name]
-                    box[var] = frozenset(t for t in box[var] if t.replace(" ", "") in given)
+                    box[var] = frozenset(t for t in box[var] if parse_type(t) in given)
             boxes.append(tuple(box))
     return boxes
 

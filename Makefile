@@ -41,7 +41,8 @@ lint: all $(VENV)/tests.done $(VENV)/tools.done
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
 	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) $(TOOLS)/clang-tidy --quiet -p $(BUILD) \
-	    --extra-arg=-Iinclude --extra-arg=-Isrc --extra-arg=-fno-caret-diagnostics
+	    --extra-arg=-I$(CURDIR)/include --extra-arg=-I$(CURDIR)/src \
+	    --extra-arg=-fno-caret-diagnostics
 
 format: $(VENV)/tools.done
 	@$(TOOLS)/clang-format -i $(C_FILES)

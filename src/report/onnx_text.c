@@ -129,7 +129,7 @@ static void print_tensor(printer *p, const om_tensor *tensor, const om_str *name
         PRINT(p, "%s%s", comma(i), tensor->elem == OM_STRING ? "\"\"" : "0");
     if (tensor->elem == OM_STRING)
         p->exact &= !tensor->raw.ptr;
-    else
+    else if (tensor->raw.ptr)
         print_raw(p, tensor->elem, tensor->raw);
     p->exact &=
         !tensor->lists || (!tensor->raw.ptr && tensor->lists == 1u << om_elem_list(tensor->elem));

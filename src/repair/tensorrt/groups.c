@@ -63,9 +63,8 @@ static void link_node(finder *f, om_node *node) {
         link_value(f, node, node->inputs[i]);
     for (uint32_t i = 0; i < node->output_count; i++)
         link_value(f, node, node->outputs[i]);
-    om_graph *inner;
-    for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
-        link_interface(f, node, inner);
+    for (size_t i = 0; node->has_graphs && om_node_graph(node, i); i++)
+        link_interface(f, node, om_node_graph(node, i));
     if (node->callee)
         link_interface(f, node, node->callee->body);
 }
@@ -117,9 +116,8 @@ static void tidy_graph(om_graph *graph, const om_map *retyped) {
     retype_decls(graph, &graph->inputs, retyped);
     retype_decls(graph, &graph->outputs, retyped);
     OM_EACH_NODE (node, graph) {
-        om_graph *inner;
-        for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
-            tidy_graph(inner, retyped);
+        for (size_t i = 0; node->has_graphs && om_node_graph(node, i); i++)
+            tidy_graph(om_node_graph(node, i), retyped);
     }
 }
 

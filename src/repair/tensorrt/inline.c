@@ -91,9 +91,8 @@ static void bind_graph(const expansion *e, om_graph *graph) {
         if (node->name.len)
             node->name = om_fresh_name(graph->model, node->name);
         om_touch_node(node);
-        om_graph *inner;
-        for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
-            bind_graph(e, inner);
+        for (size_t i = 0; node->has_graphs && om_node_graph(node, i); i++)
+            bind_graph(e, om_node_graph(node, i));
     }
     graph->function = NULL;
 }

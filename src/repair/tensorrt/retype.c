@@ -243,12 +243,15 @@ static void retype_value(move *m, om_value *value) {
 }
 
 // A branch or a function may return a weight that was too large to convert.
-static void redirect_output(move *m, om_graph *graph, om_decl *decl) {
-    if (!decl->value || decl->value->type != m->from)
-        return;
-    decl->value = stand_in_for(m, decl->value);
-    *om_map_slot_id(m->run->ctx, m->retyped, decl->value->id) = decl->value;
-    om_touch_decl(graph, decl);
+static void redirect_outputs(move *m, om_graph *graph) {
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        om_decl *decl = graph->outputs.items[i];
+        if (!decl->value || decl->value->type != m->from)
+            continue;
+        decl->value = stand_in_for(m, decl->value);
+        *om_map_slot_id(m->run->ctx, m->retyped, decl->value->id) = decl->value;
+        om_touch_decl(graph, decl);
+    }
 }
 
 static void apply(move *m) {
@@ -259,13 +262,10 @@ static void apply(move *m) {
         for (uint32_t k = 0; k < node->input_count; k++)
             if (node->inputs[k] && node->inputs[k]->type == m->from)
                 om_node_set_input(node, k, stand_in_for(m, node->inputs[k]));
-        om_graph *inner;
-        for (size_t g = 0; node->has_graphs && (inner = om_node_graph(node, g)); g++)
-            for (size_t k = 0; k < inner->outputs.count; k++)
-                redirect_output(m, inner, inner->outputs.items[k]);
-        om_graph *body = node->callee ? node->callee->body : NULL;
-        for (size_t k = 0; body && k < body->outputs.count; k++)
-            redirect_output(m, body, body->outputs.items[k]);
+        for (size_t g = 0; node->has_graphs && om_node_graph(node, g); g++)
+            redirect_outputs(m, om_node_graph(node, g));
+        if (node->callee)
+            redirect_outputs(m, node->callee->body);
     }
 }
 

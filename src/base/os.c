@@ -59,10 +59,10 @@ const char *om_os_real_path(om_ctx *ctx, const char *path) {
     return NULL;
 }
 
-static _Noreturn void fail_to_read(om_ctx *ctx, const char *path) {
-    if (errno == ENOMEM)
+static _Noreturn void fail_to_read(om_ctx *ctx, const char *path, int error) {
+    if (error == ENOMEM)
         om_fail(ctx, OM_ERROR_MEMORY, "out of memory while reading %s", path);
-    om_fail(ctx, OM_ERROR_IO, "cannot read %s: %s", path, om_os_reason(ctx, errno));
+    om_fail(ctx, OM_ERROR_IO, "cannot read %s: %s", path, om_os_reason(ctx, error));
 }
 
 // What a context must give back, however far the reading came.
@@ -100,7 +100,7 @@ om_paths om_os_list(om_ctx *ctx, const char *folder) {
     holdings *held = new_holdings(ctx);
     held->folder = opendir(folder);
     if (!held->folder)
-        fail_to_read(ctx, folder);
+        fail_to_read(ctx, folder, errno);
     om_paths names = {0};
     for (struct dirent *entry; (entry = readdir(held->folder));)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
@@ -121,7 +121,7 @@ static om_str read_to_end(om_ctx *ctx, holdings *held, const char *path, size_t 
             capacity = capacity ? capacity * 2 : expected + 1;
             char *larger = realloc(held->buffer, capacity);
             if (!larger)
-                fail_to_read(ctx, path);
+                fail_to_read(ctx, path, ENOMEM);
             held->buffer = larger;
         }
         ssize_t got = read(held->descriptor, held->buffer + length, capacity - length);
@@ -130,7 +130,7 @@ static om_str read_to_end(om_ctx *ctx, holdings *held, const char *path, size_t 
         if (got > 0)
             length += (size_t)got;
         else if (errno != EINTR)
-            fail_to_read(ctx, path);
+            fail_to_read(ctx, path, errno);
     }
 }
 
@@ -141,7 +141,7 @@ om_os_content om_os_read(om_ctx *ctx, const char *path) {
         standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (held->descriptor < 0 || fstat(held->descriptor, &status) != 0)
-        fail_to_read(ctx, path);
+        fail_to_read(ctx, path, errno);
     bool regular = S_ISREG(status.st_mode);
     if (S_ISCHR(status.st_mode) && isatty(held->descriptor))
         om_fail(ctx, OM_ERROR_IO, "cannot read %s: it is a terminal, not a file or a pipe", path);

@@ -72,7 +72,8 @@ om_tensor *om_read_tensor(om_reading *reading, om_str source, bool sparse) {
 }
 
 void om_file_pass_weights(const om_file *file, size_t *passed, size_t size) {
-    if (size < SMALLEST_WEIGHT || (*passed += size) < RELEASE_STEP)
+    *passed += size < SMALLEST_WEIGHT ? 0 : size;
+    if (*passed < RELEASE_STEP)
         return;
     om_os_release(&file->content);
     *passed = 0;

@@ -25,8 +25,7 @@ static void survey_attr(om_reading *reading, om_attr *attr, attr_values *values)
                 om_read_part(reading, field.bytes);
             if (count == 0)
                 continue;
-            values->counts[kind] =
-                (attr->present >> kind & 1 ? values->counts[kind] : 0) + (size_t)count;
+            values->counts[kind] += (size_t)count;
             values->last[kind] = field;
             attr->present |= (uint16_t)(1U << kind);
         } else if (field.tag == OM_TAG(OM_PB_ATTR_NAME, OM_WIRE_BYTES)) {
@@ -108,7 +107,8 @@ static void check_other_values(om_reading *reading, const om_attr *attr) {
 
 void om_read_attr(om_reading *reading, om_attr *attr, om_str source, om_node *owner,
                   om_function *function) {
-    attr_values values;
+    attr_values values; // `last` is read only where `counts` is not 0
+    memset(values.counts, 0, sizeof values.counts);
     om_read_part(reading, source);
     attr->source = source;
     survey_attr(reading, attr, &values);
@@ -120,7 +120,7 @@ void om_read_attr(om_reading *reading, om_attr *attr, om_str source, om_node *ow
     if (attr->present != 1U << attr->kind)
         check_other_values(reading, attr);
     const om_field *last = &values.last[attr->kind];
-    size_t count = values.counts[attr->kind]; // NOLINT(clang-analyzer-core.*): it is `present`
+    size_t count = values.counts[attr->kind];
     switch (attr->kind) {
     case OM_ATTR_FLOAT:
         attr->f = om_wire_float(last->value);

@@ -39,7 +39,7 @@ typedef enum om_wire_status {
 } om_wire_status;
 
 static inline om_reader om_reader_of(om_str bytes) {
-    return (om_reader){bytes.ptr, bytes.len ? bytes.ptr + bytes.len : bytes.ptr};
+    return (om_reader){bytes.ptr, bytes.ptr ? bytes.ptr + bytes.len : NULL};
 }
 
 // Once om_wire_next has returned false: whether it stopped at a malformed field.

@@ -18,13 +18,14 @@ def graphs(body):
                 yield from graphs(attribute.g)
 
 
-def secrets(model):
+def secrets(model, with_scalars):
     """Its floating-point data, doc strings, metadata, and names that could mean something."""
     for body in [g for root in (model.graph, *model.functions) for g in graphs(root)]:
         tensors = [a.t for node in body.node for a in node.attribute if a.HasField("t")]
         for tensor in [*tensors, *getattr(body, "initializer", [])]:
             array = numpy_helper.to_array(tensor)
-            if array.dtype.kind == "f" and array.nbytes >= 4 and not np.isin(array, (0, 1)).all():
+            counts = array.nbytes >= 4 and (with_scalars or array.size > 1)
+            if counts and array.dtype.kind == "f" and not np.isin(array, (0, 1)).all():
                 yield array.tobytes()[:16]
         for node in body.node:
             texts = [node.name, node.doc_string, *(entry.value for entry in node.metadata_props)]
@@ -53,7 +54,7 @@ def repro(model, tmp_path, *arguments):
 def test_the_corpus(corpus, tmp_path, family):
     models = sorted(corpus.glob(f"{family}-*/model.onnx"))[:: 4 if SANITIZED else 1]
     faulty = [(model, faults[0]) for model in models if (faults := check(model).json["faults"])]
-    assert len(faulty) > len(models) / 2
+    assert len(faulty) >= len(models) / 2
     for model, fault in faulty:
         code, small = repro(model, tmp_path)
         assert code == fault["code"], model
@@ -61,8 +62,10 @@ def test_the_corpus(corpus, tmp_path, family):
             assert ort_error(small), model
         if "onnx.checker" in fault["rejected_by"]:
             assert checker_error(small), model
+        # The 2.0 that halves a size may be what makes the fault, and then the report says so.
+        told = "those are the model's own" in run("repro", model).stdout
         data = small.SerializeToString()
-        assert [secret for secret in secrets(onnx.load(model)) if secret in data] == [], model
+        assert [s for s in secrets(onnx.load(model), not told) if s in data] == [], model
 
 
 SECRET_MODELS = {

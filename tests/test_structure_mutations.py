@@ -89,7 +89,7 @@ def shuffle_nodes(rng, model):
 
 def repeat_node(rng, model):
     body = rng.choice(bodies(model))
-    index = rng.randrange(len(body.node))
+    index = rng.choice(range(len(body.node)))
     body.node.insert(index, body.node[index])
 
 

@@ -69,6 +69,14 @@ static om_value *resolve_node(const resolver *r, scope *here, om_node *node, om_
     return clashes == r->trouble->redefined.count ? previous : NULL;
 }
 
+// Returns the next node.
+static const om_node *prefetch_names(const scope *here, const om_node *node) {
+    // The first input is mostly a recent result, whose place is still in the cache.
+    for (uint32_t i = node->input_count > 0; i < node->input_count + node->output_count; i++)
+        om_map_prefetch(&here->names, node->names[i]);
+    return node->next;
+}
+
 static void resolve_declarations(const resolver *r, scope *here) {
     om_graph *graph = here->graph;
     for (size_t i = 0; i < graph->outputs.count; i++)
@@ -132,8 +140,14 @@ static void resolve_graph(const resolver *r, om_graph *graph, scope *outer) {
     om_clashes *redefined = &r->trouble->redefined;
     size_t first_clash = redefined->count;
     om_value *previous = NULL;
-    for (om_node *node = graph->first; node; node = node->next)
+    enum { LEAD = 8 };
+    const om_node *ahead = graph->first;
+    for (int i = 0; ahead && i < LEAD; i++)
+        ahead = ahead->next;
+    for (om_node *node = graph->first; node; node = node->next) {
+        ahead = ahead ? prefetch_names(&here, ahead) : NULL;
         previous = resolve_node(r, &here, node, previous);
+    }
     resolve_declarations(r, &here);
     if (settle_waiting(r, &here))
         for (size_t i = first_clash; i < redefined->count; i++)

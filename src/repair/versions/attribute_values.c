@@ -113,6 +113,43 @@ static void mend_padding(om_versions *v, om_node *node) {
                node->op == OM_OP_ConvTranspose ? OM_BY_BOTH : OM_BY_ORT, grade);
 }
 
+static void mend_split(om_versions *v, om_node *node) {
+    if (node->schema->since < 18 || node->input_count < 2 || !om_node_own_attr(node, "num_outputs"))
+        return;
+    if (node->inputs[1]) {
+        drop_rival(v, node, "num_outputs", "a split input", OM_BY_BOTH, OM_EXACT);
+        return;
+    }
+    om_finding finding = {
+        .code = OM_CODE_OPERAND_COUNT,
+        .node = node,
+        .rejected_by = OM_BY_ORT,
+        .runtime_quirk = true,
+        .message = om_format(v->ctx, "%s has num_outputs, and an empty name for its split input",
+                             om_node_label(node)),
+        .repair = "remove the empty name"};
+    if (om_finding_add(v->findings, finding)->fixed) {
+        node->input_count = 1;
+        om_touch_node(node);
+    }
+}
+
+// The lists of a convolution or a pool have an entry for each axis, or are left out.
+static void mend_empty_list(om_versions *v, om_node *node, const om_attr *attr) {
+    const om_attr_spec *spec = om_schema_attr(node->schema, attr->name);
+    if (!spec || spec->required || !om_schema_attr(node->schema, om_str_of("kernel_shape")) ||
+        (node->op == OM_OP_ConvTranspose && !om_str_is(attr->name, "pads")))
+        return;
+    om_finding finding = {.code = OM_CODE_ATTRIBUTE_VALUE,
+                          .node = node,
+                          .rejected_by = OM_BY_BOTH,
+                          .message = om_format(v->ctx, "%s has an empty list as its %s",
+                                               om_node_label(node), spec->name),
+                          .repair = "remove the attribute, so that its default applies"};
+    if (om_finding_add(v->findings, finding)->fixed)
+        om_node_remove_attr(node, spec->name);
+}
+
 static void mend_constant(om_versions *v, om_node *node) {
     // ONNX Runtime reads the first attribute alone.
     for (uint32_t i = node->attr_count; i-- > 1;)
@@ -158,14 +195,19 @@ static void mend_saturation(om_versions *v, om_node *node) {
         om_node_remove_attr(node, "saturate");
 }
 
+static void mend_string(om_versions *v, om_node *node, const om_attr *attr) {
+    for (const choice_list *list = CHOICES; list < CHOICES + OM_COUNT(CHOICES); list++)
+        if ((!list->op || list->op == node->op) && om_str_is(attr->name, list->attr))
+            mend_choice(v, node, attr, list);
+}
+
 void om_mend_attribute_values(om_versions *v, om_node *node) {
-    for (uint32_t i = 0; i < node->attr_count && node->op; i++) {
+    for (uint32_t i = node->op ? node->attr_count : 0; i-- > 0;) {
         const om_attr *attr = &node->attrs[i];
-        for (size_t k = 0; attr->kind == OM_ATTR_STRING && !attr->ref.len && k < OM_COUNT(CHOICES);
-             k++)
-            if ((!CHOICES[k].op || CHOICES[k].op == node->op) &&
-                om_str_is(attr->name, CHOICES[k].attr))
-                mend_choice(v, node, attr, &CHOICES[k]);
+        if (attr->kind == OM_ATTR_STRING && !attr->ref.len)
+            mend_string(v, node, attr);
+        else if (attr->kind == OM_ATTR_INTS && !attr->count && !attr->ref.len)
+            mend_empty_list(v, node, attr);
     }
     switch (node->op) {
     case OM_OP_Cast:
@@ -188,9 +230,7 @@ void om_mend_attribute_values(om_versions *v, om_node *node) {
             supply_hidden_size(v, node);
         break;
     case OM_OP_Split:
-        if (node->schema->since >= 18 && om_node_input(node, 1) &&
-            om_node_own_attr(node, "num_outputs"))
-            drop_rival(v, node, "num_outputs", "a split input", OM_BY_BOTH, OM_EXACT);
+        mend_split(v, node);
         break;
     default:
         break;

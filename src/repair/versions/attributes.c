@@ -38,10 +38,16 @@ static const om_attr *later_namesake(const om_node *node, const om_attr *attr) {
     return NULL;
 }
 
+static bool leads_nowhere(const om_node *node, const om_attr *attr) {
+    return attr->ref.len && !node->graph->function;
+}
+
 bool om_attributes_look_sound(const om_node *node) {
-    for (const om_attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++)
-        if (!is_well_encoded(attr) || later_namesake(node, attr))
+    for (uint32_t k = 0; k < node->attr_count; k++) {
+        const om_attr *attr = &node->attrs[k];
+        if (!is_well_encoded(attr) || later_namesake(node, attr) || leads_nowhere(node, attr))
             return false;
+    }
     return true;
 }
 
@@ -266,10 +272,26 @@ static bool drops_repeat(om_versions *v, const om_node *node, const om_attr *att
     return om_finding_add(v->findings, finding)->fixed;
 }
 
+// A function's body was pasted in without its attributes. A runtime reads each of them as zero.
+static bool drops_reference(om_versions *v, const om_node *node, const om_attr *attr) {
+    if (!leads_nowhere(node, attr))
+        return false;
+    om_finding finding = {
+        .code = OM_CODE_ATTRIBUTE_ENCODING,
+        .node = node,
+        .rejected_by = OM_BY_RUN,
+        .message = om_format(v->ctx,
+                             "attribute %.*s of %s refers to a caller's %.*s, outside any function",
+                             OM_S(attr->name), om_node_label(node), OM_S(attr->ref)),
+        .repair = "remove the attribute, so that its default applies",
+        .grade = OM_GUESS};
+    return om_finding_add(v->findings, finding)->fixed;
+}
+
 void om_mend_encodings(om_versions *v, om_node *node, const om_schema *schema) {
     for (uint32_t i = 0; i < node->attr_count; i++) {
         om_attr *attr = &node->attrs[i];
-        if (drops_repeat(v, node, attr)) {
+        if (drops_reference(v, node, attr) || drops_repeat(v, node, attr)) {
             remove_at(node, i--);
             continue;
         }

@@ -87,7 +87,8 @@ static void learn_from_operator(checker *c, om_node *node) {
     for (uint32_t i = 0; i < node->input_count; i++)
         if (om_schema_input(schema, i)->arity != OM_OPTIONAL)
             require(c, node->inputs[i]);
-    for (const om_attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++) {
+    for (uint32_t k = 0; k < node->attr_count; k++) {
+        const om_attr *attr = &node->attrs[k];
         const om_attr_spec *spec = attr->ref.len ? om_schema_attr(schema, attr->name) : NULL;
         bool is_only_value = schema->op == OM_OP_Constant && node->attr_count == 1;
         if (spec)

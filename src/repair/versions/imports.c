@@ -214,7 +214,7 @@ static void add_import(om_versions *v, om_domain_use use) {
 static void import_for_function(om_versions *v, om_domain_use use, om_import own) {
     int64_t assumed = om_target_max_opset(v->target, own.domain);
     om_nodes nodes = assumed ? nodes_of_domain(use.body, own.domain) : (om_nodes){0};
-    bool is_harmless = assumed != 0;
+    bool is_harmless = assumed && !om_import_find(&v->model->imports, own.domain);
     for (size_t i = 0; i < nodes.count && is_harmless; i++)
         is_harmless = om_schema_find(v->target, own.domain, nodes.items[i]->op_type, assumed) ==
                       om_schema_find(v->target, own.domain, nodes.items[i]->op_type, own.version);
@@ -271,6 +271,10 @@ static void require_some_import(om_versions *v) {
     }
 }
 
+static bool has_version(const om_import *import) {
+    return import && (import->version > 0 || !om_newest_opset(import->domain));
+}
+
 void om_complete_imports(om_versions *v) {
     om_map used = {0};
     for (size_t i = 0; i < v->domain_uses.count; i++) {
@@ -280,10 +284,11 @@ void om_complete_imports(om_versions *v) {
         om_import *own = om_import_find(imports_of(use.body), domain);
         if (own && om_str_is(own->domain, "ai.onnx"))
             respell_import(v, use, own);
-        if (!own || (own->version < 1 && om_newest_opset(domain)))
+        if (!has_version(own))
             add_import(v, use);
         own = om_import_find(imports_of(use.body), domain);
-        if (own && !om_import_find(&v->model->imports, domain))
+        if (has_version(own) && use.body->function &&
+            !has_version(om_import_find(&v->model->imports, domain)))
             import_for_function(v, use, *own);
     }
     for (size_t i = 0; i < v->unimported.count; i++) {

@@ -81,7 +81,8 @@ static void survey_graph(survey *s, const om_graph *graph) {
     }
     for (const om_node *node = graph->first; node; node = node->next) {
         survey_fields(s, node->source, OM_PB_NODE_CONFIGURATION);
-        for (const om_attr *attr = node->attrs; attr < node->attrs + node->attr_count; attr++) {
+        for (uint32_t k = 0; k < node->attr_count; k++) {
+            const om_attr *attr = &node->attrs[k];
             bool is_tensor = attr->kind == OM_ATTR_TENSOR || attr->kind == OM_ATTR_SPARSE_TENSOR;
             if (is_tensor && attr->t)
                 survey_tensor(s, attr->t);

@@ -306,9 +306,10 @@ void om_mend_encodings(om_versions *v, om_node *node, const om_schema *schema) {
 }
 
 // The attribute of `schema` that the node lacks and may have meant, or NULL.
-static const om_attr_spec *likely_meant(om_versions *v, const om_node *node, const om_attr *attr,
+static const om_attr_spec *likely_meant(const om_node *node, const om_attr *attr,
                                         const om_schema *schema) {
-    om_nearest nearest = om_nearest_start(attr->name, &v->suggestion_budget);
+    size_t budget = OM_NEAREST_BUDGET;
+    om_nearest nearest = om_nearest_start(attr->name, &budget);
     nearest.distance = attr->name.len < 4 ? 1 : 2 + attr->name.len / 8;
     for (uint8_t i = 0; i < schema->attr_count; i++)
         if (!om_node_own_attr(node, schema->attrs[i].name))
@@ -318,7 +319,7 @@ static const om_attr_spec *likely_meant(om_versions *v, const om_node *node, con
 
 // Returns whether to drop it.
 static bool mend_unknown(om_versions *v, om_node *node, om_attr *attr, const om_schema *schema) {
-    const om_attr_spec *meant = likely_meant(v, node, attr, schema);
+    const om_attr_spec *meant = likely_meant(node, attr, schema);
     om_finding finding = {.code = OM_CODE_UNKNOWN_ATTRIBUTE,
                           .node = node,
                           .rejected_by = om_form_rejecters(schema),

@@ -17,6 +17,7 @@ static void restamp_for(om_versions *v, om_finding finding, om_graph *body, om_i
     if (outcome.blocker) {
         finding.node = outcome.blocker;
         finding.note = om_obstacle_text(v->ctx, outcome);
+        finding.kind = outcome.obstacle;
     } else {
         finding.repair = om_format(v->ctx, "move %s to %s%s", body ? "the function" : "the model",
                                    om_opset_title(v->ctx, to.domain, to.version),
@@ -88,6 +89,18 @@ static const om_node *first_to_differ(om_versions *v, om_graph *body, om_import 
     return NULL;
 }
 
+// Remembers a refusal, since each of thousands of functions may ask.
+static bool can_raise_model(om_versions *v, om_import to) {
+    void **slot = om_map_slot(v->ctx, &v->stuck, to.domain);
+    const int64_t *refused = *slot;
+    if (refused && *refused <= to.version)
+        return false;
+    if (!om_try_restamp(v->converter, NULL, to.domain, to.version, OM_KEEP_KERNELS).blocker)
+        return true;
+    *slot = om_copy(v->ctx, &to.version, 1, sizeof to.version);
+    return false;
+}
+
 static void align_function(om_versions *v, om_graph *body, om_import *own, om_import model) {
     int64_t newest = om_target_max_opset(v->target, own->domain);
     const om_node *node = first_to_differ(v, body, *own, model.version);
@@ -111,7 +124,7 @@ static void align_function(om_versions *v, om_graph *body, om_import *own, om_im
         finding.rejected_by = OM_BY_BOTH;
     if (own->version > model.version && own->version <= newest &&
         om_try_restamp(v->converter, body, own->domain, model.version, 0).blocker &&
-        !om_try_restamp(v->converter, NULL, own->domain, own->version, OM_KEEP_KERNELS).blocker)
+        can_raise_model(v, *own))
         restamp_for(v, finding, NULL, *own, OM_KEEP_KERNELS);
     else
         restamp_for(v, finding, body, model, OM_MAY_DECOMPOSE);

@@ -92,14 +92,23 @@ static void report_custom(om_versions *v, const om_node *node) {
     om_finding_add(v->findings, finding);
 }
 
-// The operator that the node would be in another case or domain, if the model imports that.
-static const om_schema *find_namesake(om_versions *v, const om_node *node, om_str *suggestion) {
-    om_nearest nearest = om_nearest_start(node->op_type, &v->suggestion_budget);
-    nearest.distance = 2 + node->op_type.len / 6;
+static const om_nearest *nearest_operator(om_versions *v, om_str op_type) {
+    void **slot = om_map_slot(v->ctx, &v->suggestions, op_type);
+    if (*slot)
+        return *slot;
+    om_nearest *nearest = *slot = OM_NEW(v->ctx, om_nearest);
+    *nearest = om_nearest_start(op_type, &v->suggestion_budget);
+    nearest->distance = 2 + op_type.len / 6;
     for (int op = OM_OP_OTHER + 1; op < OM_OP_COUNT; op++)
-        om_nearest_consider(&nearest, om_str_of(om_schema_first((om_op)op)->name));
-    *suggestion = nearest.best;
-    om_str name = nearest.distance == 0 ? nearest.best : node->op_type;
+        if (!om_nearest_consider(nearest, om_str_of(om_schema_first((om_op)op)->name)))
+            break;
+    return nearest;
+}
+
+// The operator that the node would be in another case or domain.
+static const om_schema *find_namesake(om_versions *v, const om_node *node) {
+    const om_nearest *nearest = nearest_operator(v, node->op_type);
+    om_str name = nearest->distance == 0 ? nearest->best : node->op_type;
     static const char *const DOMAINS[] = {"", "ai.onnx.ml", "com.microsoft"};
     for (size_t i = 0; i < OM_COUNT(DOMAINS); i++) {
         const om_schema *schema = om_schema_find(v->target, om_str_of(DOMAINS[i]), name, INT64_MAX);
@@ -121,8 +130,8 @@ static void import_domain(om_node *node, int64_t version) {
 }
 
 static bool mend_standard(om_versions *v, om_node *node) {
-    om_str suggestion;
-    const om_schema *namesake = find_namesake(v, node, &suggestion);
+    om_str suggestion = nearest_operator(v, node->op_type)->best;
+    const om_schema *namesake = find_namesake(v, node);
     const char *supplier = supplier_of(v, node);
     om_finding finding = {.code = OM_CODE_UNKNOWN_OPERATOR,
                           .node = node,

@@ -18,7 +18,9 @@ typedef struct om_versions {
     const om_target *target;
     om_findings *findings;
     om_converter *converter;
+    om_map suggestions; // by unknown operator: the om_nearest that was found for it
     size_t suggestion_budget;
+    om_map stuck; // by domain: the lowest opset that it cannot be raised to
 
     // What binding collects for the later parts.
     OM_VEC(om_domain_use) domain_uses;

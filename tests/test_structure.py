@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+
 from helpers import (
     assert_same,
     assert_sound,
@@ -163,8 +164,8 @@ REPAIRS = {
     "initializer among a body's inputs": (
         "subgraph-mismatch",
         "exact",
-        LOOP
-        % "(int64 i, bool go, float[2] v, float w = {2}) => (bool go, float[2] o) { o = Mul(v, w) }",
+        LOOP % "(int64 i, bool go, float[2] v, float w = {2}) => (bool go, float[2] o) "
+        "{ o = Mul(v, w) }",
         [-8, 16],
     ),
     "surplus result of a call": (
@@ -394,7 +395,8 @@ def test_a_long_reversed_chain_is_one_fault(save):
 
 
 def test_one_number_stands_for_every_axis_of_a_pool(save):
-    text = "g (float[1,1,4,4] x) => (float[1,1,2,2] y) { y = MaxPool<kernel_shape = [2, 2], strides = 2>(x) }"
+    text = """g (float[1,1,4,4] x) => (float[1,1,2,2] y) {
+        y = MaxPool<kernel_shape = [2, 2], strides = 2>(x) }"""
     image = np.arange(16, dtype="f4").reshape(1, 1, 4, 4)
     (y,) = outputs(mended(save, text, "attribute-kind", "inferred"), x=image)
     assert_same(y, image[:, :, 1::2, 1::2])

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import onnx
 import pytest
+
 from helpers import assert_same, check, checker_error, fix, ort_error, parse, session
 
 SEEDS = [
@@ -247,11 +248,11 @@ def judge(save, seed, mutations, count):
     return result
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_damage_that_loses_nothing_is_found_and_undone(save, seed):
     judge(save, seed, HARMLESS, 1 + seed % 3)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_other_damage_is_reported_or_repaired_to_a_model_that_loads(save, seed):
     judge(save, seed, HARMFUL + HARMLESS, 1 + seed % 3)

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+
 from helpers import assert_same, assert_sound, check, fix, outputs, parse
 
 X = np.linspace(-2, 2, 12, dtype="f4").reshape(2, 2, 3)

@@ -97,7 +97,7 @@ static void bind_call(linker *l, unit *caller, om_node *node) {
 static void bind_calls(linker *l, unit *caller, const om_graph *graph) {
     for (om_node *node = graph->first; node; node = node->next) {
         const om_graph *subgraph;
-        for (size_t i = 0; node->has_graphs && (subgraph = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (subgraph = om_node_graph(node, i)); i++)
             bind_calls(l, caller, subgraph);
         if (om_map_get(&l->names, node->op_type))
             bind_call(l, caller, node);

@@ -83,7 +83,7 @@ static void mark_uses(bool *used, const om_graph *graph) {
             if (node->inputs[i])
                 used[node->inputs[i]->id] = true;
         const om_graph *subgraph;
-        for (size_t i = 0; node->has_graphs && (subgraph = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (subgraph = om_node_graph(node, i)); i++)
             mark_uses(used, subgraph);
     }
     for (size_t i = 0; i < graph->outputs.count; i++)

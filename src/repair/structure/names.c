@@ -58,7 +58,7 @@ static om_value *resolve_node(const resolver *r, scope *here, om_node *node, om_
             use(r, here, node, *name, &node->inputs[i]);
     }
     om_graph *subgraph;
-    for (size_t i = 0; node->has_graphs && (subgraph = om_node_graph(node, i)); i++) {
+    for (size_t i = 0; (subgraph = om_node_graph(node, i)); i++) {
         OM_PUSH(r->run->ctx, r->trouble->subgraphs, subgraph);
         resolve_graph(r, subgraph, here);
     }

@@ -35,7 +35,7 @@ static void add_needs(sorter *s, const om_node *node) {
     for (uint32_t i = 0; i < node->input_count; i++)
         add_need(s, node->inputs[i]);
     const om_graph *subgraph;
-    for (size_t i = 0; node->has_graphs && (subgraph = om_node_graph(node, i)); i++) {
+    for (size_t i = 0; (subgraph = om_node_graph(node, i)); i++) {
         for (const om_node *inner = subgraph->first; inner; inner = inner->next)
             add_needs(s, inner);
         for (size_t k = 0; k < subgraph->outputs.count; k++)

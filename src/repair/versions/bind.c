@@ -191,7 +191,7 @@ static void bind_graph(binder *b, om_graph *graph) {
         else
             OM_PUSH(v->ctx, v->unimported, node);
         om_graph *subgraph;
-        for (size_t i = 0; node->has_graphs && (subgraph = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (subgraph = om_node_graph(node, i)); i++)
             bind_graph(b, subgraph);
     }
 }

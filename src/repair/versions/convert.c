@@ -83,16 +83,16 @@ static void walk(om_conversion *c) {
             om_obstruct(c, "opset %lld does not have this operator", (long long)c->opset);
         return;
     }
-    while (!c->obstacle && (other = om_schema_next(node->schema)) && other->since <= c->opset) {
+    for (other = om_schema_next(node->schema); other && other->since <= c->opset && !c->obstacle;
+         other = om_schema_next(node->schema)) {
         node->schema = other;
         // A hint for working in place, which the first version of many operators had.
         om_node_remove_attr(node, "consumed_inputs");
         take_steps(c, other, true);
     }
-    while (!c->obstacle && node->schema->since > c->opset &&
-           (other = om_schema_previous(node->schema))) {
+    while (!c->obstacle && node->schema->since > c->opset && om_schema_previous(node->schema)) {
         take_steps(c, node->schema, false);
-        node->schema = other;
+        node->schema = om_schema_previous(node->schema);
     }
     if (c->obstacle)
         return;

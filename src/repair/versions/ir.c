@@ -90,7 +90,7 @@ static void survey_graph(survey *s, const om_graph *graph) {
                 need_elem(s, attr->i);
         }
         const om_graph *subgraph;
-        for (size_t i = 0; node->has_graphs && (subgraph = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (subgraph = om_node_graph(node, i)); i++)
             survey_graph(s, subgraph);
     }
 }
@@ -187,7 +187,10 @@ static void lower_version(om_versions *v) {
     set_version(v, finding, s.version < newest ? s.version : newest);
 }
 
-static void allow_plain_initializers(om_versions *v, const om_value *value) {
+static void allow_plain_initializers(om_versions *v) {
+    const om_value *value = plain_initializer(v);
+    if (!value)
+        return;
     om_finding finding = {
         .code = OM_CODE_INITIALIZER_NOT_INPUT,
         .node = value->graph->owner,
@@ -200,11 +203,10 @@ static void allow_plain_initializers(om_versions *v, const om_value *value) {
 
 void om_settle_ir(om_versions *v) {
     int64_t stated = v->model->ir_version;
-    const om_value *plain;
     if (stated < IR_IMPORTS)
         supply_version(v);
     else if (stated > om_target_max_ir(v->target))
         lower_version(v);
-    else if (stated < IR_PLAIN_INITIALIZERS && (plain = plain_initializer(v)))
-        allow_plain_initializers(v, plain);
+    else if (stated < IR_PLAIN_INITIALIZERS)
+        allow_plain_initializers(v);
 }

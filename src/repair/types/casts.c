@@ -94,6 +94,7 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_finding 
     belief believed = belief_of(group);
     om_elem with_casts = computed_type(engine, group);
     const om_value *asked = NULL;
+    bool detours = is_detour(engine, group->node, believed.weighed);
     bool undoes_repair = false, loses = false;
     for (size_t i = 0; i < group->count; i++) {
         om_operand *operand = &group->operands[i];
@@ -102,6 +103,9 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_finding 
         if (source == operand->value || elem_was(source) == target || operand->value->note->cause ||
             !exporter_would_cast(engine, group, believed, target))
             continue;
+        // On a detour, the Cast that promotes comes before the one that leaves.
+        if (detours && source->note->behind && elem_was(source) == believed.weighed)
+            source = om_cast_source(source);
         operand->source = source;
         bool holds = om_elem_holds(target, om_type_elem(source->type)) || target == with_casts;
         bool truncates = om_type_kind(source->type) > om_type_kind(target) ||
@@ -113,8 +117,7 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_finding 
             asked = operand->value;
     }
     om_elem without = asked ? computed_type(engine, group) : with_casts;
-    bool detours = asked && is_detour(engine, group->node, believed.weighed);
-    bool matters = without && (without != with_casts || loses || detours);
+    bool matters = asked && without && (without != with_casts || loses || detours);
     if (matters &&
         ask(engine, cause, group->node, asked, true, undoes_repair || without != with_casts)) {
         if (group->node->outputs[0])
@@ -154,6 +157,16 @@ static om_finding *blame_cast(om_engine *engine, const om_node *cast) {
     return finding;
 }
 
+// Before opset 12 the exporter ends max, min and clamp with a Cast to the first operand's type.
+static bool restores_first_type(const om_engine *engine, const om_value *result,
+                                const om_value *source) {
+    const om_node *node = source->producer;
+    return engine->stale_casts && source->note->cause && node && node->schema &&
+           (node->op == OM_OP_Max || node->op == OM_OP_Min || node->op == OM_OP_Clip) &&
+           node->schema->since < 12 && source->type != result->note->was &&
+           om_cast_source(node->inputs[0])->note->was == result->note->was;
+}
+
 void om_walk_cast(om_engine *engine, om_node *node) {
     om_value *result = om_node_output(node, 0);
     if (!result)
@@ -162,6 +175,8 @@ void om_walk_cast(om_engine *engine, om_node *node) {
     om_finding *suspect = result->note->suspect;
     om_finding *cause = source->note->cause ? source->note->cause : suspect;
     bool is_home_again = source->note->cause && source->note->left_detour, drops;
+    if (!suspect && !is_home_again && restores_first_type(engine, result, source))
+        suspect = cause;
     if (suspect)
         drops = ask(engine, suspect, node, result, true, true);
     else

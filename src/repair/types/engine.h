@@ -13,6 +13,7 @@ typedef struct om_finding {
     const om_node *node;   // NULL if the cause is an input or a constant
     const om_value *value; // where the wrong type starts
     const char *message, *repair, *advice;
+    const char *doubt; // makes the repair a guess, where no other repair can be offered
     om_grade grade;
     unsigned rejected_by;
     OM_VEC(om_symptom) symptoms;

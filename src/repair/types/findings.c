@@ -164,6 +164,10 @@ static void report(om_engine *engine, om_finding *finding) {
         return;
     const char *repair = finding->repair ? finding->repair : "convert the operands to one type";
     om_grade grade = finding->message ? finding->grade : OM_INFERRED;
+    if (finding->doubt) {
+        grade = OM_GUESS;
+        om_fault_note(run, fault, "%s", finding->doubt);
+    }
     if (finding->followers && finding->code != OM_CODE_LOST_INT)
         om_fault_repair(run, fault, grade, "%s, and follow the new type through %zu more %s",
                         repair, finding->followers,

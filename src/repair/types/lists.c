@@ -80,10 +80,11 @@ static void describe(om_engine *engine, om_finding *finding, const om_node *node
                      om_elem added, const om_list *list) {
     om_ctx *ctx = engine->ctx;
     const char *a = om_type_name(ctx, held), *b = om_type_name(ctx, added);
-    bool narrows = !om_elem_holds(list->elem, added) && list->is_pinned;
+    if (list->is_pinned && !om_elem_holds(list->elem, added))
+        finding->doubt = "the list comes from outside with its type, so the element loses precision";
     const char *repair = om_format(ctx, "make every element %s", om_type_name(ctx, list->elem));
     if (finding->code == OM_CODE_SEQUENCE_TYPES)
-        om_finding_describe(engine, finding, narrows ? OM_GUESS : OM_INFERRED,
+        om_finding_describe(engine, finding, OM_INFERRED,
                             om_format(ctx, "a list holds both %s and %s", a, b),
                             om_promote(held, added) ? repair : NULL,
                             "convert each element with .to() before it joins the list");

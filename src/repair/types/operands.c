@@ -259,12 +259,22 @@ static bool is_logical(const visit *v) {
            !om_group_runs(v->engine, &v->group, OM_BOOL);
 }
 
+// A constant beside a value whose type was in doubt is no fault of its own.
+static bool only_constants_differ(const visit *v) {
+    for (size_t i = 0; i < v->group.count; i++) {
+        const om_value *value = v->group.operands[i].value;
+        if (value->type != v->elem && !om_value_tensor(value))
+            return false;
+    }
+    return v->engine->stale_casts;
+}
+
 // The code of the node's own fault, or OM_CODE_COUNT if all that it needs follows from another.
 static om_code own_code(const visit *v) {
     const om_value *result = om_node_output(v->node, 0);
     if (result && result->note->forced)
         return OM_CODE_COUNT;
-    if (v->was_mixed && v->is_mixed)
+    if (v->was_mixed && v->is_mixed && !(v->cause && only_constants_differ(v)))
         return OM_CODE_MIXED_TYPES;
     if (v->cause)
         return OM_CODE_COUNT;
@@ -277,19 +287,16 @@ static om_code own_code(const visit *v) {
     return om_node_is(v->node, OM_ACCUMULATES) ? OM_CODE_NARROW_SUM : OM_CODE_MIXED_TYPES;
 }
 
-static om_grade mixed_grade(const visit *v) {
-    if (om_node_is(v->node, OM_ASSIGNS) && v->engine->from_torch)
-        return OM_INFERRED;
-    for (size_t i = 0; i < v->group.count; i++) {
+// Without PyTorch's rules behind it, cutting an operand down to another's type is a guess.
+static bool narrows_without_rule(const visit *v) {
+    for (size_t i = 0; i < v->group.count && !v->engine->from_torch; i++) {
         const om_value *value = v->group.operands[i].source;
-        om_kind kind = om_type_kind(value->type);
-        bool narrows = kind > om_type_kind(v->elem) ||
-                       (kind == OM_KIND_INTEGER && om_type_kind(v->elem) == kind &&
-                        !om_elem_holds(v->elem, om_type_elem(value->type)));
-        if (narrows && !v->engine->from_torch && !om_constant_fits(v->engine->ctx, value, v->elem))
-            return OM_GUESS;
+        if (om_type_kind(v->elem) != OM_KIND_FLOATING &&
+            !om_elem_holds(v->elem, om_type_elem(value->type)) &&
+            !om_constant_fits(v->engine->ctx, value, v->elem))
+            return true;
     }
-    return OM_INFERRED;
+    return false;
 }
 
 static void describe(const visit *v, om_code code) {
@@ -316,8 +323,10 @@ static void describe(const visit *v, om_code code) {
                             om_format(ctx, "%s; the result stays so", repair),
                             "call .long() on the operand");
     } else {
+        if (v->elem && narrows_without_rule(v))
+            v->cause->doubt = "this cuts an operand down to the type that the node must have";
         om_finding_describe(
-            engine, v->cause, mixed_grade(v),
+            engine, v->cause, OM_INFERRED,
             v->is_mixed ? om_format(ctx, "%s mixes %s, but needs one type", op, types)
                         : om_format(ctx, "%s computes in %s, but the program did in %s", op, types,
                                     om_type_name(ctx, v->elem)),

@@ -34,17 +34,19 @@ static om_elem nearest_allowed(const om_type_set *allowed, om_elem elem) {
     return OM_UNKNOWN;
 }
 
-static om_grade grade_of(om_engine *engine, const om_node *node, const om_value *value,
-                         om_elem wanted) {
+// What else the operand could have meant, or NULL.
+static const char *doubt_about(const om_node *node, const om_value *value, om_elem wanted) {
+    if (node->op == OM_OP_And || node->op == OM_OP_Or || node->op == OM_OP_Xor)
+        return om_type_kind(value->type) == OM_KIND_INTEGER
+                   ? "this takes each number as true or false; the program may have meant its bits"
+                   : NULL;
+    return value->type == OM_BOOL && om_type_kind(wanted) == OM_KIND_INTEGER
+               ? "this takes the bools as 0 and 1; the program may have meant a mask"
+               : NULL;
+}
+
+static om_grade grade_of(om_engine *engine, const om_value *value, om_elem wanted) {
     om_elem elem = om_type_elem(value->type);
-    // And and Or on integers may have been bitwise.
-    if (wanted == OM_BOOL)
-        return node->input_count == 2 && !node->has_graphs && node->op != OM_OP_Compress
-                   ? OM_GUESS
-                   : OM_INFERRED;
-    // A bool may be a mask rather than the numbers 0 and 1.
-    if (elem == OM_BOOL && om_type_kind(wanted) == OM_KIND_INTEGER)
-        return OM_GUESS;
     if (om_elem_holds(wanted, elem) || om_constant_fits(engine->ctx, value, wanted))
         return OM_EXACT;
     if (om_type_kind(elem) == OM_KIND_FLOATING && om_type_kind(wanted) == OM_KIND_FLOATING)
@@ -57,8 +59,10 @@ static void describe(om_engine *engine, om_finding *finding, const om_node *node
     om_ctx *ctx = engine->ctx;
     const om_value *value = node->inputs[index];
     const char *name = om_type_name(ctx, wanted);
+    if (!finding->doubt)
+        finding->doubt = doubt_about(node, value, wanted);
     om_finding_describe(
-        engine, finding, grade_of(engine, node, value, wanted),
+        engine, finding, grade_of(engine, value, wanted),
         om_format(ctx, "%s is %s, but must be %s", om_operand_phrase(ctx, node, index),
                   om_type_name(ctx, value->type), name),
         om_format(ctx, "convert %s to %s for this use", om_value_phrase(ctx, value), name),
@@ -96,7 +100,9 @@ static om_finding *meet(om_engine *engine, om_node *node, uint32_t index, om_ele
         return finding;
     if (!finding || (was_refused && value->type != wanted && !is_size)) {
         // Converters break many uses of one constant at once.
-        finding = om_finding_at(engine, OM_CODE_OPERAND_TYPE, value->producer, value);
+        finding = om_value_tensor(value)
+                      ? om_finding_at(engine, OM_CODE_OPERAND_TYPE, value->producer, value)
+                      : om_finding_at(engine, OM_CODE_OPERAND_TYPE, node, NULL);
         if (!finding->is_live)
             finding->node = node;
         if (engine->is_final)

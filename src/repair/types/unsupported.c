@@ -171,6 +171,11 @@ static om_fault *add_fault(om_engine *engine, const trouble *t, const char *mess
     return fault;
 }
 
+// Before opset 13 not even Cast takes bfloat16, so there is no way to a wider type.
+static bool unlocks_casts(const trouble *t, const om_schema *later) {
+    return t->is_invalid && !t->widening.to && !om_refused_operand(later, t->node);
+}
+
 // Another version of the operator may be the only exact way.
 static bool change_opset(mender *m, const trouble *t, om_fault *fault) {
     om_run *run = m->engine->run;
@@ -179,7 +184,8 @@ static bool change_opset(mender *m, const trouble *t, om_fault *fault) {
         return false;
     int64_t opset = 0;
     for (const om_schema *later = node->schema; !opset && (later = om_schema_next(later));)
-        if (runs_as(m->engine->target, later, node) && om_raise_opset(run, later->since))
+        if ((runs_as(m->engine->target, later, node) || unlocks_casts(t, later)) &&
+            om_raise_opset(run, later->since))
             opset = later->since;
     const om_schema *earlier = om_schema_previous(node->schema);
     int64_t below = node->schema->since - 1;

@@ -202,7 +202,8 @@ om_type om_result_type(const om_node *node, size_t index, const om_binding *bind
     if (var < 0)
         return 0;
     // Nothing is known of what a tensor's operator makes of a sequence.
-    if (binding->vars[var] > 0xff && !om_type_set_has(node->schema->vars[var].allowed, binding->vars[var]) &&
+    if (binding->vars[var] > 0xff &&
+        !om_type_set_has(node->schema->vars[var].allowed, binding->vars[var]) &&
         node->op != OM_OP_Identity && !node->schema->vars[var].allowed->other_count)
         return 0;
     if (binding->vars[var])

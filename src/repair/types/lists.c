@@ -81,7 +81,8 @@ static void describe(om_engine *engine, om_finding *finding, const om_node *node
     om_ctx *ctx = engine->ctx;
     const char *a = om_type_name(ctx, held), *b = om_type_name(ctx, added);
     if (list->is_pinned && !om_elem_holds(list->elem, added))
-        finding->doubt = "the list comes from outside with its type, so the element loses precision";
+        finding->doubt =
+            "the list comes from outside with its type, so the element loses precision";
     const char *repair = om_format(ctx, "make every element %s", om_type_name(ctx, list->elem));
     if (finding->code == OM_CODE_SEQUENCE_TYPES)
         om_finding_describe(engine, finding, OM_INFERRED,

@@ -324,7 +324,8 @@ static om_finding *blame_origin(const om_size_trace *trace, om_value *value) {
     if (!origin->note->size_cause) {
         om_finding *finding = blame(trace, origin, "convert %s to int64");
         if (om_value_tensor(origin) && !om_is_whole_constant(trace->engine->ctx, origin))
-            finding->doubt = "the constant has a fraction: this truncates it, but rounding may be meant";
+            finding->doubt =
+                "the constant has a fraction: this truncates it, but rounding may be meant";
     }
     return value->note->size_cause = origin->note->size_cause;
 }

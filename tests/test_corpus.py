@@ -58,6 +58,8 @@ def test_every_planted_fault_is_listed_once(tmp_path):
     command = [sys.executable, ROOT / "tools" / "make_big.py", "nodes", model, "--size", "10000"]
     planted = subprocess.run([*command, "--faults", "25"], capture_output=True, text=True)
     result, fixed = fix(model)
-    assert sorted(fault["node"] for fault in result.json["faults"]) == sorted(planted.stdout.split())
+    assert sorted(fault["node"] for fault in result.json["faults"]) == sorted(
+        planted.stdout.split()
+    )
     assert len(result.codes) == 25
     assert checker_error(fixed) is None

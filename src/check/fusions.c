@@ -26,6 +26,12 @@ static bool gates_itself(const om_node *mul, uint32_t operand) {
     return sigmoid && sigmoid->inputs[0] == x;
 }
 
+// The variance of a LayerNorm or RMSNorm that is written out.
+static bool averages_squares(const om_node *mean, uint32_t operand) {
+    const om_node *power = operand == 0 ? made_by(mean, 0, OM_OP_Pow) : NULL;
+    return power && om_value_tensor(power->inputs[1]);
+}
+
 // Whether `perm` moves axis `from` to `to` and keeps the order of the rest.
 static bool moves_axis(const om_attr *perm, size_t from, size_t to) {
     for (size_t i = 0; i < perm->count; i++)
@@ -69,13 +75,18 @@ static const struct {
      gates_itself,
      {"Sigmoid and Mul", .mended_in = 31, .needs_sole_use = true}},
     {OM_OP_MatMul, DOUBLES, takes_transposed, {"Transpose and MatMul", .mended_in = 26}},
+    {OM_OP_ReduceMean,
+     1U << OM_FLOAT16,
+     averages_squares,
+     {"the parts of a normalization", .broken_in = 23, .mended_in = 28, .needs_sole_use = true,
+      .is_unsure = true}},
 };
 
 om_fusion om_failing_fusion(const om_target *target, const om_node *node) {
     for (size_t i = 0; i < OM_COUNT(FUSIONS) && target->kind == OM_TARGET_ORT; i++) {
         om_fusion fusion = FUSIONS[i].fusion;
         if (node->op != FUSIONS[i].op || node->inputs[0]->type >= OM_ELEM_COUNT ||
-            !(FUSIONS[i].elems >> node->inputs[0]->type & 1) ||
+            !(FUSIONS[i].elems >> node->inputs[0]->type & 1) || target->minor < fusion.broken_in ||
             (fusion.mended_in && target->minor >= fusion.mended_in))
             continue;
         for (; fusion.operand < 2; fusion.operand++)

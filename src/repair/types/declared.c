@@ -40,6 +40,8 @@ static om_finding *blame_stale(declarations *d, const om_decl *decl) {
 // After a conflict, the exporter may have believed in either operand's type.
 static om_finding *cause_of(om_engine *engine, om_value *value) {
     const om_note *note = om_note_of(engine, value);
+    if (!note->cause && om_blame_converter(engine, value))
+        return om_blame_converter(engine, value);
     bool is_near =
         note->upstream && (engine->stale_casts || note->upstream->node == value->producer);
     return note->cause || !is_near ? note->cause : note->upstream;

@@ -200,6 +200,9 @@ bool om_truncates_late(const om_run *run);
 
 // halves.c
 bool om_looks_converted(const om_engine *engine);
+// The one finding for all floats that a converter has declared as halves, if `value` is one; or
+// NULL.
+om_finding *om_blame_converter(om_engine *engine, const om_value *value);
 void om_keep_scales_float(om_engine *engine);
 
 // apply.c

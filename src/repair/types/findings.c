@@ -168,7 +168,8 @@ static void report(om_engine *engine, om_finding *finding) {
         grade = OM_GUESS;
         om_fault_note(run, fault, "%s", finding->doubt);
     }
-    if (finding->followers && finding->code != OM_CODE_LOST_INT)
+    if (finding->followers && finding->code != OM_CODE_LOST_INT &&
+        finding->code != OM_CODE_HALF_CONVERSION)
         om_fault_repair(run, fault, grade, "%s, and follow the new type through %zu more %s",
                         repair, finding->followers,
                         finding->followers == 1 ? "operand" : "operands");

@@ -25,7 +25,6 @@ static bool shows_conversion(const om_node *node) {
     bool is_promoted = node->op == OM_OP_Add || node->op == OM_OP_Mul || node->op == OM_OP_Sub;
     if (!is_promoted && !om_node_is(node, OM_ONE_TYPE))
         return false;
-    // Unless an operand's type is itself in doubt: only weights and inputs are sure.
     const om_value *second = om_node_input(node, 1);
     return second && is_half_and_full(first->type, second->type);
 }
@@ -36,6 +35,32 @@ bool om_looks_converted(const om_engine *engine) {
         if (shows_conversion(nodes.items[i]))
             return true;
     return false;
+}
+
+static bool is_relabelled(const om_value *value) {
+    return value && om_type_elem(value->note->was) == OM_FLOAT && is_half(value->note->declared);
+}
+
+om_finding *om_blame_converter(om_engine *engine, const om_value *value) {
+    const om_note *note = value->note;
+    if (!engine->converted || !is_relabelled(value))
+        return NULL;
+    om_finding *finding = om_finding_at(engine, OM_CODE_HALF_CONVERSION, NULL, NULL);
+    if (!finding->message) {
+        const char *half = om_type_name(engine->ctx, om_type_elem(note->declared));
+        while (value->producer && value->producer->op != OM_OP_Cast &&
+               is_relabelled(om_node_input(value->producer, 0)))
+            value = value->producer->inputs[0];
+        finding->node = value->producer;
+        finding->value = value;
+        finding->grade = OM_INFERRED;
+        finding->rejected_by = OM_BY_BOTH;
+        finding->message =
+            om_format(engine->ctx, "a conversion to %s left some values float", half);
+        finding->repair =
+            om_format(engine->ctx, "keep them float, and return to %s where weights need it", half);
+    }
+    return finding;
 }
 
 static void keep_float(om_value *value, om_finding *finding, int depth) {

@@ -258,26 +258,35 @@ static void mend(mender *m, om_node *node, om_fault *edited_for) {
         repair(m, &t, 0);
 }
 
-// The optimizer removes an Identity, but does not see through -(-x).
-static void prevent_fusion(mender *m, om_node *node) {
+// An unsure failure is a warning, unless the model is being repaired anyway: then it must load.
+static om_fault *blame_fusion(mender *m, const om_node *node, om_fusion fusion) {
     om_engine *engine = m->engine;
     om_run *run = engine->run;
-    om_fault *fault = NULL;
-    for (om_fusion fusion; (fusion = om_failing_fusion(engine->target, node)).pair;) {
+    const char *message = om_format(run->ctx, "%s %s %s into a node that it cannot run on %s",
+                                    engine->target->title, fusion.is_unsure ? "may fuse" : "fuses",
+                                    fusion.pair, om_type_name(run->ctx, node->inputs[0]->type));
+    void **slot = om_map_slot(run->ctx, &m->faults, om_str_of(message));
+    if (*slot)
+        return *slot;
+    bool is_fault = !fusion.is_unsure || engine->findings.count;
+    om_fault *fault = *slot =
+        is_fault ? om_fault_add(run, OM_CODE_NO_KERNEL, node, OM_BY_ORT, "%s", message)
+                 : om_warning_add(run, OM_CODE_NO_KERNEL, node, "%s", message);
+    om_fault_note(
+        run, fault, "that is valid ONNX, and loads with optimizations off%s",
+        fusion.mended_in ? om_format(run->ctx, " or in ONNX Runtime 1.%d", fusion.mended_in) : "");
+    if (is_fault)
+        om_fault_repair(run, fault, OM_EXACT, "keep them apart by negating twice in between");
+    return fault;
+}
+
+// The optimizer removes an Identity, but does not see through -(-x).
+static void prevent_fusion(mender *m, om_node *node) {
+    om_fusion fusion = om_failing_fusion(m->engine->target, node);
+    for (; fusion.pair; fusion = om_failing_fusion(m->engine->target, node)) {
         om_value *value = node->inputs[fusion.operand];
-        if (fusion.needs_sole_use && om_uses_of(engine->uses, value).count > 1)
-            return;
-        if (!fault) {
-            fault = om_fault_add(run, OM_CODE_NO_KERNEL, node, OM_BY_ORT,
-                                 "%s fuses %s into a node that it cannot run on %s",
-                                 engine->target->title, fusion.pair,
-                                 om_type_name(run->ctx, value->type));
-            om_fault_note(run, fault, "the model is valid ONNX, and loads with optimizations off%s",
-                          fusion.mended_in
-                              ? om_format(run->ctx, " or in ONNX Runtime 1.%d", fusion.mended_in)
-                              : "");
-        }
-        if (!om_fault_repair(run, fault, OM_EXACT, "keep them apart by negating twice in between"))
+        if ((fusion.needs_sole_use && om_uses_of(m->engine->uses, value).count > 1) ||
+            !blame_fusion(m, node, fusion)->fixed)
             return;
         for (int i = 0; i < 2; i++) {
             value = om_emit(om_before(node), "Neg", value->type, OM_IN(value));

@@ -78,7 +78,9 @@ static void try_types(search *s, int var, int cost) {
         return;
     for (size_t i = 0; i < OM_COUNT(CANDIDATES); i++) {
         s->trial.vars[var] = CANDIDATES[i];
-        if (CANDIDATES[i] != own && om_type_set_has(allowed, CANDIDATES[i]))
+        // TensorRT has no double, and would run it as float.
+        bool exists = CANDIDATES[i] != OM_DOUBLE || s->engine->target->kind != OM_TARGET_TENSORRT;
+        if (exists && CANDIDATES[i] != own && om_type_set_has(allowed, CANDIDATES[i]))
             try_types(s, var + 1, cost + detour_cost(node, om_type_elem(own), CANDIDATES[i]));
     }
 }

@@ -188,7 +188,8 @@ static om_str *survey_node(om_reading *reading, om_node *node) {
         om_read_past_limit(reading, "a node has too many attributes", OM_MAX_ATTRIBUTES);
     if (attrs)
         node->attrs = OM_ARRAY(reading->ctx, om_attr, attrs);
-    node->inputs = OM_ARRAY(reading->ctx, om_value *, inputs + outputs);
+    // A node without outputs, such as a bare LSTM, still has a first one to look at: NULL.
+    node->inputs = OM_ARRAY(reading->ctx, om_value *, inputs + (outputs ? outputs : 1));
     node->outputs = node->inputs + inputs;
     node->input_count = (uint32_t)inputs;
     node->output_count = (uint32_t)outputs;

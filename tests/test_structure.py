@@ -268,6 +268,8 @@ REPORTS = {
         HEAD + "{ y = Softmax<axis = 0.5>(x) }",
         "holds a float",
     ),
+    "number out of range": ("attribute-value", HEAD + "{ y = Mod<fmod = 2>(x, x) }", "from 0 to 1"),
+    "no such type": ("attribute-value", HEAD + "{ y = Cast<to = 0>(x) }", "to=0"),
     "short body": (
         "subgraph-mismatch",
         LOOP % "(int64 i, bool go) => (bool go, float[2] o) { o = Abs(x) }",

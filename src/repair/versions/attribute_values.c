@@ -37,6 +37,19 @@ static const struct {
                 {"replicate", "edge"},  {"circular", "wrap"},     {"zeros", "constant"},
                 {"same", "SAME_UPPER"}, {"reflection", "reflect"}};
 
+// An int attribute that numbers a few choices.
+static const struct {
+    om_op op;
+    unsigned rejected_by;
+    const char *attr;
+    int64_t least, most;
+} RANGES[] = {
+    {OM_OP_Attention, OM_BY_ORT, "qk_matmul_output_mode", 0, 3},
+    {OM_OP_Cast, OM_BY_CHECKER, "to", OM_FLOAT, OM_ELEM_COUNT - 1},
+    {OM_OP_Mod, OM_BY_ORT, "fmod", 0, 1},
+    {OM_OP_NonMaxSuppression, OM_BY_ORT, "center_point_box", 0, 1},
+};
+
 static bool same_but_for_case(om_str a, om_str b) {
     for (size_t i = 0; a.len == b.len && i < a.len; i++)
         if (tolower((unsigned char)a.ptr[i]) != tolower((unsigned char)b.ptr[i]))
@@ -195,6 +208,23 @@ static void mend_saturation(om_versions *v, om_node *node) {
         om_node_remove_attr(node, "saturate");
 }
 
+static void check_range(om_versions *v, const om_node *node, const om_attr *attr) {
+    for (size_t i = 0; i < OM_COUNT(RANGES); i++) {
+        if (RANGES[i].op != node->op || (attr->i >= RANGES[i].least && attr->i <= RANGES[i].most) ||
+            !om_str_is(attr->name, RANGES[i].attr))
+            continue;
+        om_finding finding = {
+            .code = OM_CODE_ATTRIBUTE_VALUE,
+            .node = node,
+            .rejected_by = RANGES[i].rejected_by,
+            .message = om_format(v->ctx, "%s has %s=%lld, which must be from %lld to %lld",
+                                 om_node_label(node), RANGES[i].attr, (long long)attr->i,
+                                 (long long)RANGES[i].least, (long long)RANGES[i].most),
+            .kind = RANGES[i].attr};
+        om_finding_add(v->findings, finding);
+    }
+}
+
 static void mend_string(om_versions *v, om_node *node, const om_attr *attr) {
     for (const choice_list *list = CHOICES; list < CHOICES + OM_COUNT(CHOICES); list++)
         if ((!list->op || list->op == node->op) && om_str_is(attr->name, list->attr))
@@ -206,6 +236,8 @@ void om_mend_attribute_values(om_versions *v, om_node *node) {
         const om_attr *attr = &node->attrs[i];
         if (attr->kind == OM_ATTR_STRING && !attr->ref.len)
             mend_string(v, node, attr);
+        else if (attr->kind == OM_ATTR_INT && !attr->ref.len)
+            check_range(v, node, attr);
         else if (attr->kind == OM_ATTR_INTS && !attr->count && !attr->ref.len)
             mend_empty_list(v, node, attr);
     }

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+
 from helpers import PROGRAM, ROOT, SANITIZED, check, checker_error, fix, run
 
 EXPORTS = ["--only", "op-*", "--only", "net-*", "--only", "core-*"]

@@ -5,8 +5,9 @@ import random
 import numpy as np
 import onnx
 import pytest
-from helpers import assert_same, assert_sound, checker_error, fix, ort_error, outputs
 from onnx import TensorProto, helper, numpy_helper
+
+from helpers import assert_same, assert_sound, checker_error, fix, ort_error, outputs
 
 DTYPES = [np.float32, np.float64, np.float16, np.int64, np.int32, np.int16, np.uint8, np.bool_]
 PRODUCERS = ["pytorch", "tf2onnx", ""]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from helpers import assert_matches_case, assert_same, fix, outputs, parse
 
 HALVES = """zero = Constant<value = int64 {0}>() first = Constant<value = int64[1] {0}>()

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+
 from helpers import assert_same, assert_sound, check, checker_error, fix, ort_error, outputs, parse
 
 F32 = np.array([0.5, -1.25, 2.75, 300.5], np.float32)
@@ -219,7 +220,7 @@ def test_signed_conv_integer_is_shifted_to_unsigned(save):
 
 def test_other_producers_keep_their_declared_interface(save):
     graph = "g (float[4] a, double[4] b) => (float[4] y) { y = Add(a, b) }"
-    result, fixed = repaired(save, parse(graph, producer="tf2onnx"))
+    _, fixed = repaired(save, parse(graph, producer="tf2onnx"))
     assert_same(outputs(fixed, a=F32, b=F64)[0], (F32 + F64).astype(np.float32))
 
 

@@ -1,4 +1,4 @@
-"""Plants type faults in random sound models: the repair must be valid, final and true to its grade."""
+"""Plants type faults in random models: each repair must be valid, final and true to its grade."""
 
 import random
 

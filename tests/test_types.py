@@ -286,6 +286,7 @@ def test_a_string_operand_is_reported_and_not_repaired(save):
 @pytest.mark.parametrize(
     ("body", "formula"),
     [
+        ("t = Transpose(a) y = MatMul(t, a)", lambda a: a.T @ a),
         ("t = Transpose(a) y = MatMul(t, t)", lambda a: a.T @ a.T),
         ("t = Sigmoid(a) y = Mul(a, t)", lambda a: a / (1 + np.exp(-a))),
         ("t = Relu(a) y = Clip(t, k)", lambda a: np.maximum(a, 1)),

@@ -43,7 +43,8 @@ static bool moves_axis(const om_attr *perm, size_t from, size_t to) {
 // The fused product can swap the last two axes, and move the first axis behind the batch axes.
 static bool takes_transposed(const om_node *matmul, uint32_t operand) {
     const om_node *transpose = made_by(matmul, operand, OM_OP_Transpose);
-    if (!transpose || om_value_tensor(transpose->inputs[0]))
+    if (!transpose || om_value_tensor(transpose->inputs[0]) ||
+        matmul->inputs[0] == matmul->inputs[1])
         return false;
     const om_attr *perm = om_node_attr(transpose, "perm");
     if (!perm || perm->kind != OM_ATTR_INTS)

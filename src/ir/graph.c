@@ -142,7 +142,7 @@ int64_t om_graph_opset(const om_graph *graph, om_str domain) {
 void om_graph_collect(om_graph *graph, om_nodes *nodes) {
     OM_EACH_NODE (node, graph) {
         om_graph *inner;
-        for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             om_graph_collect(inner, nodes);
         OM_PUSH(graph->model->ctx, *nodes, node);
     }

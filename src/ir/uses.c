@@ -18,7 +18,7 @@ static void record_graph(om_uses *uses, om_graph *graph) {
         for (uint32_t i = 0; i < node->input_count; i++)
             record(uses, node->inputs[i], (om_use){node, graph, i});
         om_graph *inner;
-        for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             record_graph(uses, inner);
     }
     for (uint32_t i = 0; i < graph->outputs.count; i++)

@@ -24,9 +24,9 @@ void om_fold_ifs(om_run *run);
 // TensorRT's limits; run only under that target.
 void om_pass_tensorrt(om_run *run);
 
-// Converts every node to the default domain's `opset`, which is higher than the model's, and stamps
+// Converts every node to the default domain's `opset`, higher or lower, and stamps
 // it. Changes nothing, and returns false, if some node cannot be converted exactly.
-bool om_raise_opset(om_run *run, int64_t opset);
+bool om_move_opset(om_run *run, int64_t opset);
 
 // Reads `file` and runs all passes with the given choices.
 om_run *om_run_passes(om_ctx *ctx, const om_file *file, const om_options *options,

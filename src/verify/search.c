@@ -143,7 +143,8 @@ static bool fails_only_when_run(const om_run *run) {
 // The first candidate that matches, as `winner` and its run; or NULL.
 static om_run *find_match(search *s, candidate *winner) {
     enqueue(s, (candidate){0});
-    for (candidate *next; has_budget(s, MOST_CANDIDATES) && (next = likeliest_untried(s));) {
+    for (candidate *next = likeliest_untried(s); next && has_budget(s, MOST_CANDIDATES);
+         next = likeliest_untried(s)) {
         next->tried = true;
         *winner = *next;
         double start = om_os_clock();

@@ -363,7 +363,7 @@ static void decide_integer(om_size_trace *trace, om_node *node) {
 // What an If or a Loop hands on was truncated inside it.
 static void pass_causes_out(const om_node *node) {
     const om_graph *inner;
-    for (size_t i = 0; om_passes_on(node) && (inner = om_node_graph(node, i)); i++)
+    for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
         for (uint32_t k = 0; k < node->output_count; k++) {
             const om_value *value = om_decls_value(&inner->outputs, k + (node->op == OM_OP_Loop));
             if (value && node->outputs[k] && value->note->size_cause)
@@ -397,7 +397,8 @@ bool om_analyse_sizes(om_engine *engine) {
     weigh_fractions(&trace);
     for (size_t i = 0; i < trace.nodes.count; i++) {
         om_node *node = trace.nodes.items[i];
-        pass_causes_out(node);
+        if (om_passes_on(node))
+            pass_causes_out(node);
         if (!is_of_interest(&trace, node))
             continue;
         om_size *size = size_of(&trace, node->outputs[0]);

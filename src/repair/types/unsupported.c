@@ -160,8 +160,9 @@ static om_fault *add_fault(om_engine *engine, const trouble *t, const char *mess
                       release);
     else if (!is_spec)
         om_fault_note(run, fault, "the model is valid ONNX, but no later release runs it either");
-    for (const om_schema *later = node->schema; t->is_invalid && (later = om_schema_next(later));)
-        if (!om_refused_operand(later, node)) {
+    for (const om_schema *later = om_schema_next(node->schema); later;
+         later = om_schema_next(later))
+        if (t->is_invalid && !om_refused_operand(later, node)) {
             om_fault_note(run, fault, "opset %d is the first to allow it", later->since);
             break;
         }
@@ -183,14 +184,15 @@ static bool change_opset(mender *m, const trouble *t, om_fault *fault) {
     if (!m->may_change_opset || fault->ignored || !om_domain_is_default(node->domain))
         return false;
     int64_t opset = 0;
-    for (const om_schema *later = node->schema; !opset && (later = om_schema_next(later));)
+    for (const om_schema *later = om_schema_next(node->schema); later && !opset;
+         later = om_schema_next(later))
         if ((runs_as(m->engine->target, later, node) || unlocks_casts(t, later)) &&
-            om_raise_opset(run, later->since))
+            om_move_opset(run, later->since))
             opset = later->since;
     const om_schema *earlier = om_schema_previous(node->schema);
     int64_t below = node->schema->since - 1;
     if (!opset && !t->is_invalid && !t->widening.to && earlier &&
-        runs_as(m->engine->target, earlier, node) && om_raise_opset(run, below))
+        runs_as(m->engine->target, earlier, node) && om_move_opset(run, below))
         opset = below;
     if (opset)
         om_fault_repair(run, fault, OM_EXACT, "convert the model to opset %lld", (long long)opset);
@@ -225,8 +227,9 @@ static void mend(mender *m, om_node *node, om_fault *edited_for) {
     if (edited_for && !edited_for->fixed)
         return;
     if (!find_trouble(engine, node, &t)) {
-        if (edited_for && is_risky_extreme(engine, node) &&
-            (t.rewrite = usable_rewrite(engine, node)))
+        t.rewrite =
+            edited_for && is_risky_extreme(engine, node) ? usable_rewrite(engine, node) : NULL;
+        if (t.rewrite)
             repair(m, &t, 0);
         return;
     }
@@ -258,6 +261,14 @@ static void mend(mender *m, om_node *node, om_fault *edited_for) {
         repair(m, &t, 0);
 }
 
+static bool can_fuse(const om_engine *engine, const om_value *between, om_fusion fusion) {
+    om_use_list uses = om_uses_of(engine->uses, between);
+    for (size_t i = 0; i < uses.count; i++)
+        if (!uses.items[i].node)
+            return false;
+    return uses.count <= 1 || !fusion.needs_sole_use;
+}
+
 // An unsure failure is a warning, unless the model is being repaired anyway: then it must load.
 static om_fault *blame_fusion(mender *m, const om_node *node, om_fusion fusion) {
     om_engine *engine = m->engine;
@@ -285,8 +296,7 @@ static void prevent_fusion(mender *m, om_node *node) {
     om_fusion fusion = om_failing_fusion(m->engine->target, node);
     for (; fusion.pair; fusion = om_failing_fusion(m->engine->target, node)) {
         om_value *value = node->inputs[fusion.operand];
-        if ((fusion.needs_sole_use && om_uses_of(m->engine->uses, value).count > 1) ||
-            !blame_fusion(m, node, fusion)->fixed)
+        if (!can_fuse(m->engine, value, fusion) || !blame_fusion(m, node, fusion)->fixed)
             return;
         for (int i = 0; i < 2; i++) {
             value = om_emit(om_before(node), "Neg", value->type, OM_IN(value));

@@ -42,6 +42,6 @@ static bool move_opset(om_run *run, int64_t opset) {
     return true;
 }
 
-bool om_raise_opset(om_run *run, int64_t opset) {
+bool om_move_opset(om_run *run, int64_t opset) {
     return move_opset(run, opset);
 }

@@ -55,6 +55,12 @@ def reset(folder):
     return folder / "out.onnx"
 
 
+def heed_signals():
+    """A background job or nohup hands these down as ignored, and the program rightly keeps that."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def each_mishap(mishaps, model, **settings):
     """Spoil the first call, then the second, and so on. Yields (process, what became of `out`)."""
     folder, inputs = model.parent.with_name("out"), contents(model.parent)
@@ -65,7 +71,8 @@ def each_mishap(mishaps, model, **settings):
     env |= {f"MISHAP_{name.upper()}": str(value) for name, value in settings.items() if value}
     for at in itertools.count(1):
         command = [PROGRAM, "fix", model, "-o", reset(folder)]
-        done = subprocess.run(command, env=env | {"MISHAP_AT": str(at)}, capture_output=True)
+        env["MISHAP_AT"] = str(at)
+        done = subprocess.run(command, env=env, capture_output=True, preexec_fn=heed_signals)
         assert contents(model.parent) == inputs
         left = contents(folder)
         if b"mishap\n" not in done.stderr:

@@ -24,7 +24,8 @@ static om_value *clone_value(cloner *c, const om_value *value, om_graph *graph) 
 }
 
 static om_value **clone_values(cloner *c, om_value *const *values, size_t count, om_graph *graph) {
-    om_value **copies = OM_ARRAY(c->ctx, om_value *, count);
+    // One spare entry, as the reader leaves: outputs[0] is NULL in a node without outputs.
+    om_value **copies = OM_ARRAY(c->ctx, om_value *, count + 1);
     for (size_t i = 0; i < count; i++)
         copies[i] = clone_value(c, values[i], graph);
     return copies;

@@ -139,7 +139,8 @@ const om_node *om_only_user(const om_engine *engine, const om_node *node) {
 // The exporter writes atan2 as Atan(a / b) without making the division a true one.
 bool om_is_true_division(const om_engine *engine, const om_node *node) {
     const om_node *user = om_only_user(engine, node);
-    if (user && user->op == OM_OP_Cast)
+    if (user && user->op == OM_OP_Cast && user->outputs[0] &&
+        om_type_kind(user->outputs[0]->note->was) != OM_KIND_FLOATING)
         user = om_only_user(engine, user);
     return (node->outputs[0] && om_type_kind(node->outputs[0]->note->was) == OM_KIND_FLOATING) ||
            (engine->stale_casts && user && user->op == OM_OP_Atan);

@@ -19,8 +19,8 @@ SCORES = {
 
 @pytest.mark.parametrize("name", SCORES)
 def test_score(corpus, name):
-    if SANITIZED and name == "file alone":
-        pytest.skip("the run with data covers the same code")
+    if SANITIZED and name == "with data":
+        pytest.skip("three minutes under the sanitizers; test_search.py runs the search there")
     command = [sys.executable, ROOT / "tools" / "score.py", corpus, "--tool", PROGRAM]
     done = subprocess.run([*command, *SCORES[name]], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -58,6 +58,11 @@ static bool exporter_would_cast(const om_engine *engine, const om_group *group, 
     if (target == believed.weighed || target == believed.flat ||
         is_detour(engine, node, believed.weighed))
         return true;
+    // Two 0-d tensors meet in the last one's type.
+    if (node->outputs[0] && node->outputs[0]->note->strength == OM_SCALAR && group->count == 2 &&
+        group->operands[1].value->note->strength == OM_SCALAR &&
+        target == elem_was(om_cast_source(group->operands[1].value)))
+        return true;
     if (node->op == OM_OP_Div || node->op == OM_OP_Pow || om_node_is(node, OM_FLOAT_MATH))
         return was_integral && target == OM_FLOAT;
     return was_integral && target == OM_INT64 && om_node_is(node, OM_ACCUMULATES | OM_COMPARES);
@@ -157,14 +162,21 @@ static om_finding *blame_cast(om_engine *engine, const om_node *cast) {
     return finding;
 }
 
-// Before opset 12 the exporter ends max, min and clamp with a Cast to the first operand's type.
+// While they took only floats, the exporter ended max, min, clamp and relu with a Cast to the first
+// operand's type. That is right where the other operands are whole numbers that it made floats.
 static bool restores_first_type(const om_engine *engine, const om_value *result,
                                 const om_value *source) {
+    static const uint8_t INTEGERS_SINCE[OM_OP_COUNT] = {
+        [OM_OP_Max] = 12, [OM_OP_Min] = 12, [OM_OP_Clip] = 12, [OM_OP_Relu] = 14};
     const om_node *node = source->producer;
-    return engine->stale_casts && source->note->cause && node && node->schema &&
-           (node->op == OM_OP_Max || node->op == OM_OP_Min || node->op == OM_OP_Clip) &&
-           node->schema->since < 12 && source->type != result->note->was &&
-           om_cast_source(node->inputs[0])->note->was == result->note->was;
+    if (!engine->stale_casts || !source->note->cause || !node || !node->schema ||
+        node->schema->since >= INTEGERS_SINCE[node->op] || source->type == result->note->was)
+        return false;
+    const om_note *first = om_cast_source(node->inputs[0])->note;
+    bool widened = first->cause != NULL;
+    for (uint32_t i = 1; i < node->input_count; i++)
+        widened |= node->inputs[i] && !om_is_whole_constant(engine->ctx, node->inputs[i]);
+    return widened && first->was == result->note->was;
 }
 
 void om_walk_cast(om_engine *engine, om_node *node) {

@@ -174,8 +174,11 @@ static bool restores_first_type(const om_engine *engine, const om_value *result,
         return false;
     const om_note *first = om_cast_source(node->inputs[0])->note;
     bool widened = first->cause != NULL;
-    for (uint32_t i = 1; i < node->input_count; i++)
-        widened |= node->inputs[i] && !om_is_whole_constant(engine->ctx, node->inputs[i]);
+    for (uint32_t i = 1; i < node->input_count; i++) {
+        const om_value *other = node->inputs[i] ? om_cast_source(node->inputs[i]) : NULL;
+        bool was_made_float = other && other != node->inputs[i] && other->type == result->note->was;
+        widened |= other && !was_made_float && !om_is_whole_constant(engine->ctx, other);
+    }
     return widened && first->was == result->note->was;
 }
 

@@ -171,6 +171,26 @@ static void follow_to_sink(const om_size_trace *trace, om_finding *finding, cons
     }
 }
 
+// What else the exporter loses where it fills a tensor whose size is a float; or NULL.
+static const char *doubt_about_fill(const om_engine *engine, const om_value *size, om_use sink) {
+    const om_node *fill = sink.node, *user = fill ? om_only_user(engine, fill) : NULL;
+    if (!engine->stale_casts || !user || fill->op != OM_OP_ConstantOfShape)
+        return NULL;
+    const om_node *node = size->producer;
+    const om_node *span =
+        node && node->op == OM_OP_Div ? om_cast_source(node->inputs[0])->producer : NULL;
+    if (user->op == OM_OP_NonZero && span && span->op == OM_OP_Sub)
+        return "this may be the length of an arange with a step, which rounds up and may be of "
+               "floats";
+    for (uint32_t i = 0; om_node_is(user, OM_CAST_FOR) && i < user->input_count; i++)
+        if (user->inputs[i] && user->inputs[i]->type == OM_FLOAT &&
+            fill->outputs[0]->type == OM_FLOAT && om_cast_source(user->inputs[i])->type != OM_FLOAT)
+            return "the tensor of this size is float; x.new_zeros and x.new_ones are exported so "
+                   "too, "
+                   "though they have the type of x";
+    return NULL;
+}
+
 static om_finding *blame(const om_size_trace *trace, om_value *value, const char *repair) {
     om_engine *engine = trace->engine;
     om_ctx *ctx = engine->ctx;
@@ -195,6 +215,7 @@ static om_finding *blame(const om_size_trace *trace, om_value *value, const char
                                      om_operand_phrase(ctx, sink.node, sink.index));
     finding->repair = om_format(ctx, repair, om_value_phrase(ctx, value));
     finding->grade = OM_INFERRED;
+    finding->doubt = doubt_about_fill(engine, value, sink);
     if (engine->from_torch && !is_constant)
         finding->advice =
             value->producer && value->producer->op == OM_OP_Div

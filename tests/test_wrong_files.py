@@ -79,6 +79,7 @@ WRONG_FILES = {
     "tensor": (numpy_helper.from_array(np.ones(3), "x"), "bare tensor", "--data"),
     "scalar": (numpy_helper.from_array(np.float32(1)), "bare tensor", "--data"),
     "int-tensor": (helper.make_tensor("x", 7, [2], [10, 0]), "bare tensor", "--data"),
+    "tensor-with-data-first": (b"\x3a\x00\x10\x07", "bare tensor", "--data"),
     "graph": (MODEL.graph, "bare graph", "make_model"),
     "no-graph": (onnx.ModelProto(ir_version=8, producer_name="x"), "has no graph", "again"),
     "tensorflow": (wire.field(1, wire.field(2, b"Placeholder") + b"\x28\0"), "TensorFlow", "tf2"),

@@ -206,7 +206,7 @@ void om_file_expect_model(om_ctx *ctx, const om_file *file) {
     if (whole && seen & SEEN(OM_PB_MODEL_GRAPH, OM_WIRE_BYTES) &&
         // The same number holds a tensor's int64_data and a function's nodes.
         (!(seen & SEEN(OM_PB_TENSOR_ELEM, OM_WIRE_VARINT)) ||
-         seen & SEEN(OM_PB_MODEL_PRODUCER, OM_WIRE_BYTES) || starts_like_model(file->bytes)))
+         seen & SEEN(OM_PB_MODEL_PRODUCER, OM_WIRE_BYTES)))
         return;
     refuse_known_format(ctx, file);
     if (whole)

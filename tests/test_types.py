@@ -297,3 +297,12 @@ def test_a_fusion_without_a_kernel_is_prevented(save, body, formula):
     result, fixed = fix(model)
     assert result.codes == (["no-kernel"] if ort_error(model) else [])
     assert_same(outputs(fixed, a=F64.reshape(2, 2))[0], formula(F64.reshape(2, 2)), rtol=1e-12)
+
+
+def test_another_opset_is_not_offered_for_a_setting_that_none_runs(save):
+    graph = """g (float[1, 2, 3] x, float[1, 3, 3] w, float[1, 3, 1] r) => (float[1, 2, 1, 1] y) {
+        y = GRU<hidden_size = 1, layout = 1>(x, w, r) }"""
+    model = save(parse(graph, 22))
+    result, fixed = fix(model, "--target", "ort:1.24")
+    assert (result.returncode, result.codes) == (1, ["no-kernel"])
+    assert fixed.read_bytes() == model.read_bytes()

@@ -40,7 +40,7 @@ struct om_note {
     om_promotion carried; // for a loop body's input, all that is ever passed to it
     om_strength strength;
     bool is_plain;     // computed from sizes and constants alone, as Python numbers are
-    bool left_detour;  // its node no longer takes the exporter's detour through another type
+    bool left_detour;  // its node skips the exporter's detour through another type
     uint32_t bypassed; // uses that now skip the Cast that gives it
 
     // From the analysis of sizes.

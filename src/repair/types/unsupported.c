@@ -30,7 +30,7 @@ static bool runs_as(const om_target *target, const om_schema *schema, const om_n
     om_bind_outputs(&other, &binding);
     return !schema->deprecated && !om_refused_operand(schema, node) &&
            schema->since <= om_target_max_opset(target, om_str_of("")) &&
-           om_target_runs(target, schema, NULL, binding.vars);
+           om_target_runs(target, schema, &other, binding.vars);
 }
 
 static bool can_emit(const om_engine *engine, const om_node *near, const char *op, om_elem elem) {

@@ -8,7 +8,15 @@ import pytest
 
 from helpers import PROGRAM, ROOT, SANITIZED, check, checker_error, fix, run
 
-EXPORTS = ["--only", "op-*", "--only", "net-*", "--only", "core-*"]
+# The sanitizers are slow, and get the exports of the oldest and the newest PyTorch.
+EXPORTS = [
+    "--only",
+    "op-*.t[12][8x]*" if SANITIZED else "op-*",
+    "--only",
+    "net-*",
+    "--only",
+    "core-*",
+]
 SCORES = {
     "core": ["--only", "core-*", "--decidable", "--min-right", "100"],
     "form": ["--only", "form-*", "--min-right", "100"],

@@ -103,16 +103,18 @@ void om_describe_own(const om_visit *v, om_code code) {
                                              : repair,
                             logical[0] == 'O' ? "write a | b" : "write a & b");
     } else if (code == OM_CODE_INTEGER_MATH) {
-        om_finding_describe(engine, v->cause, OM_INFERRED,
-                            om_format(ctx, "%s gets %s, but takes only floats",
-                                      v->node->op == OM_OP_Div ? "atan2" : op, types),
-                            om_format(ctx, "%s; the result stays so", repair),
-                            "call .float() on the operand");
+        om_finding_describe(
+            engine, v->cause, OM_INFERRED,
+            om_format(ctx, "%s gets %s, but takes only floats",
+                      v->node->op == OM_OP_Div ? "atan2" : op, types),
+            om_format(ctx, "%s, and keep the result %s", repair, om_type_name(ctx, v->elem)),
+            "call .float() on the operand");
     } else if (code == OM_CODE_NARROW_SUM) {
-        om_finding_describe(engine, v->cause, OM_INFERRED,
-                            om_format(ctx, "%s gets %s, which cannot hold its result", op, types),
-                            om_format(ctx, "%s; the result stays so", repair),
-                            "call .long() on the operand");
+        om_finding_describe(
+            engine, v->cause, OM_INFERRED,
+            om_format(ctx, "%s gets %s, which cannot hold its result", op, types),
+            om_format(ctx, "%s, and keep the result %s", repair, om_type_name(ctx, v->elem)),
+            "call .long() on the operand");
     } else {
         if (v->elem && narrows_without_rule(v))
             v->cause->doubt = "this cuts an operand down to the type that the node must have";

@@ -123,8 +123,11 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_finding 
     }
     om_elem without = asked ? computed_type(engine, group) : with_casts;
     bool matters = asked && without && (without != with_casts || loses || detours);
-    if (matters &&
-        ask(engine, cause, group->node, asked, true, undoes_repair || without != with_casts)) {
+    // Sizes compare the same in either type.
+    bool is_size = asked && asked->note->is_plain && cause->code == OM_CODE_LOST_INT &&
+                   om_node_is(group->node, OM_COMPARES);
+    bool listed = !is_size && (undoes_repair || without != with_casts);
+    if (matters && ask(engine, cause, group->node, asked, true, listed)) {
         if (group->node->outputs[0])
             group->node->outputs[0]->note->left_detour = detours;
         return;

@@ -170,9 +170,9 @@ static void report(om_engine *engine, om_finding *finding) {
     }
     if (finding->followers && finding->code != OM_CODE_LOST_INT &&
         finding->code != OM_CODE_HALF_CONVERSION)
-        om_fault_repair(run, fault, grade, "%s, and follow the new type through %zu more %s",
-                        repair, finding->followers,
-                        finding->followers == 1 ? "operand" : "operands");
+        om_fault_repair(run, fault, grade, "%s; %zu later %s the new type", repair,
+                        finding->followers,
+                        finding->followers == 1 ? "operand follows" : "operands follow");
     else
         om_fault_repair(run, fault, grade, "%s", repair);
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OUTPUT, FAULT, DRY_RUN, HELP, VERSION };
+enum { OUTPUT, FAULT, DRY_RUN, HELP, VERSION, OPSET, IR };
 
 static bool accepted(const request *request, const flag *flag, onnxmend_status status) {
     if (status == ONNXMEND_OK)
@@ -65,6 +65,29 @@ static bool pin_dim(request *request, const flag *flag, char *item) {
     return accepted(request, flag, onnxmend_options_pin_dim(request->options, item, size));
 }
 
+// The input's name may hold colons and equals signs, so this reads from the right.
+static bool make_dynamic(request *request, const flag *flag, char *item) {
+    char *equals = strrchr(item, '='), *colon = equals;
+    while (colon && colon > item && *colon != ':')
+        colon--;
+    char *end = NULL;
+    long long axis = colon && colon > item ? strtoll(colon + 1, &end, 10) : 0;
+    if (!end || end != equals || end == colon + 1 || !equals[1])
+        return complain("--dynamic takes INPUT:AXIS=NAME, such as x:0=batch, not '%s'", item);
+    *colon = '\0';
+    return accepted(request, flag,
+                    onnxmend_options_make_dynamic(request->options, item, axis, equals + 1));
+}
+
+static bool set_version(request *request, const flag *flag, const char *value) {
+    long long version = whole_number(value);
+    if (version < 0)
+        return complain("--%s takes a whole number, not '%s'", flag->name, value);
+    return accepted(request, flag,
+                    flag->which == OPSET ? onnxmend_options_set_opset(request->options, version)
+                                         : onnxmend_options_set_ir(request->options, version));
+}
+
 static bool choose(request *request, const flag *flag, char *item) {
     long long number = whole_number(item);
     if (number < 1)
@@ -96,6 +119,10 @@ static bool each_item(request *request, const flag *flag, const char *list, cons
 // Not a list: a dimension's name may be an expression with commas in it.
 static bool add_dim(request *request, const flag *flag, const char *value) {
     return each_item(request, flag, value, "", pin_dim);
+}
+
+static bool add_dynamic(request *request, const flag *flag, const char *value) {
+    return each_item(request, flag, value, "", make_dynamic);
 }
 
 static bool add_choices(request *request, const flag *flag, const char *value) {
@@ -150,6 +177,11 @@ const flag flags[] = {
     {"strict", 0, NULL, PLANNERS, "make no lossy or guessed edit", set_switch, ONNXMEND_STRICT},
     {"fold-if", 0, NULL, PLANNERS, "inline each If whose branch is settled", set_switch,
      ONNXMEND_FOLD_IF},
+    {"dynamic", 0, "INPUT:AXIS=NAME", PLANNERS, "make that axis vary; may repeat", add_dynamic, 0},
+    {"half", 0, NULL, PLANNERS, "convert to float16, but for what must stay float32", set_switch,
+     ONNXMEND_HALF},
+    {"opset", 0, "N", PLANNERS, "convert to this opset, higher or lower", set_version, OPSET},
+    {"ir", 0, "N", PLANNERS, "write this IR version", set_version, IR},
     {"choose", 0, "N,...", PLANNERS, "apply these numbered alternatives; may repeat", add_choices,
      0},
     {"ignore", 0, "CODE,...", PLANNERS | 1 << REPRO, "neither list nor repair these; may repeat",

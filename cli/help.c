@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { PAGE_WIDTH = 80 };
+enum { PAGE_WIDTH = 80, FLAG_WIDTH = 18 };
 
 static void print_flags(unsigned wanted, FILE *stream) {
     fputs("\nOptions:\n", stream);
@@ -13,7 +13,10 @@ static void print_flags(unsigned wanted, FILE *stream) {
         char letter[] = {'-', flag->letter, ',', ' ', '\0'}, spelling[40];
         snprintf(spelling, sizeof spelling, "%s--%s %s", flag->letter ? letter : "", flag->name,
                  flag->value ? flag->value : "");
-        fprintf(stream, "  %-18s %s\n", spelling, flag->help);
+        if (strlen(spelling) > FLAG_WIDTH)
+            fprintf(stream, "  %s\n  %*s %s\n", spelling, FLAG_WIDTH, "", flag->help);
+        else
+            fprintf(stream, "  %-*s %s\n", FLAG_WIDTH, spelling, flag->help);
     }
 }
 

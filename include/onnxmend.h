@@ -58,6 +58,7 @@ typedef enum onnxmend_switch {
     ONNXMEND_FOLD_IF = 1, // inline an If whose branch is settled
     ONNXMEND_VERIFY = 2,  // run the repaired model; reference data implies this
     ONNXMEND_ISOLATE = 3, // run ONNX Runtime in a child process, under the time limit
+    ONNXMEND_HALF = 4,    // convert to float16, but for what must stay float32
 } onnxmend_switch;
 
 typedef enum onnxmend_number {
@@ -90,6 +91,14 @@ ONNXMEND_API void onnxmend_options_set_progress(onnxmend_options *options,
 // Pins a symbolic input dimension.
 ONNXMEND_API onnxmend_status onnxmend_options_pin_dim(onnxmend_options *options, const char *name,
                                                       int64_t size);
+// Makes an input's axis vary, under `name`. A negative axis counts from the end.
+ONNXMEND_API onnxmend_status onnxmend_options_make_dynamic(onnxmend_options *options,
+                                                           const char *input, int64_t axis,
+                                                           const char *name);
+// Converts the model to this opset of the default domain, higher or lower.
+ONNXMEND_API onnxmend_status onnxmend_options_set_opset(onnxmend_options *options, int64_t opset);
+// Writes the model at this IR version.
+ONNXMEND_API onnxmend_status onnxmend_options_set_ir(onnxmend_options *options, int64_t version);
 // Faults and warnings with this code are neither listed nor repaired.
 ONNXMEND_API onnxmend_status onnxmend_options_ignore(onnxmend_options *options, const char *code);
 // Applies the alternative that an earlier report on the same model gave this number.

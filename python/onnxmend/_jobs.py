@@ -26,6 +26,10 @@ class Options(TypedDict, total=False):
 
     target: str | None
     dims: Mapping[str, int] | None
+    dynamic: Mapping[str, Mapping[int, str]] | None  # as {"x": {0: "batch"}}
+    opset: int | None
+    ir: int | None
+    half: bool | None
     ignore: Iterable[str] | None
     choose: Iterable[int] | None
     strict: bool | None
@@ -130,12 +134,19 @@ class _Job(ExitStack):
             self.set("set_ort_library", _c_string(runtime))
         self.set("set_switch", Switch.STRICT, bool(wanted.get("strict")))
         self.set("set_switch", Switch.FOLD_IF, bool(wanted.get("fold_if")))
+        self.set("set_switch", Switch.HALF, bool(wanted.get("half")))
         self.set("set_switch", Switch.ISOLATE, wanted.get("isolate") is not False)
         for number in Number:
             if (value := wanted.get(number.name.lower())) is not None:
                 self.set("set_number", number, value)
         for name, size in (wanted.get("dims") or {}).items():
             self.set("pin_dim", _c_string(name), size)
+        for name, axes in (wanted.get("dynamic") or {}).items():
+            for axis, label in axes.items():
+                self.set("make_dynamic", _c_string(name), axis, _c_string(label))
+        for version in ("opset", "ir"):
+            if (value := wanted.get(version)) is not None:
+                self.set(f"set_{version}", value)
         for code in _listed(wanted.get("ignore"), str):
             self.set("ignore", _c_string(code))
         for choice in _listed(wanted.get("choose"), int):

@@ -16,6 +16,7 @@ class Switch(enum.IntEnum):
     FOLD_IF = 1
     VERIFY = 2
     ISOLATE = 3
+    HALF = 4
 
 
 class Number(enum.IntEnum):
@@ -47,6 +48,9 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "options_set_switch": (c_int, c_void_p, c_int, c_bool),
     "options_set_number": (c_int, c_void_p, c_int, c_double),
     "options_pin_dim": (c_int, c_void_p, c_char_p, c_int64),
+    "options_make_dynamic": (c_int, c_void_p, c_char_p, c_int64, c_char_p),
+    "options_set_opset": (c_int, c_void_p, c_int64),
+    "options_set_ir": (c_int, c_void_p, c_int64),
     "options_ignore": (c_int, c_void_p, c_char_p),
     "options_choose": (c_int, c_void_p, c_size_t),
     "options_add_data": (c_int, c_void_p, c_char_p),

@@ -5,7 +5,7 @@
 #include "repair/passes.h"
 #include "report/command.h"
 #include "report/why.h"
-#include "verify/search.h"
+#include "search/search.h"
 
 typedef struct job {
     const onnxmend_model *model;

@@ -1,5 +1,7 @@
 #include "api/handles.h"
+#include "runtime/locate.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,7 +10,7 @@ const om_options om_default_options = {.rtol = -1, .atol = -1};
 // A setter's arguments, on their way through om_try.
 typedef struct setting {
     onnxmend_options *options;
-    const char *text;
+    const char *text, *name;
     om_str bytes;
     int64_t whole;
     double number;
@@ -83,7 +85,8 @@ onnxmend_status onnxmend_options_set_ort_library(onnxmend_options *options, cons
 static void set_switch(om_ctx *ctx, void *argument) {
     const setting *setting = argument;
     om_options *values = &setting->options->values;
-    bool *switches[] = {&values->strict, &values->fold_if, &values->verify, &values->isolate};
+    bool *switches[] = {&values->strict, &values->fold_if, &values->verify, &values->isolate,
+                        &values->half};
     if ((size_t)setting->which >= OM_COUNT(switches))
         om_fail(ctx, OM_ERROR_USAGE, "this version of onnxmend has no switch %d", setting->which);
     *switches[setting->which] = setting->whole;
@@ -138,6 +141,60 @@ static void pin_dim(om_ctx *ctx, void *argument) {
 onnxmend_status onnxmend_options_pin_dim(onnxmend_options *options, const char *name,
                                          int64_t size) {
     return apply(pin_dim, (setting){options, .text = name, .whole = size});
+}
+
+static void make_dynamic(om_ctx *ctx, void *argument) {
+    const setting *setting = argument;
+    om_options *values = &setting->options->values;
+    if (!setting->name || !*setting->name)
+        om_fail(ctx, OM_ERROR_USAGE, "the axis needs a name, such as batch");
+    om_dynamic_axis wanted = {text_of(ctx, setting), om_cstr(ctx, om_str_of(setting->name)),
+                              setting->whole};
+    for (size_t i = 0; i < values->dynamic.count; i++) {
+        om_dynamic_axis earlier = values->dynamic.items[i];
+        if (earlier.axis != wanted.axis || strcmp(earlier.input, wanted.input) != 0)
+            continue;
+        if (strcmp(earlier.name, wanted.name) == 0)
+            return;
+        om_fail(ctx, OM_ERROR_USAGE, "axis %" PRId64 " of %s is named both %s and %s", wanted.axis,
+                wanted.input, earlier.name, wanted.name);
+    }
+    OM_PUSH(ctx, values->dynamic, wanted);
+}
+
+onnxmend_status onnxmend_options_make_dynamic(onnxmend_options *options, const char *input,
+                                              int64_t axis, const char *name) {
+    return apply(make_dynamic, (setting){options, .text = input, .name = name, .whole = axis});
+}
+
+static int64_t version_of(om_ctx *ctx, const setting *setting, int64_t oldest, int64_t newest) {
+    if (setting->whole < oldest || setting->whole > newest)
+        om_fail(ctx, OM_ERROR_USAGE, "the %s must be from %" PRId64 " to %" PRId64 ", not %" PRId64,
+                setting->name, oldest, newest, setting->whole);
+    return setting->whole;
+}
+
+static void set_opset(om_ctx *ctx, void *argument) {
+    enum { OLDEST = 9 };
+    const setting *setting = argument;
+    om_target standard = om_target_parse(ctx, "onnx", NULL);
+    setting->options->values.opset =
+        version_of(ctx, setting, OLDEST, om_target_max_opset(&standard, om_str_of("")));
+}
+
+onnxmend_status onnxmend_options_set_opset(onnxmend_options *options, int64_t opset) {
+    return apply(set_opset, (setting){options, .name = "opset", .whole = opset});
+}
+
+static void set_ir(om_ctx *ctx, void *argument) {
+    enum { OLDEST = 3 }; // the first with opsets
+    const setting *setting = argument;
+    om_target standard = om_target_parse(ctx, "onnx", NULL);
+    setting->options->values.ir = version_of(ctx, setting, OLDEST, om_target_max_ir(&standard));
+}
+
+onnxmend_status onnxmend_options_set_ir(onnxmend_options *options, int64_t version) {
+    return apply(set_ir, (setting){options, .name = "IR version", .whole = version});
 }
 
 static void ignore(om_ctx *ctx, void *argument) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 _Static_assert((int)ONNXMEND_ERROR_RUNTIME == (int)OM_ERROR_RUNTIME, "statuses mirror om_error");
-_Static_assert((int)ONNXMEND_FAILS == (int)OM_FAILS, "outcomes mirror om_claim");
+_Static_assert((int)ONNXMEND_FAILS == (int)OM_FAILS, "om_outcome is mirrored");
 
 static const om_report OUT_OF_MEMORY = {
     .model = "onnxmend", .error = OM_ERROR_MEMORY, .error_message = "out of memory"};
@@ -111,7 +111,7 @@ onnxmend_outcome onnxmend_report_claim(const onnxmend_report *report, onnxmend_c
     const om_verdict *verdict = content_of(report)->verdict;
     if (!verdict || claim > ONNXMEND_MATCHES)
         return ONNXMEND_NOT_TRIED;
-    const om_claim claims[] = {verdict->loads, verdict->runs, verdict->matches};
+    const om_outcome claims[] = {verdict->loads, verdict->runs, verdict->matches};
     return (onnxmend_outcome)claims[claim];
 }
 

@@ -2,7 +2,7 @@
 #ifndef OM_CHECK_INSTANCES_H
 #define OM_CHECK_INSTANCES_H
 
-#include "plan/run.h"
+#include "run/run.h"
 
 // Points `call`, whose inputs have their types, at its instance. A call that has one keeps it.
 om_function *om_instantiate(om_run *run, om_node *call);

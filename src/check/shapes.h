@@ -2,7 +2,7 @@
 #ifndef OM_CHECK_SHAPES_H
 #define OM_CHECK_SHAPES_H
 
-#include "plan/run.h"
+#include "run/run.h"
 
 // Sets `shape` on every value that it can, afresh. It reports and edits nothing, and bears with
 // element types that are wrong or unknown.

@@ -3,7 +3,7 @@
 #define OM_CHECK_TYPES_H
 
 #include "ops/typing.h"
-#include "plan/run.h"
+#include "run/run.h"
 
 typedef struct om_type_check {
     bool sound;           // all types agree, are allowed, are as declared, and the target runs them

@@ -2,7 +2,7 @@
 #ifndef OM_REPAIR_FUNCTIONS_H
 #define OM_REPAIR_FUNCTIONS_H
 
-#include "plan/run.h"
+#include "run/run.h"
 
 // An edited instance takes its definition's place if no call needs the old body; otherwise it is
 // added under a name of its own, and its calls follow.

@@ -3,7 +3,7 @@
 #ifndef OM_REPAIR_PASSES_H
 #define OM_REPAIR_PASSES_H
 
-#include "plan/run.h"
+#include "run/run.h"
 
 // Resolves names in the main graph and every function definition. Afterwards each operand is a
 // value or NULL, each declaration has its `value`, each call has its `callee`, and nodes are in

@@ -26,6 +26,17 @@ const char *om_fix_command(om_ctx *ctx, const char *path, const char *target,
         add_word(&command, "--strict", "");
     if (options->fold_if)
         add_word(&command, "--fold-if", "");
+    if (options->half)
+        add_word(&command, "--half", "");
+    if (options->opset)
+        om_text_printf(&command, " --opset %" PRId64, options->opset);
+    if (options->ir)
+        om_text_printf(&command, " --ir %" PRId64, options->ir);
+    for (size_t i = 0; i < options->dynamic.count; i++) {
+        om_dynamic_axis axis = options->dynamic.items[i];
+        add_word(&command, "--dynamic ",
+                 om_format(ctx, "%s:%" PRId64 "=%s", axis.input, axis.axis, axis.name));
+    }
     for (size_t i = 0; i < options->dims.count; i++) {
         om_pinned_dim pin = options->dims.items[i];
         add_word(&command, "--dim ", om_format(ctx, "%s=%" PRId64, pin.name, pin.size));

@@ -34,11 +34,11 @@ static size_t width_of(const char *first, const char *second) {
     return (a > b ? a : b) * CHARACTER + (size_t)2 * PADDING;
 }
 
-static size_t lay_out(om_ctx *ctx, const om_finding *finding, box *boxes) {
-    size_t hops = finding->path.count, count = hops < MOST_BOXES ? hops : MOST_BOXES, x = MARGIN;
+static size_t lay_out(om_ctx *ctx, const om_entry *entry, box *boxes) {
+    size_t hops = entry->path.count, count = hops < MOST_BOXES ? hops : MOST_BOXES, x = MARGIN;
     for (size_t i = 0; i < count; i++) {
         box *box = &boxes[i];
-        const om_hop *hop = &finding->path.items[i > MOST_BOXES / 2 ? hops - (count - i) : i];
+        const om_hop *hop = &entry->path.items[i > MOST_BOXES / 2 ? hops - (count - i) : i];
         if (hops > MOST_BOXES && i == MOST_BOXES / 2)
             *box = (struct box){.title = om_format(ctx, "%zu more", hops - count + 1), .name = ""};
         else
@@ -100,18 +100,18 @@ static void put_row(om_page *page, const box *boxes, size_t count, bool repaired
     om_put(page, "</g>");
 }
 
-void om_put_diagram(om_page *page, const om_finding *finding) {
+void om_put_diagram(om_page *page, const om_entry *entry) {
     box boxes[MOST_BOXES];
-    size_t count = lay_out(page->text.ctx, finding, boxes);
+    size_t count = lay_out(page->text.ctx, entry, boxes);
     if (!count)
         return;
     const box *last = &boxes[count - 1];
     om_put(page,
            "<div class=\"path\"><svg role=\"img\" aria-label=\"the path from cause to symptom\" "
            "width=\"%z\" height=\"%z\">",
-           last->x + last->width + last->edge + 2, (size_t)ROW_HEIGHT * (finding->fixed ? 2 : 1));
+           last->x + last->width + last->edge + 2, (size_t)ROW_HEIGHT * (entry->fixed ? 2 : 1));
     put_row(page, boxes, count, false);
-    if (finding->fixed)
+    if (entry->fixed)
         put_row(page, boxes, count, true);
     om_put(page, "</svg></div>\n");
 }

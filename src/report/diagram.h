@@ -6,6 +6,6 @@
 #include "report/report.h"
 
 // One row as the file has it, and one as it is once repaired. Nothing for a fault without a path.
-void om_put_diagram(om_page *page, const om_finding *finding);
+void om_put_diagram(om_page *page, const om_entry *entry);
 
 #endif

@@ -20,15 +20,15 @@ static void put_details(om_page *page, om_details details) {
     om_put(page, "\n");
 }
 
-static void put_findings(om_page *page, const om_report *report, om_findings findings) {
-    for (size_t i = 0; i < findings.count; i++) {
-        const om_finding *finding = &findings.items[i];
-        const char *level = om_level(report, finding);
+static void put_entries(om_page *page, const om_report *report, om_entries entries) {
+    for (size_t i = 0; i < entries.count; i++) {
+        const om_entry *entry = &entries.items[i];
+        const char *level = om_level(report, entry);
         begin(page, strcmp(level, "note") == 0 ? "notice" : level,
-              om_annotated_path(page->text.ctx, report, finding), finding->location.line,
-              om_code_about(finding->code)->name);
-        om_put(page, "%s: %s", report->model, om_headline(page->text.ctx, report, finding));
-        put_details(page, om_finding_details(page->text.ctx, report, finding));
+              om_annotated_path(page->text.ctx, report, entry), entry->location.line,
+              om_code_about(entry->code)->name);
+        om_put(page, "%s: %s", report->model, om_headline(page->text.ctx, report, entry));
+        put_details(page, om_entry_details(page->text.ctx, report, entry));
     }
 }
 
@@ -38,8 +38,8 @@ void om_render_github(om_text *out, const om_report *report) {
         begin(&page, "error", report->model, 0, NULL);
         om_put(&page, "%s\n", om_report_failure(out->ctx, report));
     } else {
-        put_findings(&page, report, report->faults);
-        put_findings(&page, report, report->warnings);
+        put_entries(&page, report, report->faults);
+        put_entries(&page, report, report->warnings);
         if (report->job != OM_JOB_CHECK) {
             begin(&page, om_verdict_fails(report->verdict) ? "error" : "notice", report->model, 0,
                   om_job_name(report->job));

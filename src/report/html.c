@@ -3,7 +3,7 @@
 #include "report/render.h"
 #include "report/wording.h"
 
-// Later findings are folded, which keeps a page of thousands quick to open.
+// Later entries are folded, which keeps a page of thousands quick to open.
 enum { MOST_OPEN = 25 };
 
 // Every rule is under .onnxmend, so that a notebook around a fragment keeps its own look.
@@ -82,18 +82,18 @@ static void put_location(om_page *page, const om_location *location, const char 
     om_put(page, "%t</pre>\n", om_str_slice(line, end, line.len));
 }
 
-static void put_findings(om_page *page, const om_report *report, om_findings findings) {
+static void put_entries(om_page *page, const om_report *report, om_entries entries) {
     om_ctx *ctx = page->text.ctx;
-    for (size_t i = 0; i < findings.count; i++) {
-        const om_finding *finding = &findings.items[i];
-        const om_code_info *code = om_code_about(finding->code);
-        om_put(page, "<details class=\"%r\"%r><summary>", om_level(report, finding),
+    for (size_t i = 0; i < entries.count; i++) {
+        const om_entry *entry = &entries.items[i];
+        const om_code_info *code = om_code_about(entry->code);
+        om_put(page, "<details class=\"%r\"%r><summary>", om_level(report, entry),
                i < MOST_OPEN ? " open" : "");
         om_put(page, "<code class=\"tone\" title=\"%s\">%r[%r]</code> %s</summary>\n", code->title,
-               om_severity(report, finding), code->name, om_headline(ctx, report, finding));
-        put_location(page, &finding->location, om_node_text(ctx, finding));
-        om_put_diagram(page, finding);
-        put_details(page, om_finding_details(ctx, report, finding));
+               om_severity(report, entry), code->name, om_headline(ctx, report, entry));
+        put_location(page, &entry->location, om_node_text(ctx, entry));
+        om_put_diagram(page, entry);
+        put_details(page, om_entry_details(ctx, report, entry));
         om_put(page, "</details>\n");
     }
 }
@@ -133,8 +133,8 @@ static void put_report(om_page *page, const om_report *report) {
     } else {
         om_put(page, "<p class=\"tone\">%s</p>\n", om_report_summary(ctx, report));
         put_details(page, om_report_details(ctx, report));
-        put_findings(page, report, report->faults);
-        put_findings(page, report, report->warnings);
+        put_entries(page, report, report->faults);
+        put_entries(page, report, report->warnings);
     }
     if (report->why.shape.count) {
         put_reasons(page, "Its type", report->why.type, true);

@@ -26,10 +26,10 @@ static void add_location(om_text *out, const om_location *location) {
     om_json_close(out, '}');
 }
 
-static void add_path(om_text *out, const om_finding *finding) {
+static void add_path(om_text *out, const om_entry *entry) {
     om_json_open(out, "path", '[');
-    for (size_t i = 0; i < finding->path.count; i++) {
-        const om_hop *hop = &finding->path.items[i];
+    for (size_t i = 0; i < entry->path.count; i++) {
+        const om_hop *hop = &entry->path.items[i];
         om_json_open(out, NULL, '{');
         om_json_string(out, "node", hop->node);
         om_json_string(out, "op_type", hop->op_type);
@@ -39,70 +39,70 @@ static void add_path(om_text *out, const om_finding *finding) {
         om_json_close(out, '}');
     }
     om_json_close(out, ']');
-    om_json_count(out, "more_uses", finding->more_uses);
+    om_json_count(out, "more_uses", entry->more_uses);
 }
 
-static void add_consequences(om_text *out, const om_finding *finding) {
+static void add_consequences(om_text *out, const om_entry *entry) {
     om_json_open(out, "consequences", '[');
-    for (size_t i = 0; i < finding->consequences.count; i++) {
+    for (size_t i = 0; i < entry->consequences.count; i++) {
         om_json_open(out, NULL, '{');
-        om_json_string(out, "node", finding->consequences.items[i].node);
-        om_json_string(out, "message", finding->consequences.items[i].message);
+        om_json_string(out, "node", entry->consequences.items[i].node);
+        om_json_string(out, "message", entry->consequences.items[i].message);
         om_json_close(out, '}');
     }
     om_json_close(out, ']');
 }
 
-static void add_alternatives(om_text *out, const om_finding *finding) {
+static void add_alternatives(om_text *out, const om_entry *entry) {
     om_json_open(out, "alternatives", '[');
-    for (size_t i = 0; i < finding->meanings.count; i++) {
-        const om_meaning *meaning = &finding->meanings.items[i];
+    for (size_t i = 0; i < entry->meanings.count; i++) {
+        const om_meaning *meaning = &entry->meanings.items[i];
         om_json_open(out, NULL, '{');
         om_json_count(out, "number", meaning->number);
         om_json_count(out, "question", meaning->question);
         om_json_string(out, "repair", meaning->repair);
         om_json_string(out, "source", meaning->source);
-        om_json_bool(out, "applied", meaning->applied && finding->fixed);
+        om_json_bool(out, "applied", meaning->applied && entry->fixed);
         om_json_close(out, '}');
     }
     om_json_close(out, ']');
 }
 
-static void add_finding(om_text *out, const om_report *report, const om_finding *finding) {
+static void add_entry(om_text *out, const om_report *report, const om_entry *entry) {
     static const char *const REJECTERS[] = {"onnx.checker", "onnxruntime", "run", "tensorrt"};
     om_json_open(out, NULL, '{');
-    om_json_string(out, "code", om_code_about(finding->code)->name);
-    om_json_string(out, "message", finding->message);
-    om_json_string(out, "node", finding->node);
-    om_json_string(out, "op_type", finding->op_type);
-    om_json_string(out, "value", finding->value);
-    om_json_string(out, "function", finding->function);
-    add_location(out, &finding->location);
+    om_json_string(out, "code", om_code_about(entry->code)->name);
+    om_json_string(out, "message", entry->message);
+    om_json_string(out, "node", entry->node);
+    om_json_string(out, "op_type", entry->op_type);
+    om_json_string(out, "value", entry->value);
+    om_json_string(out, "function", entry->function);
+    add_location(out, &entry->location);
     om_json_open(out, "rejected_by", '[');
     for (size_t bit = 0; bit < OM_COUNT(REJECTERS); bit++)
-        if (finding->rejected_by & 1u << bit)
+        if (entry->rejected_by & 1u << bit)
             om_json_string(out, NULL, REJECTERS[bit]);
     om_json_close(out, ']');
-    add_path(out, finding);
-    add_consequences(out, finding);
-    om_json_strings(out, "notes", finding->notes.items, finding->notes.count);
-    om_json_string(out, "repair", finding->repair);
-    om_json_string(out, "grade", finding->repair ? om_grade_name(finding->grade) : NULL);
-    om_json_bool(out, report->job == OM_JOB_CHECK ? "fixable" : "fixed", finding->fixed);
-    add_alternatives(out, finding);
-    om_json_string(out, "advice", finding->advice);
+    add_path(out, entry);
+    add_consequences(out, entry);
+    om_json_strings(out, "notes", entry->notes.items, entry->notes.count);
+    om_json_string(out, "repair", entry->repair);
+    om_json_string(out, "grade", entry->repair ? om_grade_name(entry->grade) : NULL);
+    om_json_bool(out, report->job == OM_JOB_CHECK ? "fixable" : "fixed", entry->fixed);
+    add_alternatives(out, entry);
+    om_json_string(out, "advice", entry->advice);
     om_json_close(out, '}');
 }
 
-static void add_findings(om_text *out, const om_report *report, const char *key,
-                         om_findings findings) {
+static void add_entries(om_text *out, const om_report *report, const char *key,
+                        om_entries entries) {
     om_json_open(out, key, '[');
-    for (size_t i = 0; i < findings.count; i++)
-        add_finding(out, report, &findings.items[i]);
+    for (size_t i = 0; i < entries.count; i++)
+        add_entry(out, report, &entries.items[i]);
     om_json_close(out, ']');
 }
 
-static void add_claim(om_text *out, const char *key, om_claim claim) {
+static void add_claim(om_text *out, const char *key, om_outcome claim) {
     if (claim == OM_NOT_TRIED)
         om_json_string(out, key, NULL);
     else
@@ -215,8 +215,8 @@ void om_render_json(om_text *out, const om_report *report) {
         om_json_string(out, "error", report->error_message);
         om_json_string(out, "error_kind", ERRORS[report->error]);
     }
-    add_findings(out, report, "faults", report->faults);
-    add_findings(out, report, "warnings", report->warnings);
+    add_entries(out, report, "faults", report->faults);
+    add_entries(out, report, "warnings", report->warnings);
     om_json_strings(out, "notes", report->notes.items, report->notes.count);
     if (!report->error)
         add_result(out, report);

@@ -1,9 +1,9 @@
 #include "report/report.h"
 
 #include "check/shapes.h"
-#include "plan/rank.h"
-#include "plan/source.h"
 #include "report/onnx_text.h"
+#include "run/rank.h"
+#include "run/source.h"
 #include "wire/onnx.h"
 #include "wire/read.h"
 
@@ -99,37 +99,37 @@ static om_location locate(om_report *report, const om_fault *fault) {
     return symptom.file || !best.scope ? symptom : best;
 }
 
-static void add_details(om_report *report, om_finding *finding, const om_fault *fault) {
+static void add_details(om_report *report, om_entry *entry, const om_fault *fault) {
     om_ctx *ctx = report->ctx;
     for (size_t i = 0; i < fault->path.count; i++) {
         const om_step *step = &fault->path.items[i];
         om_hop hop = {keep(report, step->node), om_report_keep(report, step->op_type),
                       om_report_keep(report, step->value), type_name(report, step->before),
                       type_name(report, step->after)};
-        OM_PUSH(ctx, finding->path, hop);
+        OM_PUSH(ctx, entry->path, hop);
     }
     for (size_t i = 0; i < fault->symptoms.count; i++) {
         const om_symptom *symptom = &fault->symptoms.items[i];
         om_consequence consequence = {label(report, symptom->node), keep(report, symptom->message)};
-        OM_PUSH(ctx, finding->consequences, consequence);
+        OM_PUSH(ctx, entry->consequences, consequence);
     }
     for (size_t i = 0, question = 0; i < fault->alternatives.count; i++) {
         const om_alternative *other = fault->alternatives.items[i];
         question += i == 0 || other->choice.place != fault->alternatives.items[i - 1]->choice.place;
         om_meaning meaning = {other->number, question, keep(report, other->repair),
                               keep(report, other->source), other->applied};
-        OM_PUSH(ctx, finding->meanings, meaning);
+        OM_PUSH(ctx, entry->meanings, meaning);
     }
     for (size_t i = 0; i < fault->notes.count; i++)
-        OM_PUSH(ctx, finding->notes, keep(report, fault->notes.items[i]));
+        OM_PUSH(ctx, entry->notes, keep(report, fault->notes.items[i]));
 }
 
-static om_findings findings_of(om_report *report, om_fault *const *faults, size_t count,
-                               bool are_warnings) {
-    om_findings findings = {OM_ARRAY(report->ctx, om_finding, count), count, count};
+static om_entries entries_of(om_report *report, om_fault *const *faults, size_t count,
+                             bool are_warnings) {
+    om_entries entries = {OM_ARRAY(report->ctx, om_entry, count), count, count};
     for (size_t i = 0; i < count; i++) {
         const om_fault *fault = faults[i];
-        findings.items[i] = (om_finding){
+        entries.items[i] = (om_entry){
             .code = fault->code,
             .message = keep(report, fault->message),
             .node = label(report, fault->node),
@@ -145,17 +145,17 @@ static om_findings findings_of(om_report *report, om_fault *const *faults, size_
             .fixed = fault->fixed,
             .is_warning = are_warnings,
         };
-        add_details(report, &findings.items[i], fault);
+        add_details(report, &entries.items[i], fault);
     }
-    return findings;
+    return entries;
 }
 
 void om_report_add_run(om_report *report, const om_run *run) {
     report->exporter = run->exporter;
     report->grade = om_run_grade(run);
     report->edited = run->model->edited;
-    report->faults = findings_of(report, om_faults_ranked(run), run->faults.count, false);
-    report->warnings = findings_of(report, run->warnings.items, run->warnings.count, true);
+    report->faults = entries_of(report, om_faults_ranked(run), run->faults.count, false);
+    report->warnings = entries_of(report, run->warnings.items, run->warnings.count, true);
     for (size_t i = 0; i < run->changed_outputs.count; i++) {
         const om_type_change *change = &run->changed_outputs.items[i];
         om_retyped_output output = {om_cstr(report->ctx, change->output),

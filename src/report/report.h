@@ -39,7 +39,7 @@ typedef struct om_meaning {
     bool applied;
 } om_meaning;
 
-// A fault or a warning.
+// A fault or a warning, as the report lists it.
 typedef struct onnxmend_fault {
     om_code code;
     const char *message, *node, *op_type, *value, *repair, *advice;
@@ -53,8 +53,8 @@ typedef struct onnxmend_fault {
     unsigned rejected_by;
     om_grade grade;
     bool fixed, is_warning;
-} om_finding;
-typedef OM_VEC(om_finding) om_findings;
+} om_entry;
+typedef OM_VEC(om_entry) om_entries;
 
 typedef struct om_retyped_output {
     const char *name, *from, *to;
@@ -77,7 +77,7 @@ typedef struct om_report {
     om_error error;
     const char *error_message;
     om_exporter exporter;
-    om_findings faults, warnings;
+    om_entries faults, warnings;
     OM_VEC(om_retyped_output) retyped;
     om_lines notes;
     om_grade grade;

@@ -40,22 +40,22 @@ static void add_artifact(om_text *out, const char *key, const char *path) {
 
 // The source line if it is known, else the model. Exporters drop the line's indentation, so there
 // are no columns.
-static void add_locations(om_text *out, const om_report *report, const om_finding *finding) {
-    const om_location *source = finding && finding->location.file ? &finding->location : NULL;
+static void add_locations(om_text *out, const om_report *report, const om_entry *entry) {
+    const om_location *source = entry && entry->location.file ? &entry->location : NULL;
     om_json_open(out, "locations", '[');
     om_json_open(out, NULL, '{');
     om_json_open(out, "physicalLocation", '{');
-    add_artifact(out, "artifactLocation", om_annotated_path(out->ctx, report, finding));
+    add_artifact(out, "artifactLocation", om_annotated_path(out->ctx, report, entry));
     om_json_open(out, "region", '{');
     om_json_count(out, "startLine", source ? source->line : 1);
     if (source && source->excerpt)
         add_message(out, "snippet", source->excerpt);
     om_json_close(out, '}');
     om_json_close(out, '}');
-    if (finding && finding->node) {
+    if (entry && entry->node) {
         om_json_open(out, "logicalLocations", '[');
         om_json_open(out, NULL, '{');
-        om_json_string(out, "name", finding->node);
+        om_json_string(out, "name", entry->node);
         om_json_close(out, '}');
         om_json_close(out, ']');
     }
@@ -86,17 +86,17 @@ static void add_full_message(om_text *out, const char *headline, om_details deta
     add_message(out, "message", message.bytes);
 }
 
-static void add_results(om_text *out, const om_report *report, om_findings findings, bool *used) {
-    for (size_t i = 0; i < findings.count; i++) {
-        const om_finding *finding = &findings.items[i];
-        used[finding->code] = true;
+static void add_results(om_text *out, const om_report *report, om_entries entries, bool *used) {
+    for (size_t i = 0; i < entries.count; i++) {
+        const om_entry *entry = &entries.items[i];
+        used[entry->code] = true;
         om_json_open(out, NULL, '{');
-        om_json_string(out, "ruleId", om_code_about(finding->code)->name);
-        om_json_string(out, "level", om_level(report, finding));
-        add_full_message(out, om_headline(out->ctx, report, finding),
-                         om_finding_details(out->ctx, report, finding));
+        om_json_string(out, "ruleId", om_code_about(entry->code)->name);
+        om_json_string(out, "level", om_level(report, entry));
+        add_full_message(out, om_headline(out->ctx, report, entry),
+                         om_entry_details(out->ctx, report, entry));
         add_artifact(out, "analysisTarget", report->model);
-        add_locations(out, report, finding);
+        add_locations(out, report, entry);
         om_json_close(out, '}');
     }
 }

@@ -3,7 +3,7 @@
 #include "report/render.h"
 #include "report/wording.h"
 
-// Past so many findings with one code, each gets a single line.
+// Past so many entries with one code, each gets a single line.
 enum { MOST_IN_FULL = 25 };
 // Bytes of a source line on each side of its underline.
 enum { MOST_CONTEXT = 120 };
@@ -44,18 +44,18 @@ static void put_excerpt(om_page *page, const om_location *location, const char *
     om_put(page, "%r%s%c\n", caption ? " " : "", caption, PLAIN);
 }
 
-static const char *caption_of(om_ctx *ctx, const om_finding *finding) {
-    const om_hop *cause = finding->path.count ? finding->path.items : NULL;
-    if (cause && cause->node && cause->before && finding->node &&
-        strcmp(cause->node, finding->node) == 0)
+static const char *caption_of(om_ctx *ctx, const om_entry *entry) {
+    const om_hop *cause = entry->path.count ? entry->path.items : NULL;
+    if (cause && cause->node && cause->before && entry->node &&
+        strcmp(cause->node, entry->node) == 0)
         return om_format(ctx, "%s gives %s", cause->node, cause->before);
-    return finding->node;
+    return entry->node;
 }
 
-static void put_location(om_page *page, const om_finding *finding, const char *style) {
+static void put_location(om_page *page, const om_entry *entry, const char *style) {
     om_ctx *ctx = page->text.ctx;
-    const om_location *location = &finding->location;
-    const char *place = om_location_text(ctx, location), *node = om_node_text(ctx, finding);
+    const om_location *location = &entry->location;
+    const char *place = om_location_text(ctx, location), *node = om_node_text(ctx, entry);
     if (!place && location->scope)
         place = om_format(ctx, "module %s", location->scope);
     if (!place && !node)
@@ -64,7 +64,7 @@ static void put_location(om_page *page, const om_finding *finding, const char *s
     // An underline has the node as its caption.
     om_put(page, place && node && !location->width ? " (%s)\n" : "\n", node);
     if (location->excerpt)
-        put_excerpt(page, location, style, caption_of(ctx, finding));
+        put_excerpt(page, location, style, caption_of(ctx, entry));
 }
 
 static void put_details(om_page *page, om_details details, const char *indent) {
@@ -77,38 +77,36 @@ static void put_details(om_page *page, om_details details, const char *indent) {
     }
 }
 
-static void put_finding(om_page *page, const om_report *report, const om_finding *finding,
-                        bool in_full) {
+static void put_entry(om_page *page, const om_report *report, const om_entry *entry, bool in_full) {
     om_ctx *ctx = page->text.ctx;
-    const char *style = style_of(om_level(report, finding));
-    om_put(page, "%c%r[%r]%c%c: %s%c", style, om_severity(report, finding),
-           om_code_about(finding->code)->name, PLAIN, BOLD, om_headline(ctx, report, finding),
-           PLAIN);
+    const char *style = style_of(om_level(report, entry));
+    om_put(page, "%c%r[%r]%c%c: %s%c", style, om_severity(report, entry),
+           om_code_about(entry->code)->name, PLAIN, BOLD, om_headline(ctx, report, entry), PLAIN);
     if (!in_full) {
-        const char *place = om_location_text(ctx, &finding->location);
-        om_put(page, place || finding->node ? " at %s\n" : "\n", place ? place : finding->node);
+        const char *place = om_location_text(ctx, &entry->location);
+        om_put(page, place || entry->node ? " at %s\n" : "\n", place ? place : entry->node);
         return;
     }
     om_put(page, "\n");
-    put_location(page, finding, style);
-    put_details(page, om_finding_details(ctx, report, finding), "   ");
+    put_location(page, entry, style);
+    put_details(page, om_entry_details(ctx, report, entry), "   ");
     om_put(page, "\n");
 }
 
-static void put_findings(om_page *page, const om_report *report, om_findings findings) {
+static void put_entries(om_page *page, const om_report *report, om_entries entries) {
     size_t seen[OM_CODE_COUNT + 1] = {0};
-    OM_VEC(const om_finding *) brief = {0};
-    for (size_t i = 0; i < findings.count; i++) {
-        if (++seen[findings.items[i].code] <= MOST_IN_FULL)
-            put_finding(page, report, &findings.items[i], true);
+    OM_VEC(const om_entry *) brief = {0};
+    for (size_t i = 0; i < entries.count; i++) {
+        if (++seen[entries.items[i].code] <= MOST_IN_FULL)
+            put_entry(page, report, &entries.items[i], true);
         else
-            OM_PUSH(page->text.ctx, brief, &findings.items[i]);
+            OM_PUSH(page->text.ctx, brief, &entries.items[i]);
     }
     if (!brief.count)
         return;
     om_put(page, "%z more of the same kinds, which --format json gives in full:\n", brief.count);
     for (size_t i = 0; i < brief.count; i++)
-        put_finding(page, report, brief.items[i], false);
+        put_entry(page, report, brief.items[i], false);
     om_put(page, "\n");
     for (om_code code = 0; code < OM_CODE_COUNT; code++)
         if (seen[code])
@@ -164,8 +162,8 @@ static void put_report(om_page *page, const om_report *report) {
     bool is_long = report->faults.count || report->warnings.count || remarks.count;
     put_subject(page, report);
     om_put(page, is_long ? "\n" : ": ");
-    put_findings(page, report, report->faults);
-    put_findings(page, report, report->warnings);
+    put_entries(page, report, report->faults);
+    put_entries(page, report, report->warnings);
     put_details(page, remarks, "");
     om_put(page, "%c%s%c\n", om_report_exit_code(report) ? BOLD : GREEN,
            om_report_summary(ctx, report), PLAIN);

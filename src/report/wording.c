@@ -18,38 +18,38 @@ static om_lines rejecters(om_ctx *ctx, unsigned rejected_by) {
     return names;
 }
 
-static bool is_repaired(const om_report *report, const om_finding *finding) {
-    return finding->fixed && (report->job == OM_JOB_FIX || report->job == OM_JOB_INFER);
+static bool is_repaired(const om_report *report, const om_entry *entry) {
+    return entry->fixed && (report->job == OM_JOB_FIX || report->job == OM_JOB_INFER);
 }
 
-const char *om_severity(const om_report *report, const om_finding *finding) {
-    return is_repaired(report, finding) ? "fixed" : finding->is_warning ? "warning" : "error";
+const char *om_severity(const om_report *report, const om_entry *entry) {
+    return is_repaired(report, entry) ? "fixed" : entry->is_warning ? "warning" : "error";
 }
 
-const char *om_level(const om_report *report, const om_finding *finding) {
-    if (is_repaired(report, finding))
-        return finding->grade < OM_LOSSY ? "note" : "warning";
-    return om_severity(report, finding);
+const char *om_level(const om_report *report, const om_entry *entry) {
+    if (is_repaired(report, entry))
+        return entry->grade < OM_LOSSY ? "note" : "warning";
+    return om_severity(report, entry);
 }
 
-const char *om_headline(om_ctx *ctx, const om_report *report, const om_finding *finding) {
-    if (!is_repaired(report, finding) || !finding->repair)
-        return finding->message;
-    return om_format(ctx, "%s (%s)", finding->repair, om_grade_name(finding->grade));
+const char *om_headline(om_ctx *ctx, const om_report *report, const om_entry *entry) {
+    if (!is_repaired(report, entry) || !entry->repair)
+        return entry->message;
+    return om_format(ctx, "%s (%s)", entry->repair, om_grade_name(entry->grade));
 }
 
-const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_finding *finding) {
-    const char *path = finding && finding->location.file ? finding->location.file : report->model;
+const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_entry *entry) {
+    const char *path = entry && entry->location.file ? entry->location.file : report->model;
     const char *here = path[0] == '/' ? om_os_real_path(ctx, ".") : ".";
     size_t length = here ? strlen(here) : 0;
     return here && strncmp(path, here, length) == 0 && path[length] == '/' ? path + length + 1
                                                                            : path;
 }
 
-const char *om_node_text(om_ctx *ctx, const om_finding *finding) {
-    if (finding->node && finding->function)
-        return om_format(ctx, "node %s in function %s", finding->node, finding->function);
-    return finding->node ? om_format(ctx, "node %s", finding->node) : NULL;
+const char *om_node_text(om_ctx *ctx, const om_entry *entry) {
+    if (entry->node && entry->function)
+        return om_format(ctx, "node %s in function %s", entry->node, entry->function);
+    return entry->node ? om_format(ctx, "node %s", entry->node) : NULL;
 }
 
 const char *om_location_text(om_ctx *ctx, const om_location *location) {
@@ -72,8 +72,8 @@ static const char *or_blank(const char *text) {
     return text ? text : "";
 }
 
-static const char *path_text(om_ctx *ctx, const om_finding *finding) {
-    size_t count = finding->path.count;
+static const char *path_text(om_ctx *ctx, const om_entry *entry) {
+    size_t count = entry->path.count;
     if (count < 2)
         return NULL;
     om_text text = {.ctx = ctx};
@@ -82,42 +82,42 @@ static const char *path_text(om_ctx *ctx, const om_finding *finding) {
             om_text_printf(&text, " -> (%zu more)", count - MOST_HOPS);
             i = count - MOST_HOPS / 2;
         }
-        om_text_printf(&text, "%s%s", i ? " -> " : "", or_blank(finding->path.items[i].node));
+        om_text_printf(&text, "%s%s", i ? " -> " : "", or_blank(entry->path.items[i].node));
     }
-    if (finding->more_uses)
-        om_text_printf(&text, " (and %s)", om_counted(ctx, finding->more_uses, "more use"));
+    if (entry->more_uses)
+        om_text_printf(&text, " (and %s)", om_counted(ctx, entry->more_uses, "more use"));
     return text.bytes;
 }
 
-static void add_consequences(om_ctx *ctx, om_details *details, const om_finding *finding) {
-    const char *who = joined(ctx, rejecters(ctx, finding->rejected_by));
-    size_t count = finding->consequences.count;
+static void add_consequences(om_ctx *ctx, om_details *details, const om_entry *entry) {
+    const char *who = joined(ctx, rejecters(ctx, entry->rejected_by));
+    size_t count = entry->consequences.count;
     if (count == 1 && who) {
-        const char *message = or_blank(finding->consequences.items[0].message);
+        const char *message = or_blank(entry->consequences.items[0].message);
         add(ctx, details, "seen as", om_format(ctx, "%s (%s)", message, who));
         return;
     }
     size_t shown = count > MOST_LISTED ? MOST_LISTED - 1 : count;
     for (size_t i = 0; i < shown; i++)
-        add(ctx, details, "seen as", finding->consequences.items[i].message);
+        add(ctx, details, "seen as", entry->consequences.items[i].message);
     if (shown < count)
         add(ctx, details, NULL, om_format(ctx, "and in %zu more places", count - shown));
     add(ctx, details, "rejected by", who);
 }
 
-static void add_meanings(om_ctx *ctx, om_details *details, const om_finding *finding) {
-    if (finding->meanings.count < 2)
+static void add_meanings(om_ctx *ctx, om_details *details, const om_entry *entry) {
+    if (entry->meanings.count < 2)
         return;
-    if (finding->grade == OM_GUESS)
+    if (entry->grade == OM_GUESS)
         add(ctx, details, "this is a guess",
             "the file fits each of these; settle it with --data, or with --choose N");
     else
         add(ctx, details, "alternatives", "pick another with --choose N");
-    for (size_t i = 0; i < finding->meanings.count; i++) {
-        const om_meaning *meaning = &finding->meanings.items[i];
+    for (size_t i = 0; i < entry->meanings.count; i++) {
+        const om_meaning *meaning = &entry->meanings.items[i];
         if (i && meaning->question != meaning[-1].question)
             add(ctx, details, "and", "one of these");
-        const char *mark = meaning->applied && finding->fixed ? " (taken)" : "";
+        const char *mark = meaning->applied && entry->fixed ? " (taken)" : "";
         add(ctx, details, NULL,
             om_format(ctx, "%zu. %s%s", meaning->number, or_blank(meaning->repair), mark));
         if (meaning->source)
@@ -126,34 +126,34 @@ static void add_meanings(om_ctx *ctx, om_details *details, const om_finding *fin
 }
 
 static void add_repair(om_ctx *ctx, om_details *details, const om_report *report,
-                       const om_finding *finding) {
-    if (is_repaired(report, finding) || (finding->is_warning && !finding->repair))
+                       const om_entry *entry) {
+    if (is_repaired(report, entry) || (entry->is_warning && !entry->repair))
         return;
-    if (!finding->repair) {
+    if (!entry->repair) {
         add(ctx, details, "fix", "none that onnxmend can make");
         return;
     }
-    const char *held = finding->fixed ? "" : ", held back by --strict";
-    add(ctx, details, om_format(ctx, "fix (%s%s)", om_grade_name(finding->grade), held),
-        finding->repair);
+    const char *held = entry->fixed ? "" : ", held back by --strict";
+    add(ctx, details, om_format(ctx, "fix (%s%s)", om_grade_name(entry->grade), held),
+        entry->repair);
 }
 
-om_details om_finding_details(om_ctx *ctx, const om_report *report, const om_finding *finding) {
+om_details om_entry_details(om_ctx *ctx, const om_report *report, const om_entry *entry) {
     om_details details = {0};
-    if (is_repaired(report, finding)) {
-        add(ctx, &details, "fault", finding->message);
+    if (is_repaired(report, entry)) {
+        add(ctx, &details, "fault", entry->message);
     } else {
-        add(ctx, &details, "path", path_text(ctx, finding));
-        add_consequences(ctx, &details, finding);
+        add(ctx, &details, "path", path_text(ctx, entry));
+        add_consequences(ctx, &details, entry);
     }
-    for (size_t i = 0; i < finding->notes.count; i++)
-        add(ctx, &details, "note", finding->notes.items[i]);
-    add_repair(ctx, &details, report, finding);
-    add_meanings(ctx, &details, finding);
-    if (finding->repair && finding->grade == OM_GUESS && finding->meanings.count < 2)
+    for (size_t i = 0; i < entry->notes.count; i++)
+        add(ctx, &details, "note", entry->notes.items[i]);
+    add_repair(ctx, &details, report, entry);
+    add_meanings(ctx, &details, entry);
+    if (entry->repair && entry->grade == OM_GUESS && entry->meanings.count < 2)
         add(ctx, &details, "this is a guess", "the file does not settle it; test it with --data");
     add(ctx, &details, report->exporter == OM_EXPORTER_OTHER ? "help" : "in PyTorch",
-        finding->advice);
+        entry->advice);
     return details;
 }
 

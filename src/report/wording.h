@@ -7,16 +7,16 @@
 // "1 fault", "2 faults".
 const char *om_counted(om_ctx *ctx, size_t count, const char *noun);
 // "error", "warning", or "fixed" once `fix` has repaired it.
-const char *om_severity(const om_report *report, const om_finding *finding);
+const char *om_severity(const om_report *report, const om_entry *entry);
 // For code scanners: "error", "warning", or "note" for a repair that needs no second look.
-const char *om_level(const om_report *report, const om_finding *finding);
+const char *om_level(const om_report *report, const om_entry *entry);
 // The fault, or the repair once it is made.
-const char *om_headline(om_ctx *ctx, const om_report *report, const om_finding *finding);
+const char *om_headline(om_ctx *ctx, const om_report *report, const om_entry *entry);
 // What code scanners annotate: the source file or else the model, from the current folder if it
-// lies under that. `finding` may be NULL.
-const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_finding *finding);
+// lies under that. `entry` may be NULL.
+const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_entry *entry);
 // "node Max_3 in function Clamp", or NULL.
-const char *om_node_text(om_ctx *ctx, const om_finding *finding);
+const char *om_node_text(om_ctx *ctx, const om_entry *entry);
 // "swin.py:13", or NULL.
 const char *om_location_text(om_ctx *ctx, const om_location *location);
 
@@ -25,8 +25,8 @@ typedef struct om_detail {
 } om_detail;
 typedef OM_VEC(om_detail) om_details;
 
-// Everything under a finding's headline and source line, with long lists cut.
-om_details om_finding_details(om_ctx *ctx, const om_report *report, const om_finding *finding);
+// Everything under an entry's headline and source line, with long lists cut.
+om_details om_entry_details(om_ctx *ctx, const om_report *report, const om_entry *entry);
 // The remarks on a whole model that come before its summary.
 om_details om_report_details(om_ctx *ctx, const om_report *report);
 // The last line: what was found, or done.

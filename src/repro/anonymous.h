@@ -4,7 +4,7 @@
 #define OM_REPRO_ANONYMOUS_H
 
 #include "ops/schema.h"
-#include "plan/options.h"
+#include "run/options.h"
 
 // Equal names get equal aliases, so clashes and dangling names stay what they are.
 typedef struct om_disguise {

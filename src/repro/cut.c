@@ -115,7 +115,7 @@ static om_value *stand_in(cutter *c, const om_graph *graph, om_str name) {
     if (!definer || om_map_get_id(&c->defined, key))
         return NULL;
     if (!om_map_get_id(&c->stand_ins, key)) {
-        om_value *value = make_stand_in(c, om_map_get_id(&c->plan->facts.values, key));
+        om_value *value = make_stand_in(c, om_map_get_id(&c->plan->inferred.values, key));
         *om_map_slot_id(c->ctx, &c->stand_ins, key) = value;
     }
     return om_map_get_id(&c->stand_ins, key);
@@ -142,7 +142,7 @@ static om_str operator_alias(cutter *c, om_str domain, om_str name, om_str overl
 }
 
 static void copy_attrs(cutter *c, const om_node *node, om_node *copy, bool is_public) {
-    const om_node *instance = om_map_get_id(&c->plan->facts.nodes, (uintptr_t)node->source.ptr);
+    const om_node *instance = om_map_get_id(&c->plan->inferred.nodes, (uintptr_t)node->source.ptr);
     copy->attrs = OM_ARRAY(c->ctx, om_attr, node->attr_count);
     for (size_t i = 0; i < node->attr_count; i++) {
         const om_attr *attr = &node->attrs[i];
@@ -282,7 +282,7 @@ static void expose(cutter *c, om_str name, bool is_result, bool even_if_used) {
     if (!is_result || has_value_info(c->body, value->name))
         value = add_node(c->body, NULL, "Identity", value, fresh_value(c, "y"))->outputs[0];
     add_output(c, value,
-               om_map_get_id(&c->plan->facts.values, om_scoped_name(c->plan->root, name)));
+               om_map_get_id(&c->plan->inferred.values, om_scoped_name(c->plan->root, name)));
 }
 
 static void expose_results(cutter *c, const om_node *node, bool even_if_used) {

@@ -217,34 +217,35 @@ om_parts om_parts_around(om_ctx *ctx, const om_inventory *inventory, const om_gr
     return spread.found;
 }
 
-static void learn_value(om_facts *facts, om_graph *graph, om_value *value) {
+static void learn_value(om_inferred *inferred, om_graph *graph, om_value *value) {
     if (value)
-        *om_map_slot_id(graph->model->ctx, &facts->values, om_scoped_name(graph, value->name)) =
+        *om_map_slot_id(graph->model->ctx, &inferred->values, om_scoped_name(graph, value->name)) =
             value;
 }
 
-static void learn_graph(om_facts *facts, om_graph *graph) {
+static void learn_graph(om_inferred *inferred, om_graph *graph) {
     for (size_t i = 0; i < graph->initializers.count; i++)
-        learn_value(facts, graph, graph->initializers.items[i]);
+        learn_value(inferred, graph, graph->initializers.items[i]);
     for (size_t i = 0; i < graph->inputs.count; i++)
-        learn_value(facts, graph, graph->inputs.items[i]->value);
+        learn_value(inferred, graph, graph->inputs.items[i]->value);
     OM_EACH_NODE (node, graph) {
         if (graph->function)
-            *om_map_slot_id(graph->model->ctx, &facts->nodes, (uintptr_t)node->source.ptr) = node;
+            *om_map_slot_id(graph->model->ctx, &inferred->nodes, (uintptr_t)node->source.ptr) =
+                node;
         for (size_t i = 0; i < node->output_count; i++)
-            learn_value(facts, graph, node->outputs[i]);
+            learn_value(inferred, graph, node->outputs[i]);
         om_graph *inner;
         for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
-            learn_graph(facts, inner);
+            learn_graph(inferred, inner);
     }
 }
 
-om_facts om_facts_of(om_run *run, const om_function *preferred) {
-    om_facts facts = {0};
+om_inferred om_inferred_by(om_run *run, const om_function *preferred) {
+    om_inferred inferred = {0};
     om_graphs bodies = om_model_bodies(run->model);
     for (size_t i = 0; i < bodies.count; i++)
-        learn_graph(&facts, bodies.items[i]);
+        learn_graph(&inferred, bodies.items[i]);
     if (preferred)
-        learn_graph(&facts, preferred->body);
-    return facts;
+        learn_graph(&inferred, preferred->body);
+    return inferred;
 }

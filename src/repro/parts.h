@@ -3,7 +3,7 @@
 #ifndef OM_REPRO_PARTS_H
 #define OM_REPRO_PARTS_H
 
-#include "plan/run.h"
+#include "run/run.h"
 
 typedef enum om_part_kind {
     OM_PART_NODE,
@@ -54,12 +54,12 @@ om_parts om_parts_around(om_ctx *ctx, const om_inventory *inventory, const om_gr
                          const om_fault *fault, bool with_large, size_t most);
 
 // What a run inferred, to be looked up from the fresh reading.
-typedef struct om_facts {
+typedef struct om_inferred {
     om_map values; // by om_scoped_name
     om_map nodes;  // by the address of their bytes
-} om_facts;
+} om_inferred;
 
 // Among the instances of one function, `preferred` counts; it may be NULL.
-om_facts om_facts_of(om_run *run, const om_function *preferred);
+om_inferred om_inferred_by(om_run *run, const om_function *preferred);
 
 #endif

@@ -3,9 +3,9 @@
 #include "repro/repro.h"
 
 #include "io/model.h"
-#include "plan/rank.h"
 #include "repair/passes.h"
 #include "repro/cut.h"
+#include "run/rank.h"
 #include "wire/onnx.h"
 #include "wire/read.h"
 
@@ -139,7 +139,7 @@ static bool grow_outwards(search *search, om_cut_plan plan, bool with_large) {
     return true;
 }
 
-typedef OM_VEC(om_facts) fact_list;
+typedef OM_VEC(om_inferred) fact_list;
 
 // The types as the file has them, for each call of the fault's function; then as they are once the
 // other faults are repaired, which a fault that hides behind them needs.
@@ -149,20 +149,20 @@ static fact_list facts_to_try(const om_function *function, om_run *as_written, o
     for (size_t i = 0; function && i < bodies.count && list.count < MOST_INSTANCES; i++) {
         const om_function *instance = bodies.items[i]->function;
         if (instance && instance->source.ptr == function->source.ptr)
-            OM_PUSH(mended->ctx, list, om_facts_of(as_written, instance));
+            OM_PUSH(mended->ctx, list, om_inferred_by(as_written, instance));
     }
     if (!list.count)
-        OM_PUSH(mended->ctx, list, om_facts_of(as_written, NULL));
-    OM_PUSH(mended->ctx, list, om_facts_of(mended, function));
+        OM_PUSH(mended->ctx, list, om_inferred_by(as_written, NULL));
+    OM_PUSH(mended->ctx, list, om_inferred_by(mended, function));
     return list;
 }
 
 // From the cut that gives least away to the one that gives most.
-static void find_cut(search *search, om_cut_plan plan, fact_list facts) {
+static void find_cut(search *search, om_cut_plan plan, fact_list inferred) {
     enum { WITH_LARGE = 1, WITH_NUMBERS = 2 };
     for (int level = 0; level <= (WITH_LARGE | WITH_NUMBERS); level++) {
-        for (size_t i = 0; i < facts.count; i++) {
-            plan.facts = facts.items[i];
+        for (size_t i = 0; i < inferred.count; i++) {
+            plan.inferred = inferred.items[i];
             plan.keep_numbers = level & WITH_NUMBERS;
             if (grow_outwards(search, plan, level & WITH_LARGE))
                 return;

@@ -2,7 +2,7 @@
 #ifndef OM_REPRO_REPRO_H
 #define OM_REPRO_REPRO_H
 
-#include "plan/run.h"
+#include "run/run.h"
 
 typedef struct om_repro {
     om_model *model; // fresh from om_model_read

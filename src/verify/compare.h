@@ -2,7 +2,7 @@
 #ifndef OM_VERIFY_COMPARE_H
 #define OM_VERIFY_COMPARE_H
 
-#include "verify/datum.h"
+#include "data/datum.h"
 #include "verify/verify.h"
 
 typedef struct om_comparer {

@@ -1,6 +1,6 @@
 #include "verify/trials.h"
 
-#include "verify/made_up.h"
+#include "data/made_up.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -26,7 +26,7 @@ typedef struct trials {
     om_map tried;       // shapes and fillings
     om_map failures;    // the places where guesses have failed
     size_t runs, guesses;
-    om_outcome first, last;          // failures
+    om_attempt first, last;          // failures
     const char *first_shapes;        // the inputs of `first`
     OM_VEC(const char *) refused_at; // shapes that ran with no filling
     size_t *nan_runs;                // for each output
@@ -40,9 +40,9 @@ static bool is_new(om_ctx *ctx, om_map *seen, om_str key) {
     return was_new;
 }
 
-static void note_failure(trials *self, om_outcome outcome, const char *shapes) {
-    self->last = (om_outcome){outcome.ending, om_format(self->ctx, "%s", outcome.message), NULL};
-    self->timed_out = outcome.ending == OM_TIMED_OUT;
+static void note_failure(trials *self, om_attempt attempt, const char *shapes) {
+    self->last = (om_attempt){attempt.ending, om_format(self->ctx, "%s", attempt.message), NULL};
+    self->timed_out = attempt.ending == OM_TIMED_OUT;
     if (self->first.message)
         return;
     self->first = self->last;
@@ -71,15 +71,15 @@ static const char *attempt(trials *self, om_recipe recipe, om_filling filling) {
     if (shapes && !is_new(self->ctx, &self->tried, (om_str){key.bytes, key.len}))
         shapes = NULL;
     if (shapes) {
-        om_outcome outcome = om_session_run(self->session, scratch, inputs, self->outputs);
-        if (outcome.ending == OM_DONE) {
+        om_attempt attempt = om_session_run(self->session, scratch, inputs, self->outputs);
+        if (attempt.ending == OM_DONE) {
             self->runs++;
             self->filling = filling;
             for (size_t i = 0; i < self->outputs.count; i++)
-                self->nan_runs[i] += holds_nan(outcome.outputs[i]);
+                self->nan_runs[i] += holds_nan(attempt.outputs[i]);
             shapes = NULL;
         } else {
-            note_failure(self, outcome, shapes);
+            note_failure(self, attempt, shapes);
         }
     }
     om_ctx_free(scratch);

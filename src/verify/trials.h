@@ -2,7 +2,7 @@
 #ifndef OM_VERIFY_TRIALS_H
 #define OM_VERIFY_TRIALS_H
 
-#include "verify/session.h"
+#include "runtime/session.h"
 #include "verify/verify.h"
 
 // Settles `runs`, with its failure, trials and notes. Returns how the failure ended.

@@ -1,10 +1,10 @@
 #include "verify/verify.h"
 
+#include "data/data.h"
+#include "data/variants.h"
+#include "runtime/session.h"
 #include "verify/compare.h"
-#include "verify/data.h"
-#include "verify/session.h"
 #include "verify/trials.h"
-#include "verify/variants.h"
 
 struct om_verifier {
     om_ctx *ctx;
@@ -41,20 +41,20 @@ void om_verifier_close(om_verifier *verifier) {
 static void run_data_set(trip *self, const om_data_set *set, om_comparison *results) {
     const om_interface *interface = &self->verifier->interface;
     om_ctx *ctx = self->model->ctx, *scratch = om_ctx_child(ctx);
-    om_outcome outcome = om_session_run(
+    om_attempt attempt = om_session_run(
         self->session, scratch, om_data_set_feed(scratch, set, interface), interface->outputs);
-    self->ending = outcome.ending;
-    if (outcome.ending != OM_DONE)
-        self->verdict->failure = om_format(ctx, "with %s: %s", set->name, outcome.message);
+    self->ending = attempt.ending;
+    if (attempt.ending != OM_DONE)
+        self->verdict->failure = om_format(ctx, "with %s: %s", set->name, attempt.message);
     om_comparer comparer = {ctx, self->verifier->options, .data_set = set->name};
     bool compared = false;
-    for (size_t i = 0; outcome.ending == OM_DONE && i < interface->outputs.count; i++) {
+    for (size_t i = 0; attempt.ending == OM_DONE && i < interface->outputs.count; i++) {
         if (!set->expected[i])
             continue;
         compared = true;
         om_str name = interface->outputs.items[i].name;
         results[i].output = (om_str){om_cstr(ctx, name), name.len};
-        om_compare(&comparer, outcome.outputs[i], set->expected[i], &results[i]);
+        om_compare(&comparer, attempt.outputs[i], set->expected[i], &results[i]);
     }
     self->verdict->data_sets += compared;
     om_ctx_free(scratch);
@@ -98,7 +98,7 @@ static om_verdict *take_trip(trip *self, bool optimize) {
     om_ctx *ctx = self->model->ctx, *scratch = om_ctx_child(ctx);
     om_verdict *verdict = self->verdict = OM_NEW(ctx, om_verdict);
     verdict->runtime = om_format(ctx, "%s", om_runtime_version(self->verifier->runtime));
-    om_outcome loaded = om_session_load(self->session, scratch, optimize);
+    om_attempt loaded = om_session_load(self->session, scratch, optimize);
     self->ending = loaded.ending;
     verdict->loads = loaded.ending == OM_DONE ? OM_HOLDS : OM_FAILS;
     if (loaded.ending != OM_DONE)
@@ -146,17 +146,17 @@ om_verdict *om_verify(om_verifier *verifier, om_model *model) {
 static bool outputs_differ(const om_verifier *verifier, om_ctx *ctx, om_session *const sessions[2],
                            om_named_data inputs, om_ending *ending) {
     om_ports outputs = verifier->interface.outputs;
-    om_outcome outcomes[2];
-    for (size_t i = 0; i < OM_COUNT(outcomes); i++) {
-        outcomes[i] = om_session_run(sessions[i], ctx, inputs, outputs);
-        *ending = outcomes[i].ending;
+    om_attempt attempts[2];
+    for (size_t i = 0; i < OM_COUNT(attempts); i++) {
+        attempts[i] = om_session_run(sessions[i], ctx, inputs, outputs);
+        *ending = attempts[i].ending;
         if (*ending != OM_DONE)
             return false;
     }
     om_comparer comparer = {ctx, verifier->options, "", .finite_only = true};
     for (size_t i = 0; i < outputs.count; i++) {
         om_comparison result = {0};
-        om_compare(&comparer, outcomes[1].outputs[i], outcomes[0].outputs[i], &result);
+        om_compare(&comparer, attempts[1].outputs[i], attempts[0].outputs[i], &result);
         if (result.mismatch != OM_SAME)
             return true;
     }

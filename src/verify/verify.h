@@ -2,9 +2,9 @@
 #ifndef OM_VERIFY_VERIFY_H
 #define OM_VERIFY_VERIFY_H
 
-#include "plan/run.h"
+#include "run/run.h"
 
-typedef enum om_claim { OM_NOT_TRIED, OM_HOLDS, OM_FAILS } om_claim;
+typedef enum om_outcome { OM_NOT_TRIED, OM_HOLDS, OM_FAILS } om_outcome;
 
 typedef enum om_mismatch {
     OM_SAME,
@@ -24,7 +24,7 @@ typedef struct om_comparison {
 } om_comparison;
 
 struct om_verdict {
-    om_claim loads, runs, matches;
+    om_outcome loads, runs, matches;
     const char *failure; // why it did not load or run: the runtime's words, a crash, a time-out
     const char *runtime; // its version
     size_t data_sets;    // compared; 0 if the inputs were made up
@@ -34,9 +34,6 @@ struct om_verdict {
 };
 
 typedef struct om_verifier om_verifier;
-
-// The version of the ONNX Runtime that verifying would use, found without loading it; or NULL.
-const char *om_ort_installed_version(om_ctx *ctx, const om_options *options);
 
 // Finds the runtime and reads the data, checked against the interface of `model`. Fails with advice
 // if the runtime is missing or the data does not fit.

@@ -1,7 +1,7 @@
 // Any bytes as a .npy file.
 #include "base/map.h"
+#include "data/numpy.h"
 #include "fuzz.h"
-#include "verify/numpy.h"
 
 static void read_array(om_ctx *ctx, void *bytes) {
     const om_datum *array = om_npy_read(ctx, *(om_str *)bytes);

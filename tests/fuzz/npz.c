@@ -1,6 +1,6 @@
 // Any bytes as a .npz file, compressed or not.
+#include "data/numpy.h"
 #include "fuzz.h"
-#include "verify/numpy.h"
 
 static void read_archive(om_ctx *ctx, void *bytes) {
     om_named_data arrays = om_npz_read(ctx, *(om_str *)bytes);

@@ -1,8 +1,8 @@
 // Any bytes as a model or as reference data. What can be read must be written and read again.
+#include "data/data.h"
 #include "fuzz.h"
 #include "io/model.h"
 #include "ir/tensor_walk.h"
-#include "verify/data.h"
 
 static void decode_tensor(void *ctx, om_tensor_site site) {
     om_str bytes;

@@ -3,7 +3,7 @@
 #define OM_CHECK_SHAPES_INFER_H
 
 #include "ir/shape.h"
-#include "plan/run.h"
+#include "run/run.h"
 
 // Who refuses a node that breaks a rule. The checker, and ONNX Runtime as it loads, do so only
 // where their own inference knows the shapes: see `om_observer`.

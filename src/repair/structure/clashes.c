@@ -46,7 +46,7 @@ static void offer_meanings(om_run *run, om_fault *fault, const om_value *later, 
                                        .fault = fault,
                                        .node = later->producer,
                                        .repair = MEANINGS[option],
-                                       .doubt = option,
+                                       .unlikeliness = option,
                                        .listed = listed});
 }
 

@@ -120,7 +120,7 @@ static bool merge_initializers(const definer *d, om_value *holder, const om_valu
         om_offer(run, (om_alternative){.choice = {place, option},
                                        .fault = fault,
                                        .repair = REPAIRS[option],
-                                       .doubt = option,
+                                       .unlikeliness = option,
                                        .listed = true});
     bool keeps_first = om_chosen(run, place) == 1;
     if (!om_fault_repair(run, fault, OM_INFERRED, "%s", REPAIRS[keeps_first]))

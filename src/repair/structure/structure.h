@@ -2,7 +2,7 @@
 #ifndef OM_REPAIR_STRUCTURE_STRUCTURE_H
 #define OM_REPAIR_STRUCTURE_STRUCTURE_H
 
-#include "repair/structure/findings.h"
+#include "run/findings.h"
 
 // Two values with one name. `later` is in the graph of `earlier`, or in one nested in it.
 typedef struct om_clash {

@@ -3,7 +3,7 @@
 #define OM_REPAIR_TENSORRT_H
 
 #include "ops/build.h"
-#include "plan/run.h"
+#include "run/run.h"
 
 // Releases as 100 * major + minor.
 enum { OM_TRT_8_6 = 806, OM_TRT_9 = 900, OM_TRT_10 = 1000 };

@@ -5,7 +5,7 @@
 #include "io/external.h"
 #include "ir/tensor_walk.h"
 #include "ir/uses.h"
-#include "plan/run.h"
+#include "run/run.h"
 
 typedef struct om_tensor_check {
     om_run *run;

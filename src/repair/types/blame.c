@@ -97,20 +97,20 @@ void om_describe_own(const om_visit *v, om_code code) {
     start_path(v);
     if (code == OM_CODE_BOOL_ARITHMETIC) {
         const char *logical = om_logical_twin(v->node);
-        om_finding_describe(engine, v->cause, om_is_logical(v) ? OM_EXACT : OM_INFERRED,
-                            om_format(ctx, "%s gets bool, which it does not take", op),
-                            om_is_logical(v) ? om_format(ctx, "replace %s by %s", op, logical)
-                                             : repair,
-                            logical[0] == 'O' ? "write a | b" : "write a & b");
+        om_cause_describe(engine, v->cause, om_is_logical(v) ? OM_EXACT : OM_INFERRED,
+                          om_format(ctx, "%s gets bool, which it does not take", op),
+                          om_is_logical(v) ? om_format(ctx, "replace %s by %s", op, logical)
+                                           : repair,
+                          logical[0] == 'O' ? "write a | b" : "write a & b");
     } else if (code == OM_CODE_INTEGER_MATH) {
-        om_finding_describe(
+        om_cause_describe(
             engine, v->cause, OM_INFERRED,
             om_format(ctx, "%s gets %s, but takes only floats",
                       v->node->op == OM_OP_Div ? "atan2" : op, types),
             om_format(ctx, "%s, and keep the result %s", repair, om_type_name(ctx, v->elem)),
             "call .float() on the operand");
     } else if (code == OM_CODE_NARROW_SUM) {
-        om_finding_describe(
+        om_cause_describe(
             engine, v->cause, OM_INFERRED,
             om_format(ctx, "%s gets %s, which cannot hold its result", op, types),
             om_format(ctx, "%s, and keep the result %s", repair, om_type_name(ctx, v->elem)),
@@ -118,7 +118,7 @@ void om_describe_own(const om_visit *v, om_code code) {
     } else {
         if (v->elem && narrows_without_rule(v))
             v->cause->doubt = "this cuts an operand down to the type that the node must have";
-        om_finding_describe(
+        om_cause_describe(
             engine, v->cause, OM_INFERRED,
             v->is_mixed ? om_format(ctx, "%s mixes %s, but needs one type", op, types)
                         : om_format(ctx, "%s computes in %s, but the program did in %s", op, types,
@@ -131,13 +131,13 @@ void om_note_symptom(const om_visit *v) {
     om_ctx *ctx = v->engine->ctx;
     const om_type_set *allowed = v->node->schema->vars[v->group.var].allowed;
     if (v->was_mixed)
-        om_finding_symptom(
+        om_cause_symptom(
             v->engine, v->cause, v->node, OM_BY_BOTH,
             om_format(ctx, "%s mixes %s", om_node_label(v->node), list_types(v, true)));
     else if (!om_group_runs(v->engine, &v->group, v->written) &&
              (v->elem != v->written || om_is_logical(v)))
-        om_finding_symptom(v->engine, v->cause, v->node,
-                           om_type_set_has(allowed, v->written) ? OM_BY_ORT : OM_BY_BOTH,
-                           om_format(ctx, "%s does not take %s", om_node_label(v->node),
-                                     om_type_name(ctx, v->written)));
+        om_cause_symptom(v->engine, v->cause, v->node,
+                         om_type_set_has(allowed, v->written) ? OM_BY_ORT : OM_BY_BOTH,
+                         om_format(ctx, "%s does not take %s", om_node_label(v->node),
+                                   om_type_name(ctx, v->written)));
 }

@@ -73,20 +73,20 @@ static om_elem computed_type(const om_engine *engine, const om_group *group) {
 }
 
 // Offers to drop or keep the Cast of `operand`, and says whether to drop it.
-static bool ask(om_engine *engine, om_finding *finding, const om_node *place_node,
+static bool ask(om_engine *engine, om_cause *finding, const om_node *place_node,
                 const om_value *cast, bool drop_is_likelier, bool listed) {
     om_ctx *ctx = engine->ctx;
     uint64_t place = om_place("cast", place_node, NULL);
     for (int option = !listed; option < 2 && om_wants_alternative(engine, listed); option++) {
         bool drops = drop_is_likelier == (option == 0);
         const char *type = om_type_name(ctx, cast->note->was);
-        om_finding_offer(
+        om_cause_offer(
             engine, finding,
             (om_alternative){
                 {place, option},
                 .node = cast->producer,
                 .listed = listed,
-                .doubt = listed ? 2 : 4,
+                .unlikeliness = listed ? 2 : 4,
                 .repair = om_format(ctx, "%s %s, the Cast to %s", drops ? "drop" : "keep",
                                     om_node_label(cast->producer), type),
                 .source = drops ? "a program with no conversion here, which the exporter added"
@@ -95,7 +95,7 @@ static bool ask(om_engine *engine, om_finding *finding, const om_node *place_nod
     return drop_is_likelier == (om_chosen(engine->run, place) == 0);
 }
 
-static void skip_promotion_casts(om_engine *engine, om_group *group, om_finding *cause) {
+static void skip_promotion_casts(om_engine *engine, om_group *group, om_cause *cause) {
     belief believed = belief_of(group);
     om_elem with_casts = computed_type(engine, group);
     const om_value *asked = NULL;
@@ -140,7 +140,7 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_finding 
     }
 }
 
-void om_skip_stale_casts(om_engine *engine, om_group *group, om_finding *cause) {
+void om_skip_stale_casts(om_engine *engine, om_group *group, om_cause *cause) {
     if (group->node->outputs[0])
         group->node->outputs[0]->note->left_detour = false;
     if (engine->stale_casts && cause && om_node_is(group->node, OM_CAST_FOR))
@@ -153,15 +153,15 @@ static bool can_drop(const om_node *cast) {
            om_type_kind(to) != OM_KIND_OTHER;
 }
 
-static om_finding *blame_cast(om_engine *engine, const om_node *cast) {
+static om_cause *blame_cast(om_engine *engine, const om_node *cast) {
     om_ctx *ctx = engine->ctx;
-    om_finding *finding = om_finding_at(engine, OM_CODE_WRONG_RESULT, cast, NULL);
+    om_cause *finding = om_cause_at(engine, OM_CODE_WRONG_RESULT, cast, NULL);
     if (engine->is_final)
-        om_finding_describe(engine, finding, OM_INFERRED,
-                            om_format(ctx, "a Cast to %s is not part of what the program computed",
-                                      om_type_name(ctx, cast->outputs[0]->note->was)),
-                            om_format(ctx, "drop %s", om_node_label(cast)),
-                            "convert the operands to one type with .to()");
+        om_cause_describe(engine, finding, OM_INFERRED,
+                          om_format(ctx, "a Cast to %s is not part of what the program computed",
+                                    om_type_name(ctx, cast->outputs[0]->note->was)),
+                          om_format(ctx, "drop %s", om_node_label(cast)),
+                          "convert the operands to one type with .to()");
     return finding;
 }
 
@@ -190,8 +190,8 @@ void om_walk_cast(om_engine *engine, om_node *node) {
     if (!result)
         return;
     om_value *source = om_cast_source(result);
-    om_finding *suspect = result->note->suspect;
-    om_finding *cause = source->note->cause ? source->note->cause : suspect;
+    om_cause *suspect = result->note->suspect;
+    om_cause *cause = source->note->cause ? source->note->cause : suspect;
     bool is_home_again = source->note->cause && source->note->left_detour, drops;
     if (!suspect && !is_home_again && restores_first_type(engine, result, source))
         suspect = cause;
@@ -202,7 +202,7 @@ void om_walk_cast(om_engine *engine, om_node *node) {
                 (is_home_again || om_chosen(engine->run, om_place("cast", node, NULL)));
     if (drops) {
         cause = cause ? cause : blame_cast(engine, node);
-        om_finding_edit(engine, (om_type_edit){OM_EDIT_DROP_CAST, cause, node, .value = source});
+        om_cause_edit(engine, (om_type_edit){OM_EDIT_DROP_CAST, cause, node, .value = source});
     }
     om_settle_value(engine, result, drops ? source->type : 0, cause, source);
     const om_note *input = node->inputs[0]->note;
@@ -216,7 +216,7 @@ void om_walk_cast(om_engine *engine, om_node *node) {
 // A Cast of a size that is an integer again, or one that loses nothing, raises no question.
 static bool may_undo_repair(const om_engine *engine, const om_node *cast) {
     const om_value *input = cast->inputs[0], *result = cast->outputs[0];
-    const om_finding *cause = input->note->cause;
+    const om_cause *cause = input->note->cause;
     return engine->stale_casts && cause && cause->code != OM_CODE_LOST_INT &&
            result->note->bypassed < om_uses_of(engine->uses, result).count &&
            !om_elem_holds(elem_was(result), om_type_elem(input->type)) &&
@@ -226,7 +226,7 @@ static bool may_undo_repair(const om_engine *engine, const om_node *cast) {
 void om_question_kept_casts(om_engine *engine) {
     for (size_t i = 0; i < engine->kept_casts.count; i++) {
         om_node *cast = engine->kept_casts.items[i];
-        om_finding *cause = cast->inputs[0]->note->cause;
+        om_cause *cause = cast->inputs[0]->note->cause;
         bool listed = may_undo_repair(engine, cast);
         // Sizes are cast to and fro all over an export, and rightly.
         if (listed || !cast->inputs[0]->note->is_plain ||

@@ -113,7 +113,7 @@ om_elem om_likeliest_type(om_visit *v) {
     return om_computed_type(engine, &v->group, other ? other : elem);
 }
 
-static void offer_type(const om_visit *v, om_elem elem, bool listed, int doubt,
+static void offer_type(const om_visit *v, om_elem elem, bool listed, int unlikeliness,
                        const char *source) {
     if (!om_wants_alternative(v->engine, listed))
         return;
@@ -121,10 +121,10 @@ static void offer_type(const om_visit *v, om_elem elem, bool listed, int doubt,
     if (!source)
         source = om_format(v->engine->ctx, "a program that computes %.*s in %s",
                            OM_S(v->node->op_type), om_type_name(v->engine->ctx, elem));
-    om_finding_offer(v->engine, v->cause,
-                     (om_alternative){choice, .node = v->node,
-                                      .repair = om_conversions_text(v, elem), .source = source,
-                                      .doubt = doubt, .listed = listed});
+    om_cause_offer(v->engine, v->cause,
+                   (om_alternative){choice, .node = v->node, .repair = om_conversions_text(v, elem),
+                                    .source = source, .unlikeliness = unlikeliness,
+                                    .listed = listed});
 }
 
 // The one other type that is likely enough to list, with the programs behind both.

@@ -7,8 +7,8 @@ typedef struct declarations {
     om_map stale;     // findings, by declared and actual type
 } declarations;
 
-static void redeclare(om_engine *engine, om_finding *finding, om_graph *graph, om_decl *decl) {
-    om_finding_edit(engine, (om_type_edit){OM_EDIT_DECLARE, finding, .graph = graph, .decl = decl});
+static void redeclare(om_engine *engine, om_cause *finding, om_graph *graph, om_decl *decl) {
+    om_cause_edit(engine, (om_type_edit){OM_EDIT_DECLARE, finding, .graph = graph, .decl = decl});
 }
 
 static const char *declared_name(om_ctx *ctx, const om_decl *decl) {
@@ -16,7 +16,7 @@ static const char *declared_name(om_ctx *ctx, const om_decl *decl) {
 }
 
 // A tool that leaves one declaration stale leaves many.
-static om_finding *blame_stale(declarations *d, const om_decl *decl) {
+static om_cause *blame_stale(declarations *d, const om_decl *decl) {
     om_engine *engine = d->engine;
     om_ctx *ctx = engine->ctx;
     const om_value *value = decl->value;
@@ -25,20 +25,19 @@ static om_finding *blame_stale(declarations *d, const om_decl *decl) {
     const char *message = om_format(ctx, "'%.*s' is declared %s, but is %s", OM_S(value->name),
                                     declared_name(ctx, decl), om_type_name(ctx, value->type));
     if (!*slot)
-        *slot = om_finding_at(engine, OM_CODE_DECLARED_TYPE, value->producer, value);
-    om_finding *finding = *slot;
-    om_finding_describe(engine, finding, engine->converted ? OM_INFERRED : OM_EXACT, message,
-                        value->type
-                            ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type))
-                            : "drop the empty type",
-                        NULL);
+        *slot = om_cause_at(engine, OM_CODE_DECLARED_TYPE, value->producer, value);
+    om_cause *finding = *slot;
+    om_cause_describe(engine, finding, engine->converted ? OM_INFERRED : OM_EXACT, message,
+                      value->type ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type))
+                                  : "drop the empty type",
+                      NULL);
     finding->rejected_by |= decl->type ? OM_BY_BOTH : OM_BY_ORT;
     OM_PUSH(ctx, finding->symptoms, ((om_symptom){value->producer, message}));
     return finding;
 }
 
 // After a conflict, the exporter may have believed in either operand's type.
-static om_finding *cause_of(om_engine *engine, om_value *value) {
+static om_cause *cause_of(om_engine *engine, om_value *value) {
     const om_note *note = om_note_of(engine, value);
     if (!note->cause && om_blame_converter(engine, value))
         return om_blame_converter(engine, value);
@@ -52,7 +51,7 @@ static void plan_inner(declarations *d, om_graph *graph, const om_decls *decls) 
         om_decl *decl = decls->items[i];
         if (!om_decl_is_wrong(decl) || om_map_get_id(&d->converted, (uintptr_t)decl))
             continue;
-        om_finding *cause = cause_of(d->engine, decl->value);
+        om_cause *cause = cause_of(d->engine, decl->value);
         redeclare(d->engine, cause ? cause : blame_stale(d, decl), graph, decl);
     }
 }
@@ -60,9 +59,9 @@ static void plan_inner(declarations *d, om_graph *graph, const om_decls *decls) 
 static void plan_untyped(om_engine *engine, om_graph *graph, om_decl *decl, const char *role) {
     om_ctx *ctx = engine->ctx;
     om_value *value = decl->value;
-    om_finding *finding = om_finding_at(engine, OM_CODE_DECLARED_TYPE, NULL, value);
+    om_cause *finding = om_cause_at(engine, OM_CODE_DECLARED_TYPE, NULL, value);
     finding->rejected_by = decl->has_type ? OM_BY_ORT : OM_BY_CHECKER;
-    om_finding_describe(
+    om_cause_describe(
         engine, finding, OM_EXACT,
         om_format(ctx, "the %s '%.*s' has no element type", role, OM_S(value->name)),
         value->type ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type)) : NULL, NULL);
@@ -75,14 +74,14 @@ static void plan_input(om_engine *engine, om_graph *graph, om_decl *decl) {
     if (!decl->has_type || decl->type == 0) {
         plan_untyped(engine, graph, decl, "input");
     } else if (om_decl_is_wrong(decl)) {
-        om_finding *finding = om_finding_at(engine, OM_CODE_DECLARED_TYPE, NULL, value);
+        om_cause *finding = om_cause_at(engine, OM_CODE_DECLARED_TYPE, NULL, value);
         const char *type = om_type_name(ctx, value->type);
         finding->rejected_by = OM_BY_BOTH;
-        om_finding_describe(engine, finding, OM_INFERRED,
-                            om_format(ctx,
-                                      "the input '%.*s' is declared %s, but its initializer is %s",
-                                      OM_S(value->name), declared_name(ctx, decl), type),
-                            om_format(ctx, "declare it %s", type), NULL);
+        om_cause_describe(engine, finding, OM_INFERRED,
+                          om_format(ctx,
+                                    "the input '%.*s' is declared %s, but its initializer is %s",
+                                    OM_S(value->name), declared_name(ctx, decl), type),
+                          om_format(ctx, "declare it %s", type), NULL);
         redeclare(engine, finding, graph, decl);
     }
 }
@@ -93,16 +92,16 @@ static bool can_cast(const om_value *value, om_type type) {
            value->kind != OM_VALUE_INPUT;
 }
 
-static void offer_output(om_engine *engine, om_finding *finding, const om_decl *decl,
+static void offer_output(om_engine *engine, om_cause *finding, const om_decl *decl,
                          om_type likeliest, om_type type) {
     om_ctx *ctx = engine->ctx;
     const char *name = om_type_name(ctx, type);
-    om_finding_offer(
+    om_cause_offer(
         engine, finding,
         (om_alternative){{om_output_place(decl->name), type == likeliest ? 0 : (int)type},
                          .node = decl->value->producer,
                          .listed = true,
-                         .doubt = 3,
+                         .unlikeliness = 3,
                          .repair = om_format(ctx,
                                              type == decl->type ? "cast the output '%.*s' to %s"
                                                                 : "declare the output '%.*s' %s",
@@ -110,27 +109,27 @@ static void offer_output(om_engine *engine, om_finding *finding, const om_decl *
                          .source = om_format(ctx, "a program that returns %s", name)});
 }
 
-static om_finding *blame_output(om_engine *engine, const om_decl *decl, om_type type) {
+static om_cause *blame_output(om_engine *engine, const om_decl *decl, om_type type) {
     om_ctx *ctx = engine->ctx;
     const om_value *value = decl->value;
     bool is_valid = decl->type == value->type;
     const char *actual = om_type_name(ctx, value->type), *name = om_type_name(ctx, type);
-    om_finding *finding = om_finding_at(
-        engine, is_valid ? OM_CODE_WRONG_RESULT : OM_CODE_DECLARED_TYPE, value->producer, value);
+    om_cause *finding = om_cause_at(engine, is_valid ? OM_CODE_WRONG_RESULT : OM_CODE_DECLARED_TYPE,
+                                    value->producer, value);
     finding->rejected_by |= is_valid ? 0 : OM_BY_BOTH;
-    om_finding_describe(
-        engine, finding, OM_INFERRED,
-        is_valid ? om_format(ctx, "the output '%.*s' is %s, but the program's was %s",
-                             OM_S(value->name), actual, name)
-                 : om_format(ctx, "the output '%.*s' is declared %s, but is %s", OM_S(value->name),
-                             declared_name(ctx, decl), actual),
-        om_format(ctx, type == value->type ? "declare it %s" : "cast it to %s", name), NULL);
+    om_cause_describe(engine, finding, OM_INFERRED,
+                      is_valid ? om_format(ctx, "the output '%.*s' is %s, but the program's was %s",
+                                           OM_S(value->name), actual, name)
+                               : om_format(ctx, "the output '%.*s' is declared %s, but is %s",
+                                           OM_S(value->name), declared_name(ctx, decl), actual),
+                      om_format(ctx, type == value->type ? "declare it %s" : "cast it to %s", name),
+                      NULL);
     return finding;
 }
 
 static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
     om_value *value = decl->value;
-    om_finding *cause = cause_of(engine, value);
+    om_cause *cause = cause_of(engine, value);
     int chosen = om_chosen(engine->run, om_output_place(decl->name));
     bool is_untyped = !decl->has_type || decl->type == 0;
     bool is_wrong = !is_untyped && om_decl_is_wrong(decl);
@@ -143,7 +142,7 @@ static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
         plan_untyped(engine, graph, decl, "output");
     if (!is_wrong && type == value->type)
         return;
-    om_finding *finding = cause ? cause : blame_output(engine, decl, type);
+    om_cause *finding = cause ? cause : blame_output(engine, decl, type);
     bool loses_kind = om_type_kind(decl->type) < om_type_kind(value->type) ||
                       (om_type_kind(decl->type) == OM_KIND_INTEGER && !cause &&
                        !om_elem_holds(om_type_elem(decl->type), om_type_elem(value->type)));
@@ -152,8 +151,8 @@ static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
         offer_output(engine, finding, decl, likeliest, likeliest);
         offer_output(engine, finding, decl, likeliest, value->type);
     }
-    om_finding_edit(engine, (om_type_edit){OM_EDIT_INTERFACE, finding, .graph = graph, .decl = decl,
-                                           .elem = om_type_elem(type)});
+    om_cause_edit(engine, (om_type_edit){OM_EDIT_INTERFACE, finding, .graph = graph, .decl = decl,
+                                         .elem = om_type_elem(type)});
 }
 
 static void plan_graph(declarations *d, om_graph *graph) {

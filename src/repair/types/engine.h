@@ -8,7 +8,7 @@
 #include "ops/promote.h"
 
 // A root cause, on its way to becoming a fault. Everything that follows from it points back to it.
-typedef struct om_finding {
+typedef struct om_cause {
     om_code code;
     const om_node *node;   // NULL if the cause is an input or a constant
     const om_value *value; // where the wrong type starts
@@ -23,7 +23,7 @@ typedef struct om_finding {
     size_t followers; // edits downstream of the cause
     bool is_live;     // it holds in the final round
     om_fault *fault;
-} om_finding;
+} om_cause;
 
 // The sequences and optionals that flow into each other, and so share an element type.
 typedef struct om_list om_list;
@@ -31,10 +31,10 @@ typedef struct om_list om_list;
 struct om_note {
     om_type was;          // in the file, which is what the exporter believed
     om_type declared;     // by value_info or a graph output
-    om_finding *cause;    // of its type differing from `was`
-    om_finding *behind;   // for a Cast's result, the cause of its input
-    om_finding *upstream; // the nearest one before it, whether or not it changed the type
-    om_finding *suspect;  // for a Cast that the exporter is known to add wrongly
+    om_cause *cause;      // of its type differing from `was`
+    om_cause *behind;     // for a Cast's result, the cause of its input
+    om_cause *upstream;   // the nearest one before it, whether or not it changed the type
+    om_cause *suspect;    // for a Cast that the exporter is known to add wrongly
     const om_value *from; // the previous value on the way from the cause
     om_list *list;
     om_promotion carried; // for a loop body's input, all that is ever passed to it
@@ -44,7 +44,7 @@ struct om_note {
     uint32_t bypassed; // uses that now skip the Cast that gives it
 
     // From the analysis of sizes.
-    om_finding *size_cause;
+    om_cause *size_cause;
     bool is_cut;    // int() stood here
     om_elem forced; // the type that its node must compute in
 };
@@ -63,7 +63,7 @@ typedef enum om_edit_kind {
 
 typedef struct om_type_edit {
     om_edit_kind kind;
-    om_finding *finding;
+    om_cause *finding;
     om_node *node;
     om_graph *graph;
     om_value *value;
@@ -85,34 +85,33 @@ typedef struct om_engine {
     bool unstable;    // this round changed something that an earlier node has read
     uint64_t round;
     om_map findings_by_place, instances, written_callees, visited;
-    OM_VEC(om_finding *) findings;
+    OM_VEC(om_cause *) findings;
     OM_VEC(om_type_edit) edits;
     om_nodes kept_casts; // of values whose type has changed
     om_map conversions;  // by value and type
     om_values maybe_unused;
 } om_engine;
 
-// findings.c
+// causes.c
 om_note *om_note_of(om_engine *engine, om_value *value);
-om_finding *om_finding_at(om_engine *engine, om_code code, const om_node *node,
-                          const om_value *value);
+om_cause *om_cause_at(om_engine *engine, om_code code, const om_node *node, const om_value *value);
 // These four do nothing before the final round. A finding keeps its first description.
-void om_finding_describe(om_engine *engine, om_finding *finding, om_grade grade,
-                         const char *message, const char *repair, const char *advice);
-void om_finding_symptom(om_engine *engine, om_finding *finding, const om_node *node,
-                        unsigned rejected_by, const char *message);
-void om_finding_edit(om_engine *engine, om_type_edit edit);
-void om_finding_offer(om_engine *engine, om_finding *finding, om_alternative alternative);
+void om_cause_describe(om_engine *engine, om_cause *finding, om_grade grade, const char *message,
+                       const char *repair, const char *advice);
+void om_cause_symptom(om_engine *engine, om_cause *finding, const om_node *node,
+                      unsigned rejected_by, const char *message);
+void om_cause_edit(om_engine *engine, om_type_edit edit);
+void om_cause_offer(om_engine *engine, om_cause *finding, om_alternative alternative);
 // Lists two readings of `node`, the likelier first, and returns the one to take.
-int om_ask(om_engine *engine, om_finding *finding, const om_node *node, const char *question,
+int om_ask(om_engine *engine, om_cause *finding, const om_node *node, const char *question,
            const char *const repairs[2], const char *const sources[2]);
-// Whether om_finding_offer would keep such an alternative, so that its text is worth writing.
+// Whether om_cause_offer would keep such an alternative, so that its text is worth writing.
 bool om_wants_alternative(const om_engine *engine, bool listed);
 // Sets the value's meant type, and blames `cause` if that is not the file's.
-void om_settle_value(om_engine *engine, om_value *value, om_type type, om_finding *cause,
+void om_settle_value(om_engine *engine, om_value *value, om_type type, om_cause *cause,
                      const om_value *from);
 // Turns the findings into faults.
-void om_findings_report(om_engine *engine);
+void om_causes_report(om_engine *engine);
 // "the result of Div_5", "the constant 0.5", "x".
 const char *om_value_phrase(om_ctx *ctx, const om_value *value);
 // "Reshape's shape".
@@ -133,9 +132,9 @@ void om_walk_call(om_engine *engine, om_node *node);
 
 // lists.c
 bool om_is_container(om_type type);
-void om_lists_join(om_engine *engine, om_value *a, om_value *b, om_finding *conflict);
+void om_lists_join(om_engine *engine, om_value *a, om_value *b, om_cause *conflict);
 // The list's element type is given from outside.
-void om_list_pin(om_engine *engine, om_value *value, om_type type, om_finding *cause);
+void om_list_pin(om_engine *engine, om_value *value, om_type type, om_cause *cause);
 // Gives the value its list's type.
 void om_list_settle(om_engine *engine, om_value *value);
 // False if the node makes, changes or reads no container.
@@ -149,7 +148,7 @@ void om_walk_operator(om_engine *engine, om_node *node);
 bool om_is_integer_role(const om_node *node, size_t index);
 // Converts the operands of variable `var` to a type that their role allows, which it returns.
 // `cause`, if not NULL, gets the finding that asked for it.
-om_type om_meet_role(om_engine *engine, om_node *node, int var, om_finding **cause);
+om_type om_meet_role(om_engine *engine, om_node *node, int var, om_cause **cause);
 
 // rules.c: the type that a node computes in
 typedef struct om_operand {
@@ -186,7 +185,7 @@ bool om_constant_fits(om_ctx *ctx, const om_value *value, om_elem elem);
 // The value behind a run of Casts to one type, or the value itself.
 om_value *om_cast_source(om_value *value);
 // Points the group's sources past the Casts that are to go.
-void om_skip_stale_casts(om_engine *engine, om_group *group, om_finding *cause);
+void om_skip_stale_casts(om_engine *engine, om_group *group, om_cause *cause);
 void om_walk_cast(om_engine *engine, om_node *node);
 void om_question_kept_casts(om_engine *engine);
 
@@ -202,7 +201,7 @@ bool om_truncates_late(const om_run *run);
 bool om_looks_converted(const om_engine *engine);
 // The one finding for all floats that a converter has declared as halves, if `value` is one; or
 // NULL.
-om_finding *om_blame_converter(om_engine *engine, const om_value *value);
+om_cause *om_blame_converter(om_engine *engine, const om_value *value);
 void om_keep_scales_float(om_engine *engine);
 
 // apply.c

@@ -11,22 +11,22 @@ static bool differed(const om_value *a, const om_value *b) {
     return elem_was(a) && elem_was(b) && elem_was(a) != elem_was(b);
 }
 
-static om_finding *cause_of(const om_value *a, const om_value *b) {
+static om_cause *cause_of(const om_value *a, const om_value *b) {
     if (a && a->note->cause)
         return a->note->cause;
     return b ? b->note->cause : NULL;
 }
 
-static void want_output(om_engine *engine, om_finding *finding, om_graph *graph, size_t index,
+static void want_output(om_engine *engine, om_cause *finding, om_graph *graph, size_t index,
                         om_elem elem) {
     om_value *value = om_decls_value(&graph->outputs, index);
     if (value && om_type_is_tensor(value->type) && elem && value->type != elem)
-        om_finding_edit(engine,
-                        (om_type_edit){OM_EDIT_OUTPUT, finding, .graph = graph, .value = value,
-                                       .index = (uint32_t)index, .elem = elem});
+        om_cause_edit(engine,
+                      (om_type_edit){OM_EDIT_OUTPUT, finding, .graph = graph, .value = value,
+                                     .index = (uint32_t)index, .elem = elem});
 }
 
-static void describe_branches(om_engine *engine, om_finding *finding, const om_node *node,
+static void describe_branches(om_engine *engine, om_cause *finding, const om_node *node,
                               const om_value *a, const om_value *b, om_elem elem) {
     om_ctx *ctx = engine->ctx;
     if (!engine->is_final)
@@ -34,13 +34,13 @@ static void describe_branches(om_engine *engine, om_finding *finding, const om_n
     const char *types = om_format(ctx, "%s in one branch and %s in the other",
                                   om_type_name(ctx, a->note->was), om_type_name(ctx, b->note->was));
     if (finding->code == OM_CODE_BRANCH_TYPES)
-        om_finding_describe(
+        om_cause_describe(
             engine, finding, OM_INFERRED, om_format(ctx, "an If gives %s", types),
             elem ? om_format(ctx, "make both branches give %s", om_type_name(ctx, elem)) : NULL,
             "give the variable one type in both branches");
     if (a->note->was != b->note->was)
-        om_finding_symptom(engine, finding, node, OM_BY_BOTH,
-                           om_format(ctx, "%s gives %s", om_node_label(node), types));
+        om_cause_symptom(engine, finding, node, OM_BY_BOTH,
+                         om_format(ctx, "%s gives %s", om_node_label(node), types));
 }
 
 static void join_branches(om_engine *engine, om_node *node, om_graph *const branches[2],
@@ -53,9 +53,9 @@ static void join_branches(om_engine *engine, om_node *node, om_graph *const bran
     bool same_form =
         om_type_with_elem(a->type, OM_UNKNOWN) == om_type_with_elem(b->type, OM_UNKNOWN);
     bool conflict = known && a->note->was != b->note->was;
-    om_finding *finding = cause_of(a, b);
+    om_cause *finding = cause_of(a, b);
     if (conflict && (!finding || !same_form || (a->type != b->type && a->type <= 0xff)))
-        finding = om_finding_at(engine, OM_CODE_BRANCH_TYPES, node, result);
+        finding = om_cause_at(engine, OM_CODE_BRANCH_TYPES, node, result);
     om_elem elem =
         same_form ? om_promote(om_type_elem(a->type), om_type_elem(b->type)) : OM_UNKNOWN;
     if (conflict)
@@ -74,22 +74,22 @@ static void join_branches(om_engine *engine, om_node *node, om_graph *const bran
 
 // A body's input, whose declaration may already disagree with what is passed.
 static void pass_input(om_engine *engine, om_node *node, om_value *input, om_type type,
-                       om_finding *cause) {
+                       om_cause *cause) {
     if (!input)
         return;
     if (!om_type_elem(type))
         type = 0;
     if (type && type != input->note->was && !cause) {
         om_ctx *ctx = engine->ctx;
-        cause = om_finding_at(engine, OM_CODE_DECLARED_TYPE, node, input);
+        cause = om_cause_at(engine, OM_CODE_DECLARED_TYPE, node, input);
         if (engine->is_final) {
             const char *name = om_type_name(ctx, type);
             cause->rejected_by = OM_BY_BOTH;
-            om_finding_describe(engine, cause, OM_INFERRED,
-                                om_format(ctx, "%.*s passes %s to '%.*s', which is declared %s",
-                                          OM_S(node->op_type), name, OM_S(input->name),
-                                          om_type_name(ctx, input->note->was)),
-                                om_format(ctx, "declare it %s", name), NULL);
+            om_cause_describe(engine, cause, OM_INFERRED,
+                              om_format(ctx, "%.*s passes %s to '%.*s', which is declared %s",
+                                        OM_S(node->op_type), name, OM_S(input->name),
+                                        om_type_name(ctx, input->note->was)),
+                              om_format(ctx, "declare it %s", name), NULL);
         }
     }
     om_settle_value(engine, input, type, cause, NULL);
@@ -120,13 +120,13 @@ static om_elem carried_elem(const om_engine *engine, state s) {
     return elem ? elem : om_type_elem(s.initial->type);
 }
 
-static om_finding *state_cause(om_engine *engine, const om_node *node, state s) {
-    om_finding *inherited = cause_of(s.initial, s.output);
+static om_cause *state_cause(om_engine *engine, const om_node *node, state s) {
+    om_cause *inherited = cause_of(s.initial, s.output);
     // The output's cause may be this very variable, from the last round.
     if (inherited && inherited->code != OM_CODE_LOOP_TYPES)
         return inherited;
     if (differed(s.initial, s.output))
-        return om_finding_at(engine, OM_CODE_LOOP_TYPES, node, s.input);
+        return om_cause_at(engine, OM_CODE_LOOP_TYPES, node, s.input);
     return inherited;
 }
 
@@ -138,7 +138,7 @@ static void enter_state(om_engine *engine, om_node *node, state s) {
     if (!is_tensor_state(s))
         return;
     om_note *note = s.input->note;
-    om_finding *cause = state_cause(engine, node, s);
+    om_cause *cause = state_cause(engine, node, s);
     om_promotion_add(&note->carried, om_type_elem(s.initial->type), s.initial->note->strength);
     pass_input(engine, node, s.input, carried_elem(engine, s), cause);
     note->strength = OM_NUMBER;
@@ -162,20 +162,20 @@ static bool leave_state(om_engine *engine, state s) {
     return carried_elem(engine, s) != s.input->type;
 }
 
-static void describe_state(om_engine *engine, om_finding *finding, const om_node *node, state s) {
+static void describe_state(om_engine *engine, om_cause *finding, const om_node *node, state s) {
     om_ctx *ctx = engine->ctx;
     const char *change =
         om_format(ctx, "starts as %s and is %s after a round",
                   om_type_name(ctx, s.initial->note->was), om_type_name(ctx, s.output->note->was));
     const char *repair = om_format(ctx, "carry it as %s", om_type_name(ctx, s.input->type));
     if (finding->code == OM_CODE_LOOP_TYPES)
-        om_finding_describe(
+        om_cause_describe(
             engine, finding, OM_INFERRED,
             om_format(ctx, "the loop variable '%.*s' %s", OM_S(s.input->name), change),
             s.input->note->carried.impossible ? NULL : repair,
             "give the variable its final type before the loop");
-    om_finding_symptom(engine, finding, node, OM_BY_BOTH,
-                       om_format(ctx, "a variable of %s %s", om_node_label(node), change));
+    om_cause_symptom(engine, finding, node, OM_BY_BOTH,
+                     om_format(ctx, "a variable of %s %s", om_node_label(node), change));
 }
 
 static void finish_state(om_engine *engine, om_node *node, om_loop_layout layout, size_t k) {
@@ -186,16 +186,16 @@ static void finish_state(om_engine *engine, om_node *node, om_loop_layout layout
     }
     if (!is_tensor_state(s))
         return;
-    om_finding *finding = state_cause(engine, node, s);
+    om_cause *finding = state_cause(engine, node, s);
     om_elem elem = om_type_elem(s.input->type);
     if (!finding)
         finding = s.input->note->cause;
     if (finding && engine->is_final && differed(s.initial, s.output))
         describe_state(engine, finding, node, s);
     if (finding && s.initial->type != elem)
-        om_finding_edit(engine,
-                        (om_type_edit){OM_EDIT_INPUT, finding, node, .value = s.initial,
-                                       .index = (uint32_t)(layout.first_input + k), .elem = elem});
+        om_cause_edit(engine,
+                      (om_type_edit){OM_EDIT_INPUT, finding, node, .value = s.initial,
+                                     .index = (uint32_t)(layout.first_input + k), .elem = elem});
     if (finding)
         want_output(engine, finding, layout.body, layout.first_body_output + k, elem);
     om_settle_value(engine, s.result, elem, finding, s.output);
@@ -206,12 +206,12 @@ static void want_bool_condition(om_engine *engine, om_node *node, om_graph *body
     if (!engine->is_final || !condition || !om_type_is_tensor(condition->type) ||
         condition->type == OM_BOOL)
         return;
-    om_finding *finding = om_finding_at(engine, OM_CODE_OPERAND_TYPE, node, condition);
+    om_cause *finding = om_cause_at(engine, OM_CODE_OPERAND_TYPE, node, condition);
     finding->rejected_by = OM_BY_BOTH;
-    om_finding_describe(engine, finding, OM_INFERRED,
-                        om_format(engine->ctx, "a Loop's body gives a condition of %s, not bool",
-                                  om_type_name(engine->ctx, condition->type)),
-                        "cast it to bool", NULL);
+    om_cause_describe(engine, finding, OM_INFERRED,
+                      om_format(engine->ctx, "a Loop's body gives a condition of %s, not bool",
+                                om_type_name(engine->ctx, condition->type)),
+                      "cast it to bool", NULL);
     want_output(engine, finding, body, 0, OM_BOOL);
 }
 

@@ -41,11 +41,11 @@ static bool is_relabelled(const om_value *value) {
     return value && om_type_elem(value->note->was) == OM_FLOAT && is_half(value->note->declared);
 }
 
-om_finding *om_blame_converter(om_engine *engine, const om_value *value) {
+om_cause *om_blame_converter(om_engine *engine, const om_value *value) {
     const om_note *note = value->note;
     if (!engine->converted || !is_relabelled(value))
         return NULL;
-    om_finding *finding = om_finding_at(engine, OM_CODE_HALF_CONVERSION, NULL, NULL);
+    om_cause *finding = om_cause_at(engine, OM_CODE_HALF_CONVERSION, NULL, NULL);
     if (!finding->message) {
         const char *half = om_type_name(engine->ctx, om_type_elem(note->declared));
         while (value->producer && value->producer->op != OM_OP_Cast &&
@@ -63,7 +63,7 @@ om_finding *om_blame_converter(om_engine *engine, const om_value *value) {
     return finding;
 }
 
-static void keep_float(om_value *value, om_finding *finding, int depth) {
+static void keep_float(om_value *value, om_cause *finding, int depth) {
     om_node *node = value ? value->producer : NULL;
     if (!node || !depth || !is_half(value->type) || !om_type_is_tensor(value->type) ||
         value->note->forced || !value->note->is_plain || node->output_count != 1 ||
@@ -86,7 +86,7 @@ void om_keep_scales_float(om_engine *engine) {
         om_value *scales = om_node_input(node, node->schema->since < 11 ? 1 : 2);
         if (!scales || !is_half(scales->type))
             continue;
-        om_finding *finding = om_finding_at(engine, OM_CODE_OPERAND_TYPE, scales->producer, scales);
+        om_cause *finding = om_cause_at(engine, OM_CODE_OPERAND_TYPE, scales->producer, scales);
         keep_float(scales, finding, DEPTH);
         if (!scales->note->forced)
             continue;

@@ -4,7 +4,7 @@
 struct om_list {
     om_list *parent;
     om_elem elem;
-    om_finding *cause;
+    om_cause *cause;
     bool is_pinned;
 };
 
@@ -27,7 +27,7 @@ static om_list *list_of(om_engine *engine, om_value *value) {
     return list;
 }
 
-static void widen(om_engine *engine, om_list *list, om_elem elem, om_finding *cause) {
+static void widen(om_engine *engine, om_list *list, om_elem elem, om_cause *cause) {
     om_elem wider = list->elem && elem ? om_promote(list->elem, elem) : elem;
     if (!list->is_pinned && wider && wider != list->elem) {
         list->elem = wider;
@@ -39,7 +39,7 @@ static void widen(om_engine *engine, om_list *list, om_elem elem, om_finding *ca
     }
 }
 
-void om_lists_join(om_engine *engine, om_value *a, om_value *b, om_finding *conflict) {
+void om_lists_join(om_engine *engine, om_value *a, om_value *b, om_cause *conflict) {
     if (!a || !b || !om_is_container(a->note->was) || !om_is_container(b->note->was))
         return;
     om_list *kept = list_of(engine, a), *merged = list_of(engine, b);
@@ -56,16 +56,16 @@ void om_lists_join(om_engine *engine, om_value *a, om_value *b, om_finding *conf
     widen(engine, kept, OM_UNKNOWN, conflict);
 }
 
-void om_list_pin(om_engine *engine, om_value *value, om_type type, om_finding *cause) {
+void om_list_pin(om_engine *engine, om_value *value, om_type type, om_cause *cause) {
     om_list *list = list_of(engine, value);
     list->elem = om_type_elem(type);
     list->is_pinned = true;
     widen(engine, list, OM_UNKNOWN, cause);
 }
 
-static om_finding *blame(om_engine *engine, om_list *list, const om_node *node) {
+static om_cause *blame(om_engine *engine, om_list *list, const om_node *node) {
     if (!list->cause)
-        widen(engine, list, OM_UNKNOWN, om_finding_at(engine, OM_CODE_SEQUENCE_TYPES, node, NULL));
+        widen(engine, list, OM_UNKNOWN, om_cause_at(engine, OM_CODE_SEQUENCE_TYPES, node, NULL));
     return list->cause;
 }
 
@@ -76,7 +76,7 @@ void om_list_settle(om_engine *engine, om_value *value) {
                     list->cause, NULL);
 }
 
-static void describe(om_engine *engine, om_finding *finding, const om_node *node, om_elem held,
+static void describe(om_engine *engine, om_cause *finding, const om_node *node, om_elem held,
                      om_elem added, const om_list *list) {
     om_ctx *ctx = engine->ctx;
     const char *a = om_type_name(ctx, held), *b = om_type_name(ctx, added);
@@ -85,12 +85,12 @@ static void describe(om_engine *engine, om_finding *finding, const om_node *node
             "the list comes from outside with its type, so the element loses precision";
     const char *repair = om_format(ctx, "make every element %s", om_type_name(ctx, list->elem));
     if (finding->code == OM_CODE_SEQUENCE_TYPES)
-        om_finding_describe(engine, finding, OM_INFERRED,
-                            om_format(ctx, "a list holds both %s and %s", a, b),
-                            om_promote(held, added) ? repair : NULL,
-                            "convert each element with .to() before it joins the list");
-    om_finding_symptom(engine, finding, node, OM_BY_BOTH,
-                       om_format(ctx, "%s adds %s to a list of %s", om_node_label(node), b, a));
+        om_cause_describe(engine, finding, OM_INFERRED,
+                          om_format(ctx, "a list holds both %s and %s", a, b),
+                          om_promote(held, added) ? repair : NULL,
+                          "convert each element with .to() before it joins the list");
+    om_cause_symptom(engine, finding, node, OM_BY_BOTH,
+                     om_format(ctx, "%s adds %s to a list of %s", om_node_label(node), b, a));
 }
 
 // The node's tensor operands from `first` up to `end` become elements of its result.
@@ -108,22 +108,21 @@ static void add_elements(om_engine *engine, om_node *node, uint32_t first, uint3
             continue;
         om_elem added = om_type_elem(element->note->was);
         if (added != held) {
-            om_finding *finding = blame(engine, list, node);
+            om_cause *finding = blame(engine, list, node);
             if (engine->is_final)
                 describe(engine, finding, node, held, added, list);
         }
         if (element->type != list->elem)
-            om_finding_edit(engine,
-                            (om_type_edit){OM_EDIT_INPUT, blame(engine, list, node), node,
-                                           .value = element, .index = i, .elem = list->elem});
+            om_cause_edit(engine, (om_type_edit){OM_EDIT_INPUT, blame(engine, list, node), node,
+                                                 .value = element, .index = i, .elem = list->elem});
     }
 }
 
 static void make_empty(om_engine *engine, om_node *node) {
     om_list *list = list_of(engine, node->outputs[0]);
     if (list->elem && list->elem != om_type_elem(node->outputs[0]->note->was))
-        om_finding_edit(engine, (om_type_edit){OM_EDIT_EMPTY, blame(engine, list, node), node,
-                                               .elem = list->elem});
+        om_cause_edit(engine, (om_type_edit){OM_EDIT_EMPTY, blame(engine, list, node), node,
+                                             .elem = list->elem});
 }
 
 bool om_walk_list_node(om_engine *engine, om_node *node) {

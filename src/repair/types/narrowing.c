@@ -33,7 +33,7 @@ static bool is_exporters(om_value *cast, om_use use) {
 
 static void suspect(om_engine *engine, const om_node *troubled, om_value *cast) {
     om_ctx *ctx = engine->ctx;
-    om_finding *finding = om_finding_at(engine, OM_CODE_NARROWING_CAST, troubled, NULL);
+    om_cause *finding = om_cause_at(engine, OM_CODE_NARROWING_CAST, troubled, NULL);
     cast->note->suspect = finding;
     finding->grade = OM_INFERRED;
     finding->message = om_format(

@@ -37,13 +37,13 @@ static void record_edits(const om_visit *v) {
         const om_operand *operand = &v->group.operands[i];
         operand->value->note->bypassed += operand->source != operand->value;
         if (operand->source != operand->value || operand->value->type != v->elem)
-            om_finding_edit(v->engine, (om_type_edit){OM_EDIT_INPUT, v->cause, v->node,
-                                                      .value = operand->source,
-                                                      .index = operand->index, .elem = v->elem});
+            om_cause_edit(v->engine,
+                          (om_type_edit){OM_EDIT_INPUT, v->cause, v->node, .value = operand->source,
+                                         .index = operand->index, .elem = v->elem});
     }
     if (om_is_logical(v))
-        om_finding_edit(v->engine, (om_type_edit){OM_EDIT_OPERATOR, v->cause, v->node,
-                                                  .op_type = om_logical_twin(v->node)});
+        om_cause_edit(v->engine, (om_type_edit){OM_EDIT_OPERATOR, v->cause, v->node,
+                                                .op_type = om_logical_twin(v->node)});
 }
 
 // A size that is whole needs no trip through float.
@@ -73,11 +73,11 @@ static void keep_division_whole(const om_visit *v) {
     static const char *const REPAIRS[] = {"truncate the quotient", "keep the quotient's fraction"};
     static const char *const SOURCES[] = {"a // b", "a / b"};
     if (om_ask(v->engine, v->cause, node, "quotient", REPAIRS, SOURCES) == 0)
-        om_finding_edit(v->engine, (om_type_edit){OM_EDIT_TRUNCATE, v->cause, .node = node});
+        om_cause_edit(v->engine, (om_type_edit){OM_EDIT_TRUNCATE, v->cause, .node = node});
 }
 
-static om_finding *converters_fault(const om_visit *v) {
-    om_finding *found = v->cause && v->cause->code == OM_CODE_HALF_CONVERSION ? v->cause : NULL;
+static om_cause *converters_fault(const om_visit *v) {
+    om_cause *found = v->cause && v->cause->code == OM_CODE_HALF_CONVERSION ? v->cause : NULL;
     for (size_t i = 0; i < v->group.count; i++) {
         const om_value *value = v->group.operands[i].value;
         if (om_type_kind(value->type) != OM_KIND_FLOATING)
@@ -107,12 +107,12 @@ static om_type resolve(om_visit *v) {
         code = OM_CODE_COUNT;
     if (code == OM_CODE_INTEGER_MATH && v->node->op == OM_OP_Div)
         v->node->outputs[0]->note->left_detour = true;
-    om_finding *converter = code == OM_CODE_MIXED_TYPES ? converters_fault(v) : NULL;
+    om_cause *converter = code == OM_CODE_MIXED_TYPES ? converters_fault(v) : NULL;
     if (converter) {
         v->cause = converter;
         code = OM_CODE_COUNT;
     } else if (code != OM_CODE_COUNT)
-        v->cause = om_finding_at(engine, code, v->node, NULL);
+        v->cause = om_cause_at(engine, code, v->node, NULL);
     else if (!v->cause && result && (v->elem != v->written || v->is_mixed))
         v->cause = result->note->size_cause;
     if (engine->is_final && v->cause) {
@@ -143,7 +143,7 @@ static bool was_product(om_visit *v) {
         return false;
     if (v->engine->is_final)
         record_edits(v);
-    om_finding_edit(v->engine, (om_type_edit){OM_EDIT_OPERATOR, v->cause, node, .op_type = "Mul"});
+    om_cause_edit(v->engine, (om_type_edit){OM_EDIT_OPERATOR, v->cause, node, .op_type = "Mul"});
     return true;
 }
 
@@ -160,8 +160,8 @@ static void settle_results(const om_visit *v, const om_binding *binding) {
         om_value *result = v->node->outputs[i];
         om_type type = om_result_type(v->node, i, binding);
         if (result && result->note->is_cut && om_type_kind(type) == OM_KIND_FLOATING) {
-            om_finding_edit(engine, (om_type_edit){OM_EDIT_CUT, result->note->size_cause, v->node,
-                                                   .value = result, .elem = om_type_elem(type)});
+            om_cause_edit(engine, (om_type_edit){OM_EDIT_CUT, result->note->size_cause, v->node,
+                                                 .value = result, .elem = om_type_elem(type)});
             om_settle_value(engine, result, OM_INT64, result->note->size_cause, NULL);
             // Its users must follow even where the file had it as int64, as after Sqrt.
             result->note->cause = result->note->size_cause;

@@ -38,7 +38,7 @@ void om_pass_types(om_run *run) {
     om_engine_record(&engine);
     om_question_kept_casts(&engine);
     om_plan_declarations(&engine);
-    om_findings_report(&engine);
+    om_causes_report(&engine);
     om_apply_edits(&engine);
     om_remove_unused(&engine);
     om_mend_unsupported(&engine);

@@ -1,7 +1,7 @@
 #include "repair/types/size_text.h"
 
-#include "plan/source.h"
 #include "repair/types/engine.h"
+#include "run/source.h"
 
 #include <ctype.h>
 

@@ -160,7 +160,7 @@ static bool is_likely_cut(const om_size_trace *trace, const om_node *node) {
     return true;
 }
 
-static void follow_to_sink(const om_size_trace *trace, om_finding *finding, const om_value *value) {
+static void follow_to_sink(const om_size_trace *trace, om_cause *finding, const om_value *value) {
     om_ctx *ctx = trace->engine->ctx;
     if (value->producer)
         OM_PUSH(ctx, finding->path, value->producer);
@@ -191,12 +191,12 @@ static const char *doubt_about_fill(const om_engine *engine, const om_value *siz
     return NULL;
 }
 
-static om_finding *blame(const om_size_trace *trace, om_value *value, const char *repair) {
+static om_cause *blame(const om_size_trace *trace, om_value *value, const char *repair) {
     om_engine *engine = trace->engine;
     om_ctx *ctx = engine->ctx;
     om_use sink = size_of(trace, value)->sink;
     bool is_constant = om_value_tensor(value) != NULL;
-    om_finding *finding = om_finding_at(engine, OM_CODE_LOST_INT, value->producer, value);
+    om_cause *finding = om_cause_at(engine, OM_CODE_LOST_INT, value->producer, value);
     value->note->size_cause = finding;
     if (finding->message)
         return finding;
@@ -237,8 +237,8 @@ static const char *source_of(const om_size_trace *trace, const om_value *value, 
 }
 
 // The finding is not live yet, so the alternatives wait in it.
-static void offer(const om_size_trace *trace, om_finding *finding, const om_node *node,
-                  bool likely_cut, bool listed, int doubt) {
+static void offer(const om_size_trace *trace, om_cause *finding, const om_node *node,
+                  bool likely_cut, bool listed, int unlikeliness) {
     om_engine *engine = trace->engine;
     const om_value *value = node->outputs[0];
     listed = listed && finding;
@@ -249,7 +249,7 @@ static void offer(const om_size_trace *trace, om_finding *finding, const om_node
                               : cut   ? CUT
                                       : KEEP},
             .node = node,
-            .doubt = doubt,
+            .unlikeliness = unlikeliness,
             .listed = listed,
             .repair = om_format(engine->ctx, cut ? "truncate %s" : "keep the fraction of %s",
                                 om_value_phrase(engine->ctx, value)),
@@ -271,7 +271,7 @@ static void decide_cut(om_size_trace *trace, om_node *node, om_nodes *uncut) {
     bool is_open = evidence == OM_NO_EVIDENCE && size->is_sensitive;
     int chosen = om_chosen(engine->run, cut_place(node));
     if (chosen == LIKELIEST ? likely : chosen == CUT) {
-        om_finding *finding = blame(trace, value, "cast %s to int64");
+        om_cause *finding = blame(trace, value, "cast %s to int64");
         value->note->is_cut = size->is_integer = true;
         size->has_fraction = false;
         offer(trace, finding, node, likely, is_open, is_open ? 1 : 4);
@@ -287,7 +287,7 @@ static void decide_cut(om_size_trace *trace, om_node *node, om_nodes *uncut) {
 static void offer_uncut(const om_size_trace *trace, const om_node *node) {
     const om_value *value = node->outputs[0];
     const om_size *size = size_of(trace, value);
-    om_finding *finding = NULL;
+    om_cause *finding = NULL;
     const om_value *next = value;
     for (int step = 0; next && size_of(trace, next)->is_traced && !finding && step < LONGEST_PATH;
          step++) {
@@ -333,7 +333,7 @@ static bool serves_only_sizes(const om_size_trace *trace, const om_value *value)
 }
 
 // Where a float that is whole, or that nothing marks as truncated, comes from.
-static om_finding *blame_origin(const om_size_trace *trace, om_value *value) {
+static om_cause *blame_origin(const om_size_trace *trace, om_value *value) {
     om_value *origin = value;
     for (int step = 0; step < LONGEST_PATH && !origin->note->size_cause; step++) {
         const om_node *node = origin->producer;
@@ -343,7 +343,7 @@ static om_finding *blame_origin(const om_size_trace *trace, om_value *value) {
         origin = node->inputs[0];
     }
     if (!origin->note->size_cause) {
-        om_finding *finding = blame(trace, origin, "convert %s to int64");
+        om_cause *finding = blame(trace, origin, "convert %s to int64");
         if (om_value_tensor(origin) && !om_is_whole_constant(trace->engine->ctx, origin))
             finding->doubt =
                 "the constant has a fraction: this truncates it, but rounding may be meant";
@@ -356,7 +356,7 @@ static om_finding *blame_origin(const om_size_trace *trace, om_value *value) {
 static void decide_integer(om_size_trace *trace, om_node *node) {
     om_value *result = node->outputs[0], *culprit = NULL;
     om_size *size = size_of(trace, result);
-    om_finding *cause = NULL;
+    om_cause *cause = NULL;
     bool has_integer = false;
     for (uint32_t i = 0; i < node->input_count && node->schema && !node->has_graphs; i++) {
         om_value *input = node->inputs[i];

@@ -12,7 +12,7 @@ typedef struct om_visit {
     om_elem promoted; // of the operands
     om_elem likeliest, elem;
     bool was_mixed, is_mixed;
-    om_finding *cause; // inherited, or the node's own
+    om_cause *cause; // inherited, or the node's own
     const om_value *from;
 } om_visit;
 

@@ -116,7 +116,7 @@ static bool walk_untouched(om_engine *engine, om_node *node) {
 }
 
 static void inherit_upstream(const om_node *node) {
-    om_finding *upstream = NULL;
+    om_cause *upstream = NULL;
     for (uint32_t i = 0; i < node->input_count && !upstream; i++)
         upstream = node->inputs[i] ? node->inputs[i]->note->upstream : NULL;
     const om_graph *inner;

@@ -235,23 +235,23 @@ static const char *try_on_stage(om_conversion *c) {
     return lost_support(c->converter, c->original, copy, copy->schema, c->flags);
 }
 
-om_outcome om_try_convert(om_converter *converter, const om_node *node, int64_t opset,
-                          unsigned flags) {
-    om_outcome outcome = {0};
+om_prospect om_try_convert(om_converter *converter, const om_node *node, int64_t opset,
+                           unsigned flags) {
+    om_prospect prospect = {0};
     const om_schema *schema = restamped(converter, node, opset);
     if (schema) {
-        outcome.obstacle = lost_support(converter, node, node, schema, flags);
+        prospect.obstacle = lost_support(converter, node, node, schema, flags);
     } else {
         om_ctx *scratch = om_ctx_child(converter->findings->ctx);
         om_conversion c =
             conversion_of(converter, stage_copy(scratch, node, opset), node, opset, flags);
-        outcome.obstacle = try_on_stage(&c);
-        outcome.grade = c.grade;
-        outcome.rewritten = c.node->graph->model->edited;
+        prospect.obstacle = try_on_stage(&c);
+        prospect.grade = c.grade;
+        prospect.rewritten = c.node->graph->model->edited;
         om_ctx_free(scratch);
     }
-    outcome.blocker = outcome.obstacle ? node : NULL;
-    return outcome;
+    prospect.blocker = prospect.obstacle ? node : NULL;
+    return prospect;
 }
 
 bool om_same_domain(om_str a, om_str b) {
@@ -285,27 +285,27 @@ static om_nodes nodes_to_restamp(const om_converter *converter, om_graph *only, 
 }
 
 // A node with a fault of its own would change its meaning unseen, once the user has repaired it.
-static om_outcome try_unbound(const om_converter *converter, const om_node *node, int64_t opset) {
+static om_prospect try_unbound(const om_converter *converter, const om_node *node, int64_t opset) {
     const om_schema *schema = om_schema_find(NULL, node->domain, node->op_type, INT64_MAX);
     int64_t stamp = om_graph_opset(node->graph, node->domain);
     if (schema && om_meaning_may_change(converter, schema->op, stamp, opset))
-        return (om_outcome){.blocker = node, .obstacle = "it has a fault of its own"};
-    return (om_outcome){0};
+        return (om_prospect){.blocker = node, .obstacle = "it has a fault of its own"};
+    return (om_prospect){0};
 }
 
-om_outcome om_try_restamp(om_converter *converter, om_graph *body, om_str domain, int64_t opset,
-                          unsigned flags) {
-    om_outcome total = {0};
+om_prospect om_try_restamp(om_converter *converter, om_graph *body, om_str domain, int64_t opset,
+                           unsigned flags) {
+    om_prospect total = {0};
     om_nodes nodes = nodes_to_restamp(converter, body, domain);
     for (size_t i = 0; i < nodes.count; i++) {
         const om_node *node = nodes.items[i];
-        om_outcome outcome = node->schema ? om_try_convert(converter, node, opset, flags)
-                                          : try_unbound(converter, node, opset);
-        if (outcome.blocker)
-            return outcome;
-        total.rewritten += outcome.rewritten;
-        if (outcome.grade > total.grade)
-            total.grade = outcome.grade;
+        om_prospect prospect = node->schema ? om_try_convert(converter, node, opset, flags)
+                                            : try_unbound(converter, node, opset);
+        if (prospect.blocker)
+            return prospect;
+        total.rewritten += prospect.rewritten;
+        if (prospect.grade > total.grade)
+            total.grade = prospect.grade;
     }
     return total;
 }

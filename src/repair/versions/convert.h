@@ -4,8 +4,8 @@
 #define OM_REPAIR_VERSIONS_CONVERT_H
 
 #include "ops/schema.h"
-#include "repair/structure/findings.h"
 #include "repair/versions/facts.h"
+#include "run/findings.h"
 
 typedef struct om_converter {
     om_findings *findings;
@@ -20,24 +20,24 @@ enum {
     OM_KEEP_KERNELS = 2,  // what the target runs now, it must run afterwards
 };
 
-typedef struct om_outcome {
+typedef struct om_prospect {
     const om_node *blocker; // NULL if it can be done
     const char *obstacle;   // what stands in the way there
     om_grade grade;
     size_t rewritten; // nodes that need more than a new stamp
-} om_outcome;
+} om_prospect;
 
 om_converter om_converter_start(om_findings *findings);
 
-om_outcome om_try_convert(om_converter *converter, const om_node *node, int64_t opset,
-                          unsigned flags);
+om_prospect om_try_convert(om_converter *converter, const om_node *node, int64_t opset,
+                           unsigned flags);
 // `opset` must be in force in the node's graph, and the trial must have passed.
 void om_convert_node(om_converter *converter, om_node *node, int64_t opset, unsigned flags);
 
 // The same for all nodes of `domain` in `body`, or in the whole model if that is NULL. The second
 // also sets the imports.
-om_outcome om_try_restamp(om_converter *converter, om_graph *body, om_str domain, int64_t opset,
-                          unsigned flags);
+om_prospect om_try_restamp(om_converter *converter, om_graph *body, om_str domain, int64_t opset,
+                           unsigned flags);
 void om_restamp(om_converter *converter, om_graph *body, om_str domain, int64_t opset,
                 unsigned flags);
 

@@ -3,7 +3,7 @@
 #ifndef OM_REPAIR_VERSIONS_FACTS_H
 #define OM_REPAIR_VERSIONS_FACTS_H
 
-#include "plan/run.h"
+#include "run/run.h"
 
 // Start one with just `run`, once every node is bound or has no schema.
 typedef struct om_facts {

@@ -1,6 +1,6 @@
 #include "repair/versions/form.h"
 
-#include "plan/run.h"
+#include "run/run.h"
 
 bool om_inputs_fit(const om_node *node, const om_schema *schema) {
     int64_t count = node->input_count;

@@ -5,26 +5,26 @@ const char *om_rewrites_text(om_ctx *ctx, size_t count) {
     return count ? om_format(ctx, ", converting %zu node%s", count, om_plural(count)) : "";
 }
 
-const char *om_obstacle_text(om_ctx *ctx, om_outcome outcome) {
-    return om_format(ctx, "%s stands in the way: %s", om_node_label(outcome.blocker),
-                     outcome.obstacle);
+const char *om_obstacle_text(om_ctx *ctx, om_prospect prospect) {
+    return om_format(ctx, "%s stands in the way: %s", om_node_label(prospect.blocker),
+                     prospect.obstacle);
 }
 
 // Reports the finding with the restamping as its repair, or with what stands in its way.
 static void restamp_for(om_versions *v, om_finding finding, om_graph *body, om_import to,
                         unsigned flags) {
-    om_outcome outcome = om_try_restamp(v->converter, body, to.domain, to.version, flags);
-    if (outcome.blocker) {
-        finding.node = outcome.blocker;
-        finding.note = om_obstacle_text(v->ctx, outcome);
-        finding.kind = outcome.obstacle;
+    om_prospect prospect = om_try_restamp(v->converter, body, to.domain, to.version, flags);
+    if (prospect.blocker) {
+        finding.node = prospect.blocker;
+        finding.note = om_obstacle_text(v->ctx, prospect);
+        finding.kind = prospect.obstacle;
     } else {
         finding.repair = om_format(v->ctx, "move %s to %s%s", body ? "the function" : "the model",
                                    om_opset_title(v->ctx, to.domain, to.version),
-                                   om_rewrites_text(v->ctx, outcome.rewritten));
+                                   om_rewrites_text(v->ctx, prospect.rewritten));
         finding.advice = NULL;
-        if (outcome.grade > finding.grade)
-            finding.grade = outcome.grade;
+        if (prospect.grade > finding.grade)
+            finding.grade = prospect.grade;
     }
     if (om_finding_add(v->findings, finding)->fixed)
         om_restamp(v->converter, body, to.domain, to.version, flags);

@@ -35,8 +35,8 @@ static bool move_opset(om_run *run, int64_t opset) {
     om_findings findings = om_findings_start(run);
     om_converter converter = om_converter_start(&findings);
     converter.facts.has_types = true;
-    om_outcome outcome = om_try_restamp(&converter, NULL, domain, opset, OM_KEEP_KERNELS);
-    if (outcome.blocker || outcome.grade != OM_EXACT)
+    om_prospect prospect = om_try_restamp(&converter, NULL, domain, opset, OM_KEEP_KERNELS);
+    if (prospect.blocker || prospect.grade != OM_EXACT)
         return false;
     om_restamp(&converter, NULL, domain, opset, OM_KEEP_KERNELS);
     return true;

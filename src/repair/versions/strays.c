@@ -38,9 +38,9 @@ static bool means_something_else(const settler *s, const om_node *node) {
         return false;
     om_node earlier = *node;
     earlier.schema = standard_at(node, s->stamp < s->rival ? s->stamp : s->rival);
-    om_outcome outcome =
+    om_prospect prospect =
         om_try_convert(converter, &earlier, s->stamp < s->rival ? s->rival : s->stamp, 0);
-    return !outcome.blocker && outcome.rewritten;
+    return !prospect.blocker && prospect.rewritten;
 }
 
 // Someone may have changed the stamp alone. If so, the nodes that still fit have changed in
@@ -94,7 +94,7 @@ static void offer_rereading(settler *s, om_fault *fault) {
                                                        "stamp was changed",
                                                        opset)
                                            : "a model in which these nodes alone are out of place",
-                          .doubt = option,
+                          .unlikeliness = option,
                           .listed = s->rival < s->stamp});
     }
     om_fault_repair(run, fault, fault->grade > OM_INFERRED ? fault->grade : OM_INFERRED, "%s",
@@ -162,17 +162,17 @@ static int64_t wanted_opset(const settler *s, const om_node **asker) {
 static void convert_stray(settler *s, om_node *node, const char *why_not_moved) {
     om_versions *v = s->v;
     int64_t opset = om_graph_opset(node->graph, node->domain);
-    om_outcome outcome = om_try_convert(v->converter, node, opset, OM_MAY_DECOMPOSE);
+    om_prospect prospect = om_try_convert(v->converter, node, opset, OM_MAY_DECOMPOSE);
     om_finding finding = finding_for(s, node);
     bool is_form = finding.code == OM_CODE_OLDER_FORM || finding.code == OM_CODE_NEWER_FORM;
-    if (outcome.blocker) {
-        finding.note = om_format(v->ctx, "it cannot be converted: %s%s", outcome.obstacle,
+    if (prospect.blocker) {
+        finding.note = om_format(v->ctx, "it cannot be converted: %s%s", prospect.obstacle,
                                  node->schema->since > opset ? why_not_moved : "");
     } else {
         finding.repair = om_format(
             v->ctx, is_form ? "convert it to the form of %s" : "write it with the operators of %s",
             om_opset_title(v->ctx, s->domain, opset));
-        finding.grade = outcome.grade;
+        finding.grade = prospect.grade;
         finding.kind = is_form ? NULL : finding.kind;
     }
     om_fault *fault = om_finding_add(v->findings, finding);
@@ -184,13 +184,13 @@ static void convert_stray(settler *s, om_node *node, const char *why_not_moved) 
 }
 
 // Reports the strays that `opset` suits, and takes them off the list.
-static void move_model(settler *s, const om_node *asker, int64_t opset, om_outcome outcome) {
+static void move_model(settler *s, const om_node *asker, int64_t opset, om_prospect prospect) {
     om_versions *v = s->v;
     om_finding cause = finding_for(s, asker);
     cause.repair =
         om_format(v->ctx, "move the model to %s%s", om_opset_title(v->ctx, s->domain, opset),
-                  om_rewrites_text(v->ctx, outcome.rewritten));
-    cause.grade = outcome.grade;
+                  om_rewrites_text(v->ctx, prospect.rewritten));
+    cause.grade = prospect.grade;
     cause.kind = NULL;
     om_fault *fault = om_finding_add(v->findings, cause);
     offer_rereading(s, fault);
@@ -229,12 +229,13 @@ static void settle(settler *s) {
         om_format(v->ctx, "; %s has no opset that takes it", v->target->title);
     int64_t wanted = wanted_opset(s, &asker);
     if (asker) {
-        om_outcome outcome = om_try_restamp(v->converter, NULL, s->domain, wanted, OM_KEEP_KERNELS);
-        if (outcome.blocker)
+        om_prospect prospect =
+            om_try_restamp(v->converter, NULL, s->domain, wanted, OM_KEEP_KERNELS);
+        if (prospect.blocker)
             why_not_moved = om_format(v->ctx, "; and of a move to opset %lld, %s",
-                                      (long long)wanted, om_obstacle_text(v->ctx, outcome));
+                                      (long long)wanted, om_obstacle_text(v->ctx, prospect));
         else
-            move_model(s, asker, wanted, outcome);
+            move_model(s, asker, wanted, prospect);
     }
     for (size_t i = 0; i < s->strays.count; i++)
         convert_stray(s, s->strays.items[i], why_not_moved);

@@ -86,6 +86,6 @@ const char *om_opset_title(om_ctx *ctx, om_str domain, int64_t opset);
 // The last words of a repair that sets an opset: "", or ", converting 3 nodes".
 const char *om_rewrites_text(om_ctx *ctx, size_t count);
 // "NODE stands in the way: WHY".
-const char *om_obstacle_text(om_ctx *ctx, om_outcome outcome);
+const char *om_obstacle_text(om_ctx *ctx, om_prospect prospect);
 
 #endif

@@ -1,0 +1,268 @@
+#include "search/search.h"
+
+#include "base/os_process.h"
+#include "repair/passes.h"
+#include "verify/verify.h"
+
+enum {
+    MOST_CANDIDATES = 500,
+    MOST_RIVALS = 64,
+    MOST_QUEUED = 20000,
+    // Above every unlikeliness that a pass states: a Cast on the output hides a cause, and fixes
+    // none.
+    OUTPUT_CAST_UNLIKELINESS = 7,
+};
+// The search ends after this many seconds, or twenty times what the first repair took to verify.
+static const double LEAST_SECONDS = 25;
+
+typedef struct candidate {
+    om_choices choices; // beside the user's
+    int unlikeliness;
+    double parent_distance;
+    bool tried;
+} candidate;
+
+typedef struct search {
+    om_ctx *ctx;
+    const om_file *file;
+    om_options options; // without --strict, which has its say once the data has had its own
+    om_verifier *verifier;
+    om_choices fixed; // by the user
+    OM_VEC(candidate) queue;
+    om_map queued;
+    size_t tried;
+    double deadline;
+    bool is_broken;
+} search;
+
+// How far a verdict is from a match, in steps that a right choice for one fault can show.
+static double distance_of(const om_verdict *verdict) {
+    static const double BY_MISMATCH[] = {0, 1, 2, 4};
+    if (!verdict || verdict->runs != OM_HOLDS)
+        return verdict && verdict->loads == OM_HOLDS ? 1e6 : 2e6;
+    double distance = 0;
+    for (size_t i = 0; i < verdict->outputs.count; i++) {
+        const om_comparison *output = &verdict->outputs.items[i];
+        distance += BY_MISMATCH[output->mismatch];
+        if (output->mismatch == OM_DIFFERENT_VALUES)
+            distance += 1 - 1 / (1 + output->largest_error);
+    }
+    return distance;
+}
+
+static bool has_place(om_choices choices, uint64_t place) {
+    for (size_t i = 0; i < choices.count; i++)
+        if (choices.items[i].place == place)
+            return true;
+    return false;
+}
+
+// `choices`, with `choice` in place of any other there.
+static om_choices with(om_ctx *ctx, om_choices choices, om_choice choice) {
+    om_choices result = {0};
+    for (size_t i = 0; i < choices.count; i++)
+        if (choices.items[i].place != choice.place)
+            OM_PUSH(ctx, result, choices.items[i]);
+    OM_PUSH(ctx, result, choice);
+    return result;
+}
+
+static void enqueue(search *s, candidate next) {
+    uint64_t key = 0;
+    for (size_t i = 0; i < next.choices.count; i++)
+        key += om_hash_mix(next.choices.items[i].place, (uint64_t)next.choices.items[i].option);
+    void **slot = om_map_slot_id(s->ctx, &s->queued, key);
+    if (!*slot)
+        OM_PUSH(s->ctx, s->queue, next);
+    *slot = s;
+}
+
+static void expand(search *s, candidate parent, const om_run *run) {
+    double distance = distance_of(run->verdict);
+    // What came closer is taken as settled, so that independent faults add up instead of
+    // multiplying.
+    int unlikeliness =
+        distance < parent.parent_distance - 1e-3 ? parent.unlikeliness / 2 : parent.unlikeliness;
+    for (size_t i = 0; i < run->alternatives.count && s->queue.count < MOST_QUEUED; i++) {
+        const om_alternative *other = run->alternatives.items[i];
+        if (!other->applied && !has_place(s->fixed, other->choice.place) &&
+            !has_place(parent.choices, other->choice.place))
+            enqueue(s, (candidate){with(s->ctx, parent.choices, other->choice),
+                                   unlikeliness + other->unlikeliness + (parent.choices.count > 0),
+                                   distance, false});
+    }
+    om_choices cast = parent.choices;
+    for (size_t i = 0; s->is_broken && run->verdict && i < run->verdict->outputs.count; i++) {
+        const om_comparison *output = &run->verdict->outputs.items[i];
+        if (output->got != output->expected && om_type_is_tensor(output->expected))
+            cast = with(s->ctx, cast,
+                        (om_choice){om_output_place(output->output), (int)output->expected});
+    }
+    enqueue(s, (candidate){cast, parent.unlikeliness + OUTPUT_CAST_UNLIKELINESS, distance, false});
+}
+
+static candidate *likeliest_untried(const search *s) {
+    candidate *best = NULL;
+    for (size_t i = 0; i < s->queue.count; i++) {
+        candidate *next = &s->queue.items[i];
+        if (!next->tried && (!best || next->unlikeliness < best->unlikeliness ||
+                             (next->unlikeliness == best->unlikeliness &&
+                              next->parent_distance < best->parent_distance)))
+            best = next;
+    }
+    return best;
+}
+
+static bool matches(const om_run *run) {
+    return run->verdict && run->verdict->matches == OM_HOLDS;
+}
+
+// The run lives in a context of its own; its verdict is NULL if faults are left.
+static om_run *attempt(search *s, om_choices choices) {
+    if (s->options.progress)
+        s->options.progress(s->options.progress_user,
+                            om_format(s->ctx, "trying repair %zu", s->tried + 1));
+    s->tried++;
+    for (size_t i = 0; i < s->fixed.count; i++)
+        choices = with(s->ctx, choices, s->fixed.items[i]);
+    om_run *run = om_run_passes(om_ctx_child(s->ctx), s->file, &s->options, choices, true);
+    if (om_run_unfixed(run) == 0)
+        run->verdict = om_verify(s->verifier, run->model);
+    return run;
+}
+
+static bool has_budget(const search *s, size_t most) {
+    return s->tried < most && om_os_clock() < s->deadline;
+}
+
+static bool fails_only_when_run(const om_run *run) {
+    for (size_t i = 0; i < run->faults.count; i++)
+        if (!run->faults.items[i]->fixed && run->faults.items[i]->rejected_by != OM_BY_RUN)
+            return false;
+    return true;
+}
+
+// The first candidate that matches, as `winner` and its run; or NULL.
+static om_run *find_match(search *s, candidate *winner) {
+    enqueue(s, (candidate){0});
+    for (candidate *next = likeliest_untried(s); next && has_budget(s, MOST_CANDIDATES);
+         next = likeliest_untried(s)) {
+        next->tried = true;
+        *winner = *next;
+        double start = om_os_clock();
+        om_run *run = attempt(s, winner->choices);
+        if (s->tried == 1 && 20 * (om_os_clock() - start) > LEAST_SECONDS)
+            s->deadline = start + 20 * (om_os_clock() - start);
+        if (matches(run))
+            return run;
+        // No choice of types repairs a cycle or an unknown operator.
+        if (run->verdict || winner->choices.count || fails_only_when_run(run))
+            expand(s, *winner, run);
+        om_ctx_free(run->ctx);
+    }
+    return NULL;
+}
+
+// Why the data does not rule out `choices`, or NULL if it does or they mean the same.
+static const char *doubt_from(search *s, om_run *winner, om_choices choices) {
+    if (!has_budget(s, MOST_CANDIDATES + MOST_RIVALS))
+        return "the search ended before it had tried every alternative";
+    om_run *rival = attempt(s, choices);
+    const char *input =
+        matches(rival) ? om_verify_separate(s->verifier, winner->model, rival->model) : NULL;
+    const char *doubt =
+        input ? om_format(s->ctx,
+                          "another repair matches the data too; data with %s would tell them apart",
+                          input)
+              : NULL;
+    om_ctx_free(rival->ctx);
+    return doubt;
+}
+
+// Fills `doubts`, by place, and returns the winner's choices with every question that is now
+// closed.
+static om_choices weigh_rivals(search *s, om_run *run, candidate winner, om_map *doubts) {
+    om_choices settled = winner.choices;
+    for (size_t i = 0; i < run->alternatives.count; i++) {
+        const om_alternative *other = run->alternatives.items[i];
+        uint64_t place = other->choice.place;
+        if (!other->listed || other->applied || has_place(s->fixed, place) ||
+            om_map_get_id(doubts, place))
+            continue;
+        const char *doubt = doubt_from(s, run, with(s->ctx, winner.choices, other->choice));
+        *om_map_slot_id(s->ctx, doubts, place) = (void *)doubt;
+    }
+    for (size_t i = 0; i < run->alternatives.count; i++) {
+        const om_alternative *own = run->alternatives.items[i];
+        if (own->listed && own->applied && !om_map_get_id(doubts, own->choice.place))
+            OM_PUSH(s->ctx, settled, own->choice);
+    }
+    // Had the queue been in another order, any candidate as likely could have won.
+    const char *doubt = NULL;
+    for (size_t i = 0, asked = 0; winner.choices.count && i < s->queue.count && !doubt; i++)
+        if (!s->queue.items[i].tried && s->queue.items[i].unlikeliness <= winner.unlikeliness &&
+            asked++ < MOST_RIVALS / 2)
+            doubt = doubt_from(s, run, s->queue.items[i].choices);
+    for (size_t i = 0; doubt && i < winner.choices.count; i++)
+        *om_map_slot_id(s->ctx, doubts, winner.choices.items[i].place) = (void *)doubt;
+    return settled;
+}
+
+static void grade_by_data(om_run *run, const om_map *doubts) {
+    for (size_t i = 0; i < run->faults.count; i++) {
+        om_fault *fault = run->faults.items[i];
+        if (fault->fixed && (fault->grade == OM_INFERRED || fault->grade == OM_GUESS))
+            fault->grade = OM_VERIFIED;
+    }
+    for (size_t i = 0; i < run->alternatives.count; i++) {
+        om_fault *fault = run->alternatives.items[i]->fault;
+        const char *doubt = om_map_get_id(doubts, run->alternatives.items[i]->choice.place);
+        if (doubt && fault && fault->grade != OM_GUESS) {
+            fault->grade = OM_GUESS;
+            om_fault_note(run, fault, "%s", doubt);
+        }
+    }
+    for (size_t i = 0; i < run->faults.count; i++)
+        if (run->faults.items[i]->grade != OM_GUESS)
+            run->faults.items[i]->alternatives.count = 0;
+}
+
+static om_run *search_with_data(search *s, const om_options *options, om_run *first) {
+    candidate winner;
+    om_run *match = find_match(s, &winner);
+    if (!match) {
+        if (s->tried > 1)
+            OM_PUSH(s->ctx, first->notes,
+                    om_format(s->ctx,
+                              "none of %zu repairs matches the data%s; the exporter may have lost "
+                              "something for good",
+                              s->tried,
+                              likeliest_untried(s) ? ", and the search ended there" : ""));
+        return first;
+    }
+    om_map doubts = {0};
+    om_choices settled = weigh_rivals(s, match, winner, &doubts);
+    om_run *run = om_mend_further(s->ctx, s->file, options, settled);
+    // Unless --strict held something back, this is the model that matched.
+    run->verdict = om_run_unfixed(run) ? NULL : match->verdict;
+    if (run->verdict)
+        grade_by_data(run, &doubts);
+    return run;
+}
+
+om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *options) {
+    om_run *run = om_mend(ctx, file, options);
+    search s = {.ctx = ctx, .file = file, .options = *options, .fixed = run->choices};
+    s.options.strict = false;
+    s.is_broken = run->faults.count > 0;
+    s.verifier = om_verifier_open(ctx, options, run->model);
+    s.deadline = om_os_clock() + LEAST_SECONDS;
+    if (options->data.count)
+        run = search_with_data(&s, options, run);
+    if (!run->verdict)
+        run->verdict = om_verify(s.verifier, run->model);
+    om_verifier_close(s.verifier);
+    if (options->progress)
+        options->progress(options->progress_user, NULL);
+    return run;
+}

@@ -21,7 +21,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[1] / name) for name in ("", "../python")]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
 from mutations import MUTATIONS
 
 from helpers import ROOT, checker_error, ort_error

@@ -15,8 +15,8 @@ bool om_uses_outputs_from(om_versions *v, const om_node *node, size_t first) {
 }
 
 // Returns whether to make the repair.
-static bool report_as(om_versions *v, const om_node *node, unsigned by, const char *problem,
-                      const char *repair, om_grade grade) {
+static bool report(om_versions *v, const om_node *node, unsigned by, const char *problem,
+                   const char *repair, om_grade grade) {
     om_finding finding = {.code = OM_CODE_OPERAND_COUNT,
                           .node = node,
                           .rejected_by = by,
@@ -27,11 +27,6 @@ static bool report_as(om_versions *v, const om_node *node, unsigned by, const ch
     return om_finding_add(v->findings, finding)->fixed;
 }
 
-static bool report(om_versions *v, const om_node *node, const om_schema *schema,
-                   const char *problem, const char *repair, om_grade grade) {
-    return report_as(v, node, om_form_rejecters(schema), problem, repair, grade);
-}
-
 static bool trim_inputs(om_versions *v, om_node *node, const om_schema *schema) {
     uint32_t most = (uint32_t)schema->max_inputs;
     bool are_empty = true;
@@ -40,8 +35,8 @@ static bool trim_inputs(om_versions *v, om_node *node, const om_schema *schema) 
     const char *problem =
         om_format(v->ctx, "has %u input%s, and %s takes at most %u", node->input_count,
                   om_plural(node->input_count), schema->name, most);
-    if (!report(v, node, schema, problem, are_empty ? "remove the empty ones at the end" : NULL,
-                OM_EXACT))
+    if (!report(v, node, om_form_rejecters(schema), problem,
+                are_empty ? "remove the empty ones at the end" : NULL, OM_EXACT))
         return false;
     node->input_count = most;
     om_touch_node(node);
@@ -53,8 +48,8 @@ static bool close_gaps(om_versions *v, om_node *node, const om_schema *schema) {
     for (uint32_t i = first; i < node->input_count; i++)
         kept += node->inputs[i] != NULL;
     bool has_enough = (int64_t)kept >= schema->min_inputs && kept > first;
-    if (!report_as(v, node, OM_BY_RUN, "has an empty name in its list of inputs",
-                   has_enough ? "remove the empty names" : NULL, OM_GUESS))
+    if (!report(v, node, OM_BY_RUN, "has an empty name in its list of inputs",
+                has_enough ? "remove the empty names" : NULL, OM_GUESS))
         return false;
     kept = first;
     for (uint32_t i = first; i < node->input_count; i++)
@@ -79,11 +74,12 @@ static bool mend_inputs(om_versions *v, om_node *node, const om_schema *schema) 
         if (formal->arity == OM_VARIADIC && i < node->input_count)
             return close_gaps(v, node, schema);
         const char *problem = om_format(v->ctx, "lacks its input %u, %s", i + 1, formal->name);
-        return report(v, node, schema, problem, NULL, OM_EXACT);
+        return report(v, node, om_form_rejecters(schema), problem, NULL, OM_EXACT);
     }
     if (node->input_count >= least)
         return true;
-    if (!report(v, node, schema, om_format(v->ctx, "lists fewer than %u inputs", least),
+    if (!report(v, node, om_form_rejecters(schema),
+                om_format(v->ctx, "lists fewer than %u inputs", least),
                 "list the optional ones as empty names", OM_EXACT))
         return false;
     om_node_set_input(node, least - 1, NULL);
@@ -95,7 +91,7 @@ static bool trim_outputs(om_versions *v, om_node *node, const om_schema *schema,
                                     node->output_count, schema->name, most);
     // The further outputs of a BatchNormalization may have been meant to ask for training.
     om_grade grade = schema->op == OM_OP_BatchNormalization ? OM_INFERRED : OM_EXACT;
-    if (!report(v, node, schema, problem,
+    if (!report(v, node, om_form_rejecters(schema), problem,
                 om_uses_outputs_from(v, node, most) ? NULL : "remove the unused ones at the end",
                 grade))
         return false;
@@ -119,8 +115,8 @@ static bool mend_outputs(om_versions *v, om_node *node, const om_schema *schema)
     unsigned by = om_form_rejecters(schema);
     if (node->output_count >= least && om_schema_output(schema, 0)->arity >= OM_VARIADIC)
         by = schema->op == OM_OP_If ? OM_BY_ORT : OM_BY_RUN;
-    if (!report_as(v, node, by, "leaves out an output that must have a name",
-                   "give it a name that nothing uses", OM_EXACT))
+    if (!report(v, node, by, "leaves out an output that must have a name",
+                "give it a name that nothing uses", OM_EXACT))
         return false;
     om_fill_outputs(node, node->output_count > least ? node->output_count : least);
     return true;

@@ -1,6 +1,4 @@
-#include "repair/versions/form.h"
-
-#include "run/run.h"
+#include "ops/form.h"
 
 bool om_inputs_fit(const om_node *node, const om_schema *schema) {
     int64_t count = node->input_count;
@@ -158,8 +156,4 @@ const om_schema *om_form_nearest(const om_node *node, int64_t opset) {
         }
     }
     return nearest;
-}
-
-unsigned om_form_rejecters(const om_schema *schema) {
-    return schema && schema->runtime_only ? OM_BY_ORT : OM_BY_BOTH;
 }

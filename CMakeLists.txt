@@ -2,10 +2,14 @@ cmake_minimum_required(VERSION 3.18)
 project(onnxmend VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "Finds out why an ONNX model does not load, and repairs it")
 
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+# A parent project chooses its own build type.
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
+if(is_top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release or RelWithDebInfo" FORCE)
 endif()
-string(COMPARE EQUAL "${CMAKE_BUILD_TYPE}" Debug is_debug)
+if(is_top_level AND CMAKE_BUILD_TYPE STREQUAL Debug)
+  set(is_debug ON)
+endif()
 # Off for users, since a newer compiler's new warning must not break an install.
 option(ONNXMEND_WERROR "Treat warnings as errors" ${is_debug})
 set(ONNXMEND_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")

@@ -109,7 +109,7 @@ static bool fits_command(const request *request, uint32_t seen) {
     else if (request->command == INFER && !request->output)
         complain("infer needs -o OUT");
     else if (request->output && strcmp(request->output, "-") == 0)
-        complain("-o needs a file, since standard output carries the report");
+        complain("-o needs a file, since standard output carries the report; -o /dev/stdout moves the report to standard error");
     else
         return true;
     hint("usage: onnxmend %s %s", command->name, command->operands);
@@ -121,6 +121,7 @@ bool request_parse(request *request, int count, char **words) {
         .command = NO_COMMAND,
         .operands = calloc((size_t)count + 1, sizeof(char *)),
         .options = onnxmend_options_new(),
+        .report_stream = stdout,
     };
     if (!request->operands || !request->options)
         return complain("out of memory");

@@ -3,6 +3,7 @@
 #define CLI_ARGUMENTS_H
 
 #include <onnxmend.h>
+#include <stdio.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -21,6 +22,7 @@ typedef struct request {
     onnxmend_format format;
     enum { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER } color;
     const char *output, *fault;
+    FILE *report_stream; // standard output, unless the model goes there
     bool dry_run, help, version;
 } request;
 

@@ -97,7 +97,8 @@ int main(int count, char **words) {
     // Past the file size limit, a write should fail and be cleaned up, not kill the process.
     signal(SIGXFSZ, SIG_IGN);
     request request;
-    int code = request_parse(&request, count, words) ? serve(&request) : EXIT_UNUSABLE;
+    bool is_usable = request_parse(&request, count, words) && keep_report_apart(&request);
+    int code = is_usable ? serve(&request) : EXIT_UNUSABLE;
     request_free(&request);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         complain("cannot write the report: %s", strerror(errno));

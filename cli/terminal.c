@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -66,7 +67,7 @@ static bool print_text(const request *request, onnxmend_report *report, FILE *st
 
 int print_reports(const request *request, onnxmend_report *const *reports, size_t count) {
     bool as_text = request->format == ONNXMEND_FORMAT_TEXT;
-    bool printed = as_text || print(reports, count, request->format, stdout);
+    bool printed = as_text || print(reports, count, request->format, request->report_stream);
     int worst = EXIT_SOUND;
     for (size_t i = 0; i < count; i++) {
         int code = onnxmend_report_exit_code(reports[i]);
@@ -75,10 +76,28 @@ int print_reports(const request *request, onnxmend_report *const *reports, size_
             fflush(stdout); // keeps the order where both streams go to one place
             print_text(request, reports[i], stderr);
         } else if (as_text) {
-            printed &= print_text(request, reports[i], stdout);
+            printed &= print_text(request, reports[i], request->report_stream);
         }
     }
     return printed ? worst : EXIT_UNUSABLE;
+}
+
+static bool leads_to(const char *path, FILE *stream) {
+    struct stat named, open;
+    // Nothing is mixed up in /dev/null.
+    return stat(path, &named) == 0 && fstat(fileno(stream), &open) == 0 && named.st_dev == open.st_dev &&
+           named.st_ino == open.st_ino && (!S_ISCHR(open.st_mode) || isatty(fileno(stream)));
+}
+
+bool keep_report_apart(request *request) {
+    if (!request->output || request->dry_run || !leads_to(request->output, stdout))
+        return true;
+    if (isatty(STDOUT_FILENO))
+        return complain("-o %s is the terminal, and a model is binary: name a file, or use a pipe", request->output);
+    if (leads_to(request->output, stderr))
+        return complain("-o %s takes both standard output and standard error, so the report would end up in the model", request->output);
+    request->report_stream = stderr;
+    return true;
 }
 
 static double now(void) {

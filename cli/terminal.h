@@ -17,6 +17,8 @@ void hint(const char *format, ...) PRINTF_LIKE;
 bool suggest(const char *prefix, const char *misspelt, const char *const *words, size_t count);
 
 bool wants_color(const request *request, FILE *stream);
+// Moves the report to standard error if the model is to go to standard output.
+bool keep_report_apart(request *request);
 // Prints one document, and any failures on standard error. Returns the worst exit code.
 int print_reports(const request *request, onnxmend_report *const *reports, size_t count);
 

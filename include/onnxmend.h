@@ -33,6 +33,7 @@ typedef enum onnxmend_status {
     ONNXMEND_ERROR_LIMIT = 4,   // the model is past a documented limit
     ONNXMEND_ERROR_MEMORY = 5,  // an allocation failed
     ONNXMEND_ERROR_RUNTIME = 6, // ONNX Runtime is missing or unusable
+    ONNXMEND_ERROR_INTERRUPTED = 7, // by onnxmend_options_interrupt
 } onnxmend_status;
 
 // ---- Models ----
@@ -79,7 +80,8 @@ ONNXMEND_API const char *onnxmend_options_error(const onnxmend_options *options)
 // ONNX Runtime if one is found, else the newest known.
 ONNXMEND_API onnxmend_status onnxmend_options_set_target(onnxmend_options *options,
                                                          const char *target);
-// The path of ONNX Runtime's shared library, in place of the search for it.
+// ONNX Runtime's shared library, its folder, or the site-packages folder that holds its wheel, in
+// place of the search for it.
 ONNXMEND_API onnxmend_status onnxmend_options_set_ort_library(onnxmend_options *options,
                                                               const char *path);
 ONNXMEND_API onnxmend_status onnxmend_options_set_switch(onnxmend_options *options,
@@ -88,6 +90,9 @@ ONNXMEND_API onnxmend_status onnxmend_options_set_number(onnxmend_options *optio
                                                          onnxmend_number which, double number);
 ONNXMEND_API void onnxmend_options_set_progress(onnxmend_options *options,
                                                 onnxmend_progress progress, void *user);
+// Stops each job that has these options, now or later, and the writing of its result. Any thread or
+// a signal handler may call it. ONNX Runtime is cut short only under ONNXMEND_ISOLATE.
+ONNXMEND_API void onnxmend_options_interrupt(onnxmend_options *options);
 // Pins a symbolic input dimension.
 ONNXMEND_API onnxmend_status onnxmend_options_pin_dim(onnxmend_options *options, const char *name,
                                                       int64_t size);
@@ -156,7 +161,8 @@ ONNXMEND_API const char *onnxmend_report_target(const onnxmend_report *report);
 // The weakest grade among the edits: "exact", "verified", "inferred", "lossy" or "guess".
 ONNXMEND_API const char *onnxmend_report_grade(const onnxmend_report *report);
 
-// Writes the result atomically. Reports rendered afterwards name the path.
+// Writes the result atomically; "-" is standard output. It refuses to replace a file that the job
+// read, other than the model. Reports rendered afterwards name the path.
 ONNXMEND_API onnxmend_status onnxmend_report_write(onnxmend_report *report, const char *path);
 // The result as a serialized model.
 ONNXMEND_API onnxmend_status onnxmend_report_bytes(onnxmend_report *report, const void **bytes,
@@ -224,6 +230,23 @@ ONNXMEND_API const char *onnxmend_fault_text(const onnxmend_fault *fault, onnxme
 ONNXMEND_API size_t onnxmend_fault_line(const onnxmend_fault *fault);
 // Whether onnxmend_fix repairs it under the job's options.
 ONNXMEND_API bool onnxmend_fault_is_fixed(const onnxmend_fault *fault);
+
+// One of the meanings that the file allows for a fault.
+typedef struct onnxmend_alternative onnxmend_alternative;
+
+ONNXMEND_API size_t onnxmend_fault_alternative_count(const onnxmend_fault *fault);
+// NULL past the end.
+ONNXMEND_API const onnxmend_alternative *onnxmend_fault_alternative(const onnxmend_fault *fault,
+                                                                    size_t index);
+// What onnxmend_options_choose takes.
+ONNXMEND_API size_t onnxmend_alternative_number(const onnxmend_alternative *alternative);
+// Counts from 1. A fault may leave several questions open, and each has its own alternatives.
+ONNXMEND_API size_t onnxmend_alternative_question(const onnxmend_alternative *alternative);
+// What onnxmend_fix would do.
+ONNXMEND_API const char *onnxmend_alternative_repair(const onnxmend_alternative *alternative);
+// The program that it corresponds to, or NULL.
+ONNXMEND_API const char *onnxmend_alternative_source(const onnxmend_alternative *alternative);
+ONNXMEND_API bool onnxmend_alternative_is_applied(const onnxmend_alternative *alternative);
 
 // ---- Codes ----
 

@@ -58,14 +58,50 @@ static void a_repair_reaches_memory_and_a_file(const char *input, const char *ou
     model = onnxmend_model_from_bytes(bytes, size, NULL);
     onnxmend_report *checked = onnxmend_check(model, NULL);
     assert(onnxmend_report_exit_code(checked) == 0);
+    assert(onnxmend_report_write(checked, output) == ONNXMEND_ERROR_USAGE);
+    assert(onnxmend_report_status(checked) == ONNXMEND_ERROR_USAGE);
+    assert(strstr(onnxmend_report_error(checked), "no model"));
     assert(onnxmend_report_bytes(checked, &bytes, &size) == ONNXMEND_ERROR_USAGE);
     onnxmend_report_free(checked);
     onnxmend_model_free(model);
     onnxmend_report_free(fixed);
 }
 
+static void an_alternative_can_be_read_and_chosen(const char *guessed) {
+    onnxmend_model *model = onnxmend_model_from_path(guessed);
+    onnxmend_options *options = onnxmend_options_new();
+    for (int is_chosen = 0; is_chosen <= 1; is_chosen++) {
+        onnxmend_report *report = onnxmend_fix(model, options);
+        const onnxmend_fault *fault = onnxmend_report_fault(report, 0);
+        const onnxmend_alternative *second = onnxmend_fault_alternative(fault, 1);
+        assert(!onnxmend_fault_alternative(fault, onnxmend_fault_alternative_count(fault)));
+        assert(onnxmend_alternative_repair(second) && onnxmend_alternative_question(second) == 1);
+        assert(onnxmend_alternative_is_applied(second) == is_chosen);
+        assert(!onnxmend_options_choose(options, onnxmend_alternative_number(second)));
+        onnxmend_report_free(report);
+    }
+    onnxmend_options_free(options);
+    onnxmend_model_free(model);
+}
+
+static void an_interrupt_stops_jobs_and_their_writing(const char *input) {
+    onnxmend_model *model = onnxmend_model_from_path(input);
+    onnxmend_options *options = onnxmend_options_new();
+    onnxmend_report *before = onnxmend_fix(model, options);
+    onnxmend_options_interrupt(options);
+    onnxmend_report *after = onnxmend_fix(model, options);
+    onnxmend_options_free(options);
+    assert(onnxmend_report_status(after) == ONNXMEND_ERROR_INTERRUPTED);
+    assert(onnxmend_report_write(before, "/dev/null") == ONNXMEND_ERROR_INTERRUPTED);
+    onnxmend_report_free(before);
+    onnxmend_report_free(after);
+    onnxmend_model_free(model);
+}
+
 int main(int argc, char **argv) {
-    assert(argc == 3);
+    assert(argc == 4);
+    an_alternative_can_be_read_and_chosen(argv[3]);
+    an_interrupt_stops_jobs_and_their_writing(argv[1]);
     null_is_out_of_memory();
     setters_explain_a_refusal();
     wrong_bytes_give_a_report();

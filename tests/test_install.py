@@ -58,10 +58,20 @@ def test_the_example_builds_with_cmake(prefix, tmp_path):
     assert_sound(tmp_path / "out.onnx")
 
 
+def test_a_parent_project_keeps_its_build_type(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.18)\nproject(parent C)\n"
+        f'add_subdirectory("{ROOT}" mend)\n'
+    )
+    call("cmake", "-S", tmp_path, "-B", tmp_path / "build")
+    assert "CMAKE_BUILD_TYPE:STRING=\n" in (tmp_path / "build" / "CMakeCache.txt").read_text()
+
+
 @needs("pkg-config")
-def test_the_library_keeps_its_promises(prefix, tmp_path):
+def test_the_library_keeps_its_promises(prefix, corpus, tmp_path):
     program = compile_with_pkg_config(ROOT / "tests" / "api.c", prefix, tmp_path / "api")
-    assert call(program, SWIN, tmp_path / "out.onnx") == ""
+    guessed = corpus / "net-token-pruning-twin-a" / "model.onnx"
+    assert call(program, SWIN, tmp_path / "out.onnx", guessed) == ""
     assert_sound(tmp_path / "out.onnx")
 
 

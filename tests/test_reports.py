@@ -8,6 +8,7 @@ import subprocess
 import sys
 from urllib.parse import unquote
 
+import numpy as np
 import onnx
 import pytest
 
@@ -18,7 +19,7 @@ SWIN_SOURCE = "/home/user/project/models/cases.py"
 MIXED = "g (float[n] x, int64[n] i) => (float[n] y) { y = Add(x, i) }"
 HOSTILE = (
     "\x1b[2J\x07\x9b\r\n::error::a%0A,\u202e\u2028\"\\</title></pre><script>document.title='pwned'"
-    "</script><img src=x>[a](b){0}%n\u00e9\u6a21@@@"
+    "</script><img src=x>[a](b){0}%n###[warning]x\u00e9\u6a21@@@"
 )
 
 
@@ -118,9 +119,11 @@ def test_sarif_points_at_the_source_line_or_else_the_model(save, tmp_path):
     (log,) = result.json["runs"]
     places = [entry["locations"][0]["physicalLocation"] for entry in log["results"]]
     assert [(p["artifactLocation"]["uri"], p["region"]["startLine"]) for p in places] == [
-        (f"file://{SWIN_SOURCE}", 13),
+        (SWIN.as_uri(), 1),
         ("a%20model.onnx", 1),
     ]
+    assert f"exported from: {SWIN_SOURCE}:13" in log["results"][0]["message"]["text"]
+    assert all(rule["fullDescription"]["text"] for rule in log["tool"]["driver"]["rules"])
     rules = {rule["id"] for rule in log["tool"]["driver"]["rules"]}
     assert rules == {entry["ruleId"] for entry in log["results"]} == {"lost-int", "mixed-types"}
     (invocation,) = log["invocations"]
@@ -137,6 +140,41 @@ def test_github_annotates_the_line_from_the_current_folder(tmp_path, save):
     assert "%0Afix (inferred): " in line
 
 
+CULPRIT = "        images = int(tiles.size(0) / (self.rows * self.cols / s / s))\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "place"),
+    [
+        ("models/cases.py", "\n" * 12 + CULPRIT, "models/cases.py,line=13"),
+        ("models/cases.py", "\n" * 20 + CULPRIT, "models/cases.py,line=21"),
+        ("src/models/cases.py", "\n" * 12 + CULPRIT, "src/models/cases.py,line=13"),
+        ("export/cases.py", "\n" * 12 + CULPRIT, "export/cases.py,line=13"),
+        ("cases.py", "another = 'program'\n" * 20, "export/swin.onnx"),
+    ],
+)
+def test_annotations_land_on_a_file_of_the_repository(tmp_path, source, text, place):
+    for folder in (".git", "export", (tmp_path / source).parent):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    (tmp_path / source).write_text(text)
+    shutil.copy(SWIN, tmp_path / "export")
+    github, sarif = (
+        run("check", "swin.onnx", "--format", form, cwd=tmp_path / "export")
+        for form in ("github", "sarif")
+    )
+    assert github.stdout.startswith(f"::error file={place},title=")
+    where = sarif.json["runs"][0]["results"][0]["locations"][0]["physicalLocation"]
+    assert where["artifactLocation"]["uri"] == place.split(",")[0]
+
+
+def test_a_mismatch_is_a_sarif_result(save, tmp_path):
+    np.savez(tmp_path / "data.npz", x=np.float32([1]), y=np.float32([1]))
+    model = save("g (float[n] x) => (float[n] y) { y = Neg(x) }")
+    (log,) = run("verify", model, "--data", tmp_path / "data.npz", "--format", "sarif").json["runs"]
+    assert ("does-not-match", "error") in [(r["ruleId"], r["level"]) for r in log["results"]]
+    assert "does-not-match" in [rule["id"] for rule in log["tool"]["driver"]["rules"]]
+
+
 @pytest.mark.parametrize("form", ["text", "json", "sarif", "github", "html"])
 @pytest.mark.parametrize("command", [["check"], ["fix"], ["why", "out"], ["why", "\x1b[2J"]])
 def test_names_stay_text(hostile, form, command):
@@ -145,6 +183,7 @@ def test_names_stay_text(hostile, form, command):
     result = run(command[0], hostile, *command[1:], "--format", form)
     for stream in (result.stdout, result.stderr):
         assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e\u2028]", stream)
+        assert "##[" not in stream
     lines = result.stdout.splitlines()
     if form == "github":
         assert all(re.match(r"::(error|notice) file=[^,:]*,(line=13,)?title=", x) for x in lines)

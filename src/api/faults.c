@@ -43,3 +43,31 @@ size_t onnxmend_fault_line(const onnxmend_fault *fault) {
 bool onnxmend_fault_is_fixed(const onnxmend_fault *fault) {
     return fault && fault->fixed;
 }
+
+size_t onnxmend_fault_alternative_count(const onnxmend_fault *fault) {
+    return fault ? fault->meanings.count : 0;
+}
+
+const onnxmend_alternative *onnxmend_fault_alternative(const onnxmend_fault *fault, size_t index) {
+    return index < onnxmend_fault_alternative_count(fault) ? &fault->meanings.items[index] : NULL;
+}
+
+size_t onnxmend_alternative_number(const onnxmend_alternative *alternative) {
+    return alternative ? alternative->number : 0;
+}
+
+size_t onnxmend_alternative_question(const onnxmend_alternative *alternative) {
+    return alternative ? alternative->question : 0;
+}
+
+const char *onnxmend_alternative_repair(const onnxmend_alternative *alternative) {
+    return alternative ? alternative->repair : NULL;
+}
+
+const char *onnxmend_alternative_source(const onnxmend_alternative *alternative) {
+    return alternative ? alternative->source : NULL;
+}
+
+bool onnxmend_alternative_is_applied(const onnxmend_alternative *alternative) {
+    return alternative && alternative->applied;
+}

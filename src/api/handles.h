@@ -12,8 +12,12 @@ struct onnxmend_model {
     char name[]; // the path, unless it is in memory
 };
 
+// Options share it with their jobs' reports, which may outlive them.
+typedef struct om_interrupt om_interrupt;
+
 struct onnxmend_options {
     om_ctx *ctx;
+    om_interrupt *interrupt;
     om_options values;  // all but the target, which each job resolves
     const char *target; // NULL for the default
     // The default's name, once a job has searched for the runtime: that takes longer than checking
@@ -25,11 +29,19 @@ struct onnxmend_report {
     om_report content;
     om_ctx *work;     // holds the model; freed as soon as there can be no use for it
     om_model *result; // what fix, infer or repro made
+    const om_file *input; // the model that it was made from
 };
 
 extern const om_options om_default_options;
 // `options` may be NULL.
 om_target om_options_target(om_ctx *ctx, const onnxmend_options *options);
+
+// NULL when memory is out.
+om_interrupt *om_interrupt_new(void);
+// Accepts NULL.
+void om_interrupt_release(void *interrupt);
+// Makes the job in `ctx` stop once the options are interrupted.
+void om_interrupt_watch(om_ctx *ctx, om_interrupt *interrupt);
 
 // NULL when memory is out.
 onnxmend_report *om_report_new(om_job job, const char *name);

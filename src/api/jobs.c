@@ -1,5 +1,6 @@
 // Each job: open the model, run the passes that it needs, and fill in a report.
 #include "api/handles.h"
+#include "base/inputs.h"
 #include "check/shapes.h"
 #include "io/model.h"
 #include "repair/passes.h"
@@ -64,12 +65,18 @@ static void work(om_ctx *ctx, void *argument) {
     };
     job *job = argument;
     om_report *content = &job->report->content;
+    if (job->asked)
+        om_interrupt_watch(ctx, job->asked->interrupt);
     job->options.target = om_options_target(ctx, job->asked);
     content->target = om_report_keep(content, om_str_of(job->options.target.name));
     // The path is the report's copy, since the result may be written after the model is freed.
     job->file = job->model->in_memory ? om_file_of_bytes(ctx, job->model->bytes)
                                       : om_file_open(ctx, content->model);
+    job->report->input = job->file;
+    om_input_add(ctx, job->file->content.info, "the model, which is still being read");
     STEPS[content->job](ctx, job);
+    // A step may have taken the interrupt for a failed trial, and gone on.
+    om_heed_interrupt(ctx);
 }
 
 static onnxmend_report *run(om_job kind, const onnxmend_model *model,

@@ -42,18 +42,20 @@ om_target om_options_target(om_ctx *ctx, const onnxmend_options *options) {
 
 onnxmend_options *onnxmend_options_new(void) {
     onnxmend_options *options = malloc(sizeof *options);
-    om_ctx *ctx = options ? om_ctx_new() : NULL;
-    if (!ctx) {
-        free(options);
+    if (!options)
         return NULL;
-    }
-    *options = (onnxmend_options){.ctx = ctx, .values = om_default_options};
-    return options;
+    *options = (onnxmend_options){om_ctx_new(), om_interrupt_new(), .values = om_default_options};
+    if (options->ctx && options->interrupt)
+        return options;
+    onnxmend_options_free(options);
+    return NULL;
 }
 
 void onnxmend_options_free(onnxmend_options *options) {
-    if (options)
-        om_ctx_free(options->ctx);
+    if (!options)
+        return;
+    om_interrupt_release(options->interrupt);
+    om_ctx_free(options->ctx);
     free(options);
 }
 

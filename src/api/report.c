@@ -1,11 +1,11 @@
 // A report's life, and the questions that callers ask of it.
 #include "api/handles.h"
-#include "io/model.h"
+#include "io/destination.h"
 #include "report/render.h"
 
 #include <stdlib.h>
 
-_Static_assert((int)ONNXMEND_ERROR_RUNTIME == (int)OM_ERROR_RUNTIME, "statuses mirror om_error");
+_Static_assert((int)ONNXMEND_ERROR_INTERRUPTED == (int)OM_ERROR_INTERRUPTED, "statuses mirror om_error");
 _Static_assert((int)ONNXMEND_FAILS == (int)OM_FAILS, "om_outcome is mirrored");
 
 static const om_report OUT_OF_MEMORY = {
@@ -80,7 +80,7 @@ onnxmend_status om_report_try(onnxmend_report *report, void (*step)(om_ctx *, vo
 onnxmend_report *onnxmend_report_from_error(const char *name, onnxmend_status status,
                                             const char *message) {
     onnxmend_report *report = om_report_new(OM_JOB_CHECK, name ? name : "");
-    bool is_error = status != ONNXMEND_OK && status <= ONNXMEND_ERROR_RUNTIME;
+    bool is_error = status != ONNXMEND_OK && status <= ONNXMEND_ERROR_INTERRUPTED;
     if (report)
         record_failure(report, is_error ? (om_error)status : OM_ERROR_USAGE,
                        message ? message : "");
@@ -122,7 +122,6 @@ typedef struct delivery {
 } delivery;
 
 static void deliver_result(om_ctx *ctx, void *argument) {
-    (void)ctx;
     delivery *delivery = argument;
     onnxmend_report *report = delivery->report;
     if (!delivery->path) {
@@ -130,16 +129,24 @@ static void deliver_result(om_ctx *ctx, void *argument) {
         return;
     }
     const char *path = om_cstr(report->content.ctx, om_str_of(delivery->path));
-    om_model_write(report->result, path);
-    report->content.output = path;
+    om_destination_require(ctx, report->input, path);
+    om_paths written = om_model_write(report->result, path);
+    om_report *content = &report->content;
+    content->output = path;
+    content->data_files.count = 0;
+    for (size_t i = 0; i < written.count; i++)
+        OM_PUSH(content->ctx, content->data_files, om_report_keep(content, om_str_of(written.items[i])));
 }
 
 static onnxmend_status deliver(delivery *delivery) {
     onnxmend_report *report = delivery->report;
     if (!report)
         return ONNXMEND_ERROR_MEMORY;
+    if (!report->result && !report->content.error)
+        record_failure(report, OM_ERROR_USAGE,
+                       "this report holds no model: only fix, infer and repro make one");
     if (!report->result)
-        return report->content.error ? onnxmend_report_status(report) : ONNXMEND_ERROR_USAGE;
+        return onnxmend_report_status(report);
     // With a result at hand, any failure so far was an earlier delivery's.
     report->content.error = OM_OK;
     report->content.error_message = NULL;

@@ -42,6 +42,9 @@ struct om_ctx {
     jmp_buf *on_failure;
     om_error error;
     char *message;
+    // These three only in a root.
+    void *inputs, *flag;
+    bool (*is_raised)(void *flag);
 };
 
 static bool in_large_pages(size_t size) {
@@ -89,7 +92,30 @@ static void release_child(void *child) {
     om_ctx_free(child);
 }
 
+om_ctx *om_ctx_root(om_ctx *ctx) {
+    while (ctx->parent)
+        ctx = ctx->parent;
+    return ctx;
+}
+
+void **om_ctx_inputs(om_ctx *ctx) {
+    return &om_ctx_root(ctx)->inputs;
+}
+
+void om_ctx_watch(om_ctx *ctx, bool (*is_raised)(void *flag), void *flag) {
+    om_ctx *root = om_ctx_root(ctx);
+    root->is_raised = is_raised;
+    root->flag = flag;
+}
+
+void om_heed_interrupt(om_ctx *ctx) {
+    const om_ctx *root = om_ctx_root(ctx);
+    if (root->is_raised && root->is_raised(root->flag))
+        om_fail(ctx, OM_ERROR_INTERRUPTED, "interrupted");
+}
+
 om_ctx *om_ctx_child(om_ctx *parent) {
+    om_heed_interrupt(parent);
     om_defer(parent, release_child, NULL);
     om_ctx *child = om_ctx_new();
     if (!child)
@@ -172,6 +198,8 @@ const char *om_ctx_message(const om_ctx *ctx) {
 void *om_alloc(om_ctx *ctx, size_t count, size_t size) {
     size_t bytes;
     bool fits = !__builtin_mul_overflow(count, size, &bytes) && bytes < SIZE_MAX / 2;
+    if (bytes > ctx->room)
+        om_heed_interrupt(ctx);
     void *memory = fits ? try_alloc(ctx, bytes) : NULL;
     if (!memory)
         om_fail(ctx, OM_ERROR_MEMORY, "out of memory");

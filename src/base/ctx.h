@@ -18,6 +18,7 @@ typedef enum om_error {
     OM_ERROR_LIMIT,   // past a documented limit
     OM_ERROR_MEMORY,  // an allocation failed
     OM_ERROR_RUNTIME, // ONNX Runtime is missing or unusable
+    OM_ERROR_INTERRUPTED,
 } om_error;
 
 typedef struct om_ctx om_ctx;
@@ -30,6 +31,16 @@ void om_ctx_free(om_ctx *ctx);
 // om_try: without one, its failures become the parent's.
 om_ctx *om_ctx_child(om_ctx *parent);
 void om_defer(om_ctx *ctx, void (*release)(void *), void *resource);
+
+// The oldest ancestor, which lives as long as the job.
+om_ctx *om_ctx_root(om_ctx *ctx);
+// Where base/inputs.c keeps its list for the whole job.
+void **om_ctx_inputs(om_ctx *ctx);
+
+// Once `is_raised` says so, the job fails at its next om_heed_interrupt, and at every later one.
+void om_ctx_watch(om_ctx *ctx, bool (*is_raised)(void *flag), void *flag);
+// A growing arena calls this, so only a long loop that allocates nothing has to.
+void om_heed_interrupt(om_ctx *ctx);
 
 // Calls `job`, and returns how it ended. Calls may nest.
 om_error om_try(om_ctx *ctx, void (*job)(om_ctx *, void *), void *argument);

@@ -1,6 +1,7 @@
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #include "base/os.h"
 
+#include "base/inputs.h"
 #include "base/limits.h"
 
 #include <ctype.h>
@@ -15,23 +16,24 @@
 
 // Below this, a read is cheaper than a mapping, whose removal also stalls other threads.
 enum { SMALLEST_MAPPING = 64 << 10 };
-enum { COMPARED_AT_ONCE = 1 << 20 };
+
+static om_os_info info_of(const struct stat *status) {
+    return (om_os_info){.kind = S_ISREG(status->st_mode)   ? OM_OS_FILE
+                                : S_ISDIR(status->st_mode) ? OM_OS_FOLDER
+                                                           : OM_OS_STREAM,
+                        .size = (uint64_t)status->st_size,
+                        .device = (uint64_t)status->st_dev,
+                        .inode = (uint64_t)status->st_ino};
+}
 
 om_os_info om_os_stat(const char *path) {
     struct stat status;
     if (lstat(path, &status) != 0)
         return (om_os_info){.error = errno};
-    om_os_info info = {.is_link = S_ISLNK(status.st_mode)};
-    if (info.is_link && stat(path, &status) != 0) {
-        info.error = errno;
-        return info;
-    }
-    info.kind = S_ISREG(status.st_mode)   ? OM_OS_FILE
-                : S_ISDIR(status.st_mode) ? OM_OS_FOLDER
-                                          : OM_OS_STREAM;
-    info.size = (uint64_t)status.st_size;
-    info.device = (uint64_t)status.st_dev;
-    info.inode = (uint64_t)status.st_ino;
+    bool is_link = S_ISLNK(status.st_mode);
+    om_os_info info =
+        is_link && stat(path, &status) != 0 ? (om_os_info){.error = errno} : info_of(&status);
+    info.is_link = is_link;
     return info;
 }
 
@@ -145,7 +147,8 @@ om_os_content om_os_read(om_ctx *ctx, const char *path) {
     bool regular = S_ISREG(status.st_mode);
     if (S_ISCHR(status.st_mode) && isatty(held->descriptor))
         om_fail(ctx, OM_ERROR_IO, "cannot read %s: it is a terminal, not a file or a pipe", path);
-    om_os_content content = {.descriptor = -1, .streamed = standard || !regular};
+    om_os_content content = {.descriptor = -1, .streamed = standard || !regular, .info = info_of(&status)};
+    om_input_add(ctx, content.info, NULL);
     size_t size = regular ? (size_t)status.st_size : SMALLEST_MAPPING - 1;
     if (size >= SMALLEST_MAPPING) {
         void *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, held->descriptor, 0);
@@ -186,20 +189,3 @@ bool om_os_read_part(const char *path, uint64_t offset, void *buffer, size_t siz
     return done == size;
 }
 
-bool om_os_same_bytes(om_ctx *ctx, const char *first, const char *second) {
-    om_os_info a = om_os_stat(first), b = om_os_stat(second);
-    if (a.kind != OM_OS_FILE || b.kind != OM_OS_FILE || a.size != b.size)
-        return false;
-    if (om_os_same(a, b))
-        return true;
-    om_ctx *scratch = om_ctx_child(ctx);
-    char *ours = om_alloc(scratch, 2, COMPARED_AT_ONCE), *theirs = ours + COMPARED_AT_ONCE;
-    bool same = true;
-    for (uint64_t done = 0; same && done < a.size; done += COMPARED_AT_ONCE) {
-        size_t step = a.size - done < COMPARED_AT_ONCE ? (size_t)(a.size - done) : COMPARED_AT_ONCE;
-        same = om_os_read_part(first, done, ours, step) &&
-               om_os_read_part(second, done, theirs, step) && memcmp(ours, theirs, step) == 0;
-    }
-    om_ctx_free(scratch);
-    return same;
-}

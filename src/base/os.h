@@ -35,17 +35,17 @@ om_paths om_os_list(om_ctx *ctx, const char *folder);
 // A file's bytes, valid as long as the context.
 typedef struct om_os_content {
     om_str bytes;
+    om_os_info info;
     int descriptor; // open while `mapped`
     bool mapped;
     bool streamed; // it came from a pipe, so no folder holds it
 } om_os_content;
 
-// Maps a large file; reads a small one or a pipe. "-" is standard input.
+// Maps a large file; reads a small one or a pipe. "-" is standard input. The file becomes one of
+// the job's inputs.
 om_os_content om_os_read(om_ctx *ctx, const char *path);
 // Takes a mapping's pages out of resident memory. Its bytes stay valid.
 void om_os_release(const om_os_content *content);
-// Whether both files can be read, and hold the same bytes.
-bool om_os_same_bytes(om_ctx *ctx, const char *first, const char *second);
 // False unless `path` is a regular file that has all of these bytes.
 bool om_os_read_part(const char *path, uint64_t offset, void *buffer, size_t size);
 

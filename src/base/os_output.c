@@ -112,6 +112,15 @@ static void name_hidden(om_output *output) {
     fail_to_write(output, errno);
 }
 
+// Only root may give a file away; others can still keep a group that they belong to.
+static void inherit_rights(int descriptor, const struct stat *earlier) {
+    bool keeps_group = fchown(descriptor, earlier->st_uid, earlier->st_gid) == 0 ||
+                       fchown(descriptor, (uid_t)-1, earlier->st_gid) == 0;
+    // Another group gets no more than everybody had.
+    mode_t mode = earlier->st_mode & 0777, others = mode & S_IRWXO;
+    fchmod(descriptor, keeps_group ? mode : mode & (S_IRWXU | others << 3 | S_IRWXO));
+}
+
 static void open_temporary(om_output *output) {
     struct stat earlier;
     bool replaces = stat(output->path, &earlier) == 0;
@@ -124,7 +133,7 @@ static void open_temporary(om_output *output) {
     if (output->descriptor < 0)
         name_hidden(output);
     if (replaces)
-        fchmod(output->descriptor, (earlier.st_mode & 0777) | S_IWUSR);
+        inherit_rights(output->descriptor, &earlier);
     // Writing past this limit would kill the process, not fail.
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
@@ -152,6 +161,7 @@ om_output *om_output_open(om_ctx *ctx, const char *path) {
 }
 
 static void prepare_to_write(om_output *output, uint64_t size) {
+    om_heed_interrupt(output->ctx);
     if (size > output->most - output->written)
         fail_to_write(output, EFBIG);
     if (output->hidden && interrupted())
@@ -338,22 +348,6 @@ void om_output_commit(om_output *const *outputs, size_t count) {
         remove_hidden(outputs[i]);
     for (size_t i = 0; i < count; i++)
         close_output(outputs[i]);
-}
-
-typedef struct whole_file {
-    const char *path;
-    om_str bytes;
-} whole_file;
-
-static void write_whole_file(om_ctx *ctx, void *argument) {
-    const whole_file *file = argument;
-    om_output *output = om_output_open(ctx, file->path);
-    om_output_write(output, file->bytes);
-    om_output_commit(&output, 1);
-}
-
-void om_os_write_file(om_ctx *ctx, const char *path, om_str bytes) {
-    om_os_writing(ctx, write_whole_file, &(whole_file){path, bytes});
 }
 
 void om_os_writing(om_ctx *ctx, void (*job)(om_ctx *, void *), void *argument) {

@@ -23,8 +23,6 @@ uint64_t om_output_size(const om_output *output);
 // must be new.
 void om_output_commit(om_output *const *outputs, size_t count);
 
-// Open, write and commit.
-void om_os_write_file(om_ctx *ctx, const char *path, om_str bytes);
 // Whether om_output_open would write to `path` directly.
 bool om_os_is_stream(const char *path);
 

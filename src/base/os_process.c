@@ -80,11 +80,13 @@ typedef struct channel {
     int socket;
     const om_child_wait *wait;
     double start, next_tick;
+    om_ctx *ctx; // for interrupts; only with `wait`
     bool late;
 } channel;
 
 static bool await_ready(channel *link, short event) {
     while (link->wait) {
+        om_heed_interrupt(link->ctx);
         double waited = om_os_clock() - link->start, left = link->wait->limit - waited;
         if (left <= 0) {
             link->late = true;
@@ -243,7 +245,7 @@ static const char *describe_death(om_ctx *ctx, int status) {
 
 om_child_end om_child_ask(om_child *child, om_ctx *ctx, om_str head, om_str body,
                           om_child_wait wait, om_str *reply) {
-    channel link = {child->socket, &wait, om_os_clock(), .next_tick = 1};
+    channel link = {child->socket, &wait, om_os_clock(), .next_tick = 1, .ctx = ctx};
     if (send_message(&link, head, body) && receive_message(&link, ctx, reply))
         return OM_CHILD_ANSWERED;
     *reply = om_str_of(describe_death(ctx, reap(child)));

@@ -1,5 +1,6 @@
 #include "io/external.h"
 
+#include "base/inputs.h"
 #include "base/path.h"
 
 static bool climbs_out(om_str location) {
@@ -50,6 +51,7 @@ static om_data_status locate(om_data_files *files, om_data_file *file) {
     if (file->info.kind == OM_OS_MISSING || !real)
         return OM_DATA_MISSING;
     file->path = real;
+    om_input_add(ctx, file->info, "the model's external data");
     if (!is_allowed(files, real))
         return OM_DATA_OUTSIDE;
     if (file->info.kind != OM_OS_FILE)

@@ -26,8 +26,9 @@ void om_file_pass_weights(const om_file *file, size_t *passed, size_t size);
 // declarations have no `value`. Fails, saying what the file is instead, if it is no model.
 om_model *om_model_read(om_ctx *ctx, const om_file *file);
 
-// Atomic. External data is found from `path` too, and no data file is overwritten.
-void om_model_write(om_model *model, const char *path);
+// Atomic. External data is found from `path` too, and no data file is overwritten. Returns the data
+// files that it wrote.
+om_paths om_model_write(om_model *model, const char *path);
 om_str om_model_encode(om_model *model);
 
 typedef struct om_metadata_entry {

@@ -2,19 +2,19 @@
 //
 // A data file that the output can already reach is left alone. Any other is copied under its own
 // name, which keeps the model's bytes the same. If that name is taken, the data goes into one new
-// file, the pack, as do the weights of a model too large for protobuf.
+// file, the pack, as do the weights of a model too large for protobuf. An earlier run's copy or
+// pack is used again.
 #include "base/limits.h"
-#include "base/os_output.h"
 #include "base/path.h"
 #include "io/encode.h"
 #include "io/external.h"
+#include "io/pack.h"
 #include "ir/tensor_walk.h"
 #include "wire/onnx.h"
 
 enum {
     MOST_COPIES = 100,       // each is an open file until the commit
     SMALLEST_SPILLED = 4096, // shapes and indices must stay where inference can read them
-    PAGE = 4096,             // data that starts on a page can be mapped
 };
 
 typedef struct writing {
@@ -24,7 +24,9 @@ typedef struct writing {
     om_os_content content;
     om_data_files sources; // the `note` of one in the pack is its offset there
     OM_VEC(om_output *) outputs;
-    om_output *pack;
+    om_paths data_files; // that this writes
+    om_pack pack;
+    size_t packed_files; // its first pieces; the rest are spilled weights
     om_str pack_name;
     bool spilling;
 } writing;
@@ -35,31 +37,37 @@ static bool is_taken(const writing *job, const char *name) {
 }
 
 static om_output *open_beside(writing *job, const char *name) {
-    om_output *output = om_output_open(job->ctx, om_path_join(job->ctx, job->folder, name));
+    om_ctx *kept = job->model->ctx;
+    const char *path = om_format(kept, "%.*s%s", (int)(om_path_name(job->path) - job->path), job->path, name);
+    OM_PUSH(kept, job->data_files, path);
+    om_output *output = om_output_open(job->ctx, path);
     OM_PUSH(job->ctx, job->outputs, output);
     return output;
 }
 
-static void open_pack(writing *job) {
+// Names the pack, and writes it unless it is there already.
+static void place_pack(writing *job) {
     // The checker refuses a location with ".." anywhere in it.
     const char *stem = om_path_name(job->path);
     if (strstr(stem, "..") || om_str_ends(om_str_of(stem), "."))
         stem = "weights";
-    const char *name = om_format(job->ctx, "%s.data", stem);
-    for (size_t number = 1;
-         is_taken(job, name) || om_map_get(&job->sources.by_location, om_str_of(name)); number++)
-        name = om_format(job->ctx, "%s.%zu.data", stem, number);
-    job->pack = open_beside(job, name);
-    job->pack_name = om_str_of(name);
+    for (size_t number = 0;; number++) {
+        const char *name = number ? om_format(job->ctx, "%s.%zu.data", stem, number)
+                                  : om_format(job->ctx, "%s.data", stem);
+        job->pack_name = om_str_of(name);
+        if (!is_taken(job, name) && !om_map_get(&job->sources.by_location, job->pack_name)) {
+            om_pack_write(job->pack, &job->content, open_beside(job, name));
+            return;
+        }
+        const char *there = om_path_join(job->ctx, job->folder, name);
+        if (!om_os_same(om_os_stat(there), om_os_stat(job->path)) &&
+            om_pack_is_at(job->ctx, job->pack, &job->content, there))
+            return;
+    }
 }
 
-// The offset at which the next bytes will lie in the pack.
-static int64_t next_in_pack(writing *job) {
-    static const char zeros[PAGE];
-    if (!job->pack)
-        open_pack(job);
-    om_output_write(job->pack, (om_str){zeros, -om_output_size(job->pack) % PAGE});
-    return (int64_t)om_output_size(job->pack);
+static om_pack_piece whole(const om_data_file *file) {
+    return (om_pack_piece){.path = file->path, .size = file->info.size};
 }
 
 static bool is_in_reach(const writing *job, const om_data_file *file, const char *real_folder) {
@@ -69,10 +77,10 @@ static bool is_in_reach(const writing *job, const om_data_file *file, const char
     if (!real || !om_path_within(real, real_folder))
         return false;
     // An earlier run's copy will do, unless the model is about to take its place.
-    om_os_info info = om_os_stat(there);
+    om_pack_piece piece = whole(file);
     return strcmp(real, file->path) == 0 ||
-           (!info.is_link && !om_os_same(info, om_os_stat(job->path)) &&
-            om_os_same_bytes(ctx, file->path, real));
+           (!om_os_same(om_os_stat(there), om_os_stat(job->path)) &&
+            om_pack_is_at(ctx, (om_pack){&piece, 1, 1}, &job->content, there));
 }
 
 static void note_source(void *user, om_tensor_site site) {
@@ -85,13 +93,9 @@ static void note_source(void *user, om_tensor_site site) {
 
 static void bring_data(writing *job) {
     om_model_each_tensor(job->model, note_source, job);
-    om_os_info replaced = om_os_stat(job->path);
     const char *real_folder = om_os_real_path(job->ctx, job->folder);
     for (size_t i = 0; real_folder && i < job->sources.all.count; i++) {
         om_data_file *file = job->sources.all.items[i];
-        if (om_os_same(file->info, replaced))
-            om_fail(job->ctx, OM_ERROR_USAGE,
-                    "cannot write %s: that file holds the model's external data", job->path);
         if (file->status != OM_DATA_FOUND || is_in_reach(job, file, real_folder))
             continue;
         const char *name = om_cstr(job->ctx, file->location);
@@ -100,9 +104,9 @@ static void bring_data(writing *job) {
             continue;
         }
         int64_t *offset = file->note = OM_NEW(job->ctx, int64_t);
-        *offset = next_in_pack(job);
-        om_output_copy(job->pack, file->path, file->info.size);
+        *offset = om_pack_add(job->ctx, &job->pack, whole(file));
     }
+    job->packed_files = job->pack.count;
 }
 
 // The data of a tensor worth moving out, if the model holds it as a data file would.
@@ -111,8 +115,8 @@ static om_str spillable_data(const om_tensor *tensor) {
     uint32_t list = om_elem_list(tensor->elem);
     if (!data.ptr && (list == OM_PB_TENSOR_FLOATS || list == OM_PB_TENSOR_DOUBLES))
         data = om_wire_string(tensor->source, list);
-    bool whole = (int64_t)data.len == om_tensor_size(tensor) && !tensor->segmented;
-    return whole && data.len >= SMALLEST_SPILLED ? data : (om_str){0};
+    bool is_whole = (int64_t)data.len == om_tensor_size(tensor) && !tensor->segmented;
+    return is_whole && data.len >= SMALLEST_SPILLED ? data : (om_str){0};
 }
 
 static const om_external *place_tensor(void *user, const om_tensor *tensor) {
@@ -131,15 +135,16 @@ static const om_external *place_tensor(void *user, const om_tensor *tensor) {
         om_str data = job->spilling ? spillable_data(tensor) : (om_str){0};
         if (!data.len)
             return NULL;
-        place = (om_external){.offset = next_in_pack(job), .length = (int64_t)data.len};
-        place.location = job->pack_name;
-        om_output_write_from(job->pack, &job->content, data);
+        om_pack_piece piece = {.bytes = data.ptr, .size = data.len};
+        place = (om_external){job->pack_name, om_pack_add(job->ctx, &job->pack, piece),
+                              .length = (int64_t)data.len};
     }
     return om_copy(job->ctx, &place, 1, sizeof place);
 }
 
 static om_writer encode(writing *job) {
-    if (job->pack || job->spilling)
+    job->pack.count = job->packed_files;
+    if (job->pack.count || job->spilling)
         return om_encode_model(job->ctx, job->model, place_tensor, job);
     if (job->model->edited || !job->model->source.ptr)
         return om_encode_model(job->ctx, job->model, NULL, NULL);
@@ -183,20 +188,23 @@ static void write_model(om_ctx *ctx, void *argument) {
             fail_too_large(ctx, NEEDS_FILE);
         job->spilling = true;
         writer = encode(job);
-        if (is_too_large(job->model, &writer))
-            fail_too_large(ctx, "even with its weights in external data");
     }
+    if (job->pack.count) {
+        place_pack(job);
+        writer = encode(job);
+    }
+    if (is_too_large(job->model, &writer))
+        fail_too_large(ctx, "even with its weights in external data");
     for (size_t i = 0; i < writer.pieces.count; i++)
         om_output_write_from(output, &job->content, writer.pieces.items[i]);
     OM_PUSH(ctx, job->outputs, output);
     om_output_commit(job->outputs.items, job->outputs.count);
 }
 
-void om_model_write(om_model *model, const char *path) {
-    if (!*path)
-        om_fail(model->ctx, OM_ERROR_USAGE, "the output's path is empty");
-    writing job = {.model = model, .path = path};
+om_paths om_model_write(om_model *model, const char *path) {
+    writing job = {.model = model, .path = path, .pack_name = om_str_of("")};
     if (model->file)
         job.content = model->file->content;
     om_os_writing(model->ctx, write_model, &job);
+    return job.data_files;
 }

@@ -1,14 +1,14 @@
 // Workflow commands, which GitHub Actions shows as annotations on the user's source line.
+#include "report/annotation.h"
 #include "report/page.h"
 #include "report/render.h"
-#include "report/wording.h"
 
-static void begin(om_page *page, const char *level, const char *file, size_t line,
+static void begin(om_page *page, const char *level, om_annotation place,
                   const char *title) {
     page->escaping = OM_FOR_GITHUB_PROPERTY;
-    om_put(page, "::%r file=%s,", level, file);
-    if (line)
-        om_put(page, "line=%z,", line);
+    om_put(page, "::%r file=%s,", level, place.path);
+    if (place.line)
+        om_put(page, "line=%z,", place.line);
     om_put(page, "title=onnxmend%r%s::", title ? " " : "", title);
     page->escaping = OM_FOR_GITHUB;
 }
@@ -20,28 +20,31 @@ static void put_details(om_page *page, om_details details) {
     om_put(page, "\n");
 }
 
-static void put_entries(om_page *page, const om_report *report, om_entries entries) {
+static void put_entries(om_page *page, om_annotator *annotator, const om_report *report, om_entries entries) {
     for (size_t i = 0; i < entries.count; i++) {
         const om_entry *entry = &entries.items[i];
         const char *level = om_level(report, entry);
+        om_annotation place = om_annotate(annotator, report, &entry->location);
         begin(page, strcmp(level, "note") == 0 ? "notice" : level,
-              om_annotated_path(page->text.ctx, report, entry), entry->location.line,
+              place,
               om_code_about(entry->code)->name);
         om_put(page, "%s: %s", report->model, om_headline(page->text.ctx, report, entry));
-        put_details(page, om_entry_details(page->text.ctx, report, entry));
+        put_details(page, om_annotation_details(page->text.ctx, place, &entry->location, om_entry_details(page->text.ctx, report, entry)));
     }
 }
 
 void om_render_github(om_text *out, const om_report *report) {
     om_page page = {.text = *out};
+    om_annotator annotator = {.ctx = out->ctx};
+    om_annotation model = om_annotate(&annotator, report, NULL);
     if (report->error) {
-        begin(&page, "error", report->model, 0, NULL);
+        begin(&page, "error", model, NULL);
         om_put(&page, "%s\n", om_report_failure(out->ctx, report));
     } else {
-        put_entries(&page, report, report->faults);
-        put_entries(&page, report, report->warnings);
+        put_entries(&page, &annotator, report, report->faults);
+        put_entries(&page, &annotator, report, report->warnings);
         if (report->job != OM_JOB_CHECK) {
-            begin(&page, om_verdict_fails(report->verdict) ? "error" : "notice", report->model, 0,
+            begin(&page, om_verdict_fails(report->verdict) ? "error" : "notice", model,
                   om_job_name(report->job));
             om_put(&page, "%s", om_report_summary(out->ctx, report));
             put_details(&page, om_report_details(out->ctx, report));

@@ -62,7 +62,7 @@ static void add_alternatives(om_text *out, const om_entry *entry) {
         om_json_count(out, "question", meaning->question);
         om_json_string(out, "repair", meaning->repair);
         om_json_string(out, "source", meaning->source);
-        om_json_bool(out, "applied", meaning->applied && entry->fixed);
+        om_json_bool(out, "applied", meaning->applied);
         om_json_close(out, '}');
     }
     om_json_close(out, ']');
@@ -201,11 +201,12 @@ static void add_result(om_text *out, const om_report *report) {
         break;
     }
     om_json_string(out, "output", report->output);
+    om_json_strings(out, "data_files", report->data_files.items, report->data_files.count);
 }
 
 void om_render_json(om_text *out, const om_report *report) {
     static const char *const ERRORS[] = {NULL,    "usage",  "io",     "format",
-                                         "limit", "memory", "runtime"};
+                                         "limit", "memory", "runtime", "interrupted"};
     om_json_open(out, NULL, '{');
     om_json_string(out, "model", report->model);
     om_json_string(out, "command", om_job_name(report->job));

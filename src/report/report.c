@@ -117,7 +117,7 @@ static void add_details(om_report *report, om_entry *entry, const om_fault *faul
         const om_alternative *other = fault->alternatives.items[i];
         question += i == 0 || other->choice.place != fault->alternatives.items[i - 1]->choice.place;
         om_meaning meaning = {other->number, question, keep(report, other->repair),
-                              keep(report, other->source), other->applied};
+                              keep(report, other->source), other->applied && fault->fixed};
         OM_PUSH(ctx, entry->meanings, meaning);
     }
     for (size_t i = 0; i < fault->notes.count; i++)

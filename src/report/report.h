@@ -32,7 +32,7 @@ typedef struct om_consequence {
     const char *node, *message;
 } om_consequence;
 
-typedef struct om_meaning {
+typedef struct onnxmend_alternative {
     size_t number;
     size_t question; // from 1; a fault may leave several open, each with one meaning applied
     const char *repair, *source;
@@ -74,6 +74,7 @@ typedef struct om_report {
     const char *target;
     const char *command; // the `fix` that makes the repairs that `check` lists
     const char *output;  // where the result was written
+    om_lines data_files; // that were written with it
     om_error error;
     const char *error_message;
     om_exporter exporter;

@@ -1,7 +1,5 @@
 #include "report/wording.h"
 
-#include "base/os.h"
-
 enum { MOST_HOPS = 8, MOST_LISTED = 4, MOST_REMARKS = 20 };
 
 const char *om_counted(om_ctx *ctx, size_t count, const char *noun) {
@@ -36,14 +34,6 @@ const char *om_headline(om_ctx *ctx, const om_report *report, const om_entry *en
     if (!is_repaired(report, entry) || !entry->repair)
         return entry->message;
     return om_format(ctx, "%s (%s)", entry->repair, om_grade_name(entry->grade));
-}
-
-const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_entry *entry) {
-    const char *path = entry && entry->location.file ? entry->location.file : report->model;
-    const char *here = path[0] == '/' ? om_os_real_path(ctx, ".") : ".";
-    size_t length = here ? strlen(here) : 0;
-    return here && strncmp(path, here, length) == 0 && path[length] == '/' ? path + length + 1
-                                                                           : path;
 }
 
 const char *om_node_text(om_ctx *ctx, const om_entry *entry) {
@@ -117,7 +107,7 @@ static void add_meanings(om_ctx *ctx, om_details *details, const om_entry *entry
         const om_meaning *meaning = &entry->meanings.items[i];
         if (i && meaning->question != meaning[-1].question)
             add(ctx, details, "and", "one of these");
-        const char *mark = meaning->applied && entry->fixed ? " (taken)" : "";
+        const char *mark = meaning->applied ? " (taken)" : "";
         add(ctx, details, NULL,
             om_format(ctx, "%zu. %s%s", meaning->number, or_blank(meaning->repair), mark));
         if (meaning->source)
@@ -207,6 +197,8 @@ om_details om_report_details(om_ctx *ctx, const om_report *report) {
                       report->job == OM_JOB_CHECK ? "will be" : "is now", output->to,
                       output->from));
     }
+    if (report->data_files.count)
+        add(ctx, &details, "weights", om_format(ctx, "wrote %s; keep %s beside the model", joined(ctx, report->data_files), report->data_files.count == 1 ? "it" : "them"));
     add(ctx, &details, "help", export_advice(report));
     if (report->verdict)
         add_verdict(ctx, &details, report->verdict);

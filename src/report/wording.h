@@ -12,9 +12,6 @@ const char *om_severity(const om_report *report, const om_entry *entry);
 const char *om_level(const om_report *report, const om_entry *entry);
 // The fault, or the repair once it is made.
 const char *om_headline(om_ctx *ctx, const om_report *report, const om_entry *entry);
-// What code scanners annotate: the source file or else the model, from the current folder if it
-// lies under that. `entry` may be NULL.
-const char *om_annotated_path(om_ctx *ctx, const om_report *report, const om_entry *entry);
 // "node Max_3 in function Clamp", or NULL.
 const char *om_node_text(om_ctx *ctx, const om_entry *entry);
 // "swin.py:13", or NULL.

@@ -34,6 +34,8 @@ class Format(enum.IntEnum):
     HTML_FRAGMENT = 6
 
 
+Progress = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
+
 # By name without "onnxmend_": the result, then the parameters.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "version": (c_char_p,),
@@ -47,6 +49,8 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "options_set_ort_library": (c_int, c_void_p, c_char_p),
     "options_set_switch": (c_int, c_void_p, c_int, c_bool),
     "options_set_number": (c_int, c_void_p, c_int, c_double),
+    "options_set_progress": (None, c_void_p, Progress, c_void_p),
+    "options_interrupt": (None, c_void_p),
     "options_pin_dim": (c_int, c_void_p, c_char_p, c_int64),
     "options_make_dynamic": (c_int, c_void_p, c_char_p, c_int64, c_char_p),
     "options_set_opset": (c_int, c_void_p, c_int64),
@@ -107,5 +111,8 @@ def ort_library() -> str | None:
     spec = importlib.util.find_spec("onnxruntime")
     if not spec or not spec.origin:
         return None
-    found = next((Path(spec.origin).parent / "capi").glob("libonnxruntime.*"), None)
-    return str(found) if found else None
+    package = Path(spec.origin).parent
+    # Without a library in the wheel, the metadata beside it still gives the default target.
+    if found := next((package / "capi").glob("libonnxruntime.*"), None):
+        return str(found)
+    return str(package.parent) if any(package.parent.glob("onnxruntime*.dist-info")) else None

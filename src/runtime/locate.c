@@ -1,22 +1,25 @@
 #include "runtime/locate.h"
 
+#include "base/inputs.h"
 #include "base/os_process.h"
 #include "base/path.h"
 
 #define STEM "libonnxruntime."
-#define IN_PACKAGES "onnxruntime/capi/" STEM "*"
 
-// Where the library lies below a prefix such as /usr or a Python environment.
-static const char *const BELOW_PREFIX[] = {
-    "lib/python3*/site-packages/" IN_PACKAGES,
-    "lib64/python3*/site-packages/" IN_PACKAGES,
-    "lib/python3*/dist-packages/" IN_PACKAGES,
-    "lib/" STEM "*",
-    "lib64/" STEM "*",
-    "lib/*-linux-gnu/" STEM "*",
-};
-
+// Where Python's packages, and where libraries, lie below a prefix such as /usr or an environment.
+static const char *const PACKAGE_FOLDERS[] = {"lib/python3*/site-packages", "lib64/python3*/site-packages", "lib/python3*/dist-packages"};
+static const char *const LIBRARY_FOLDERS[] = {"lib", "lib64", "lib/*-linux-gnu"};
 static const char *const SYSTEM_PREFIXES[] = {"/usr/local", "/usr", "/opt/homebrew"};
+
+// The wheels that hold the runtime itself, unlike add-ons such as onnxruntime_extensions.
+static const char *const WHEELS[] = {"", "_gpu", "_directml", "_openvino", "_qnn", "_rocm", "_migraphx", "_silicon", "_training"};
+
+// The search ends at the first library. Wheels before 1.19 hold none, but their release is still the
+// one that the user runs.
+typedef struct seeker {
+    om_ctx *ctx;
+    const char *version; // of the first installation met
+} seeker;
 
 // The release in a name such as libonnxruntime.so.1.24.4 or libonnxruntime.1.24.4.dylib, or NULL.
 static const char *version_in_name(om_ctx *ctx, const char *path) {
@@ -28,9 +31,20 @@ static const char *version_in_name(om_ctx *ctx, const char *path) {
     return memchr(first, '.', length) ? om_cstr(ctx, (om_str){first, length}) : NULL;
 }
 
-static const char *first_library(om_ctx *ctx, const char *folder, const char *pattern) {
+// The release in a name such as onnxruntime_gpu-1.17.1.dist-info, or NULL.
+static const char *version_of_wheel(om_ctx *ctx, const char *packages) {
     om_paths found = {0};
-    om_os_glob(ctx, folder, pattern, &found);
+    om_os_glob(ctx, packages, "onnxruntime*-*.dist-info", &found);
+    for (size_t i = 0; i < found.count; i++)
+        for (size_t k = 0; k < OM_COUNT(WHEELS); k++)
+            if (om_str_starts(om_str_of(om_path_name(found.items[i])), om_format(ctx, "onnxruntime%s-", WHEELS[k])))
+                return version_in_name(ctx, found.items[i]);
+    return NULL;
+}
+
+static const char *in_folder(seeker *seeker, const char *folder) {
+    om_paths found = {0};
+    om_os_glob(seeker->ctx, folder, STEM "*", &found);
     for (size_t i = 0; i < found.count; i++) {
         const char *name = om_path_name(found.items[i]);
         if (strstr(name, ".so") || strstr(name, ".dylib"))
@@ -39,54 +53,64 @@ static const char *first_library(om_ctx *ctx, const char *folder, const char *pa
     return NULL;
 }
 
-static const char *in_prefix(om_ctx *ctx, const char *prefix) {
-    const char *path = NULL;
-    for (size_t i = 0; prefix && !path && i < OM_COUNT(BELOW_PREFIX); i++)
-        path = first_library(ctx, prefix, BELOW_PREFIX[i]);
+static const char *in_packages(seeker *seeker, const char *folder) {
+    const char *native = om_path_join(seeker->ctx, folder, "onnxruntime/capi");
+    const char *path = in_folder(seeker, native);
+    if (!seeker->version && !(path && version_in_name(seeker->ctx, path)))
+        seeker->version = version_of_wheel(seeker->ctx, folder);
     return path;
 }
 
-static const char *in_folder(om_ctx *ctx, const char *folder) {
-    return first_library(ctx, folder, STEM "*");
+typedef const char *looker(seeker *seeker, const char *folder);
+
+static const char *below(seeker *seeker, const char *prefix, const char *const *patterns, size_t count, looker *look) {
+    om_paths folders = {0};
+    for (size_t i = 0; i < count; i++)
+        om_os_glob(seeker->ctx, prefix, patterns[i], &folders);
+    const char *path = NULL;
+    for (size_t i = 0; !path && i < folders.count; i++)
+        path = look(seeker, folders.items[i]);
+    return path;
 }
 
-static const char *in_packages(om_ctx *ctx, const char *folder) {
-    return first_library(ctx, folder, IN_PACKAGES);
+static const char *in_prefix(seeker *seeker, const char *prefix) {
+    const char *path = below(seeker, prefix, PACKAGE_FOLDERS, OM_COUNT(PACKAGE_FOLDERS), in_packages);
+    return path ? path : below(seeker, prefix, LIBRARY_FOLDERS, OM_COUNT(LIBRARY_FOLDERS), in_folder);
 }
 
 // An environment that is on PATH without having been activated.
-static const char *beside_python(om_ctx *ctx, const char *folder) {
+static const char *beside_python(seeker *seeker, const char *folder) {
     om_paths pythons = {0};
-    om_os_glob(ctx, folder, "python3", &pythons);
-    return pythons.count ? in_prefix(ctx, om_format(ctx, "%s/..", folder)) : NULL;
+    om_os_glob(seeker->ctx, folder, "python3", &pythons);
+    return pythons.count ? in_prefix(seeker, om_format(seeker->ctx, "%s/..", folder)) : NULL;
 }
 
-static const char *in_program_prefix(om_ctx *ctx) {
-    const char *program = om_os_program(ctx);
+static const char *in_program_prefix(seeker *seeker) {
+    const char *program = om_os_program(seeker->ctx);
     if (!program)
         return NULL;
-    const char *prefix = om_path_folder(ctx, om_path_folder(ctx, program));
-    const char *path = in_prefix(ctx, prefix);
+    const char *prefix = om_path_folder(seeker->ctx, om_path_folder(seeker->ctx, program));
+    const char *path = in_prefix(seeker, prefix);
     // `pip install --target` puts the packages beside bin/.
-    return path ? path : in_packages(ctx, prefix);
+    return path ? path : in_packages(seeker, prefix);
 }
 
 // Variables that list folders, most specific first.
 static const struct {
     const char *variable;
-    const char *(*look)(om_ctx *ctx, const char *folder);
+    looker *look;
 } LISTS[] = {
     {"VIRTUAL_ENV", in_prefix},     {"CONDA_PREFIX", in_prefix},      {"PYTHONPATH", in_packages},
     {"LD_LIBRARY_PATH", in_folder}, {"DYLD_LIBRARY_PATH", in_folder}, {"PATH", beside_python},
 };
 
-static const char *in_lists(om_ctx *ctx) {
+static const char *in_lists(seeker *seeker) {
     for (size_t i = 0; i < OM_COUNT(LISTS); i++) {
         const char *rest = om_os_variable(LISTS[i].variable);
         while (rest && *rest) {
             size_t length = strcspn(rest, ":");
             const char *path =
-                length ? LISTS[i].look(ctx, om_cstr(ctx, (om_str){rest, length})) : NULL;
+                length ? LISTS[i].look(seeker, om_cstr(seeker->ctx, (om_str){rest, length})) : NULL;
             if (path)
                 return path;
             rest += length + (rest[length] == ':');
@@ -95,14 +119,14 @@ static const char *in_lists(om_ctx *ctx) {
     return NULL;
 }
 
-static const char *search(om_ctx *ctx) {
-    const char *path = in_program_prefix(ctx), *home = om_os_variable("HOME");
+static const char *search(seeker *seeker) {
+    const char *path = in_program_prefix(seeker), *home = om_os_variable("HOME");
     if (!path)
-        path = in_lists(ctx);
+        path = in_lists(seeker);
     if (!path && home)
-        path = in_prefix(ctx, om_format(ctx, "%s/.local", home));
+        path = in_prefix(seeker, om_format(seeker->ctx, "%s/.local", home));
     for (size_t i = 0; !path && i < OM_COUNT(SYSTEM_PREFIXES); i++)
-        path = in_prefix(ctx, SYSTEM_PREFIXES[i]);
+        path = in_prefix(seeker, SYSTEM_PREFIXES[i]);
     return path;
 }
 
@@ -110,24 +134,40 @@ static const char *named_by_user(const om_options *options) {
     return options->ort_library ? options->ort_library : om_os_variable("ONNXMEND_ORT_LIBRARY");
 }
 
-// A library that the user names is never swapped for another.
-static const char *locate(om_ctx *ctx, const om_options *options) {
-    const char *named = named_by_user(options), *path = named ? named : search(ctx);
-    if (path && om_os_stat(path).kind == OM_OS_FOLDER)
-        path = in_folder(ctx, path);
-    return path ? om_os_real_path(ctx, path) : NULL;
+// A library that the user names is never swapped for another. A folder of packages is only the
+// first place to look, since its wheel may hold none.
+static const char *in_named(seeker *seeker, const char *named) {
+    if (om_os_stat(named).kind != OM_OS_FOLDER)
+        return named;
+    const char *path = in_folder(seeker, named);
+    if (!path)
+        path = in_packages(seeker, named);
+    return path || !seeker->version ? path : search(seeker);
+}
+
+static const char *locate(seeker *seeker, const om_options *options) {
+    const char *named = named_by_user(options);
+    const char *path = named ? in_named(seeker, named) : search(seeker);
+    return path ? om_os_real_path(seeker->ctx, path) : NULL;
 }
 
 const char *om_ort_library(om_ctx *ctx, const om_options *options) {
-    const char *path = locate(ctx, options), *named = named_by_user(options);
+    seeker seeker = {.ctx = ctx};
+    const char *path = locate(&seeker, options), *named = named_by_user(options);
+    if (!path && seeker.version)
+        om_fail(ctx, OM_ERROR_RUNTIME,
+                "verifying needs ONNX Runtime's shared library, and the installed wheel of %s holds none; "
+                "wheels from 1.19 on do, or set ONNXMEND_ORT_LIBRARY to the library's path", seeker.version);
     if (!path)
         om_fail(ctx, OM_ERROR_RUNTIME,
                 "verifying needs ONNX Runtime, which was not found%s%s; " OM_ORT_ADVICE,
                 named ? " at " : "", named ? named : "");
+    om_input_add(ctx, om_os_stat(path), "ONNX Runtime");
     return path;
 }
 
 const char *om_ort_installed_version(om_ctx *ctx, const om_options *options) {
-    const char *path = locate(ctx, options);
-    return path ? version_in_name(ctx, path) : NULL;
+    seeker seeker = {.ctx = ctx};
+    const char *path = locate(&seeker, options);
+    return seeker.version || !path ? seeker.version : version_in_name(ctx, path);
 }

@@ -10,7 +10,7 @@
 
 // An absolute path. Fails with advice if there is none.
 const char *om_ort_library(om_ctx *ctx, const om_options *options);
-// The version of the ONNX Runtime that verifying would use, found without loading it; or NULL.
+// The version of the ONNX Runtime that is installed, found without loading it; or NULL.
 const char *om_ort_installed_version(om_ctx *ctx, const om_options *options);
 
 #endif

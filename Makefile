@@ -16,7 +16,7 @@ C_FILES = $(shell find cli examples include src tests -name '*.[ch]' ! -name '*.
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test golden lint format bench fuzz install clean
+.PHONY: all demo test golden outcomes lint format bench fuzz install clean
 
 all: | $(CMAKE)
 	$(CMAKE) -S . -B $(BUILD) -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_FLAGS)
@@ -34,6 +34,12 @@ test: all $(VENV)/tests.done
 # Writes the expected diagnostics again. Read the diff before you commit it.
 golden: all $(VENV)/tests.done
 	ONNXMEND_PROGRAM=$(BUILD)/onnxmend $(TOOLS)/python -m pytest -q tests/test_golden.py --write-golden
+
+# Records each corpus case's outcome again. Read the diff before you commit it.
+outcomes: all $(VENV)/tests.done
+	rm -rf $(BUILD)/cases && mkdir $(BUILD)/cases
+	for archive in corpus/*.tar.xz; do tar -xf $$archive -C $(BUILD)/cases; done
+	$(TOOLS)/python tools/outcomes.py $(BUILD)/cases --tool $(BUILD)/onnxmend --write
 
 lint: all $(VENV)/tests.done $(VENV)/tools.done
 	@$(TOOLS)/clang-format --dry-run -Werror $(C_FILES)

@@ -109,7 +109,8 @@ static bool fits_command(const request *request, uint32_t seen) {
     else if (request->command == INFER && !request->output)
         complain("infer needs -o OUT");
     else if (request->output && strcmp(request->output, "-") == 0)
-        complain("-o needs a file, since standard output carries the report; -o /dev/stdout moves the report to standard error");
+        complain("-o needs a file, since standard output carries the report; -o /dev/stdout moves "
+                 "the report to standard error");
     else
         return true;
     hint("usage: onnxmend %s %s", command->name, command->operands);

@@ -85,17 +85,21 @@ int print_reports(const request *request, onnxmend_report *const *reports, size_
 static bool leads_to(const char *path, FILE *stream) {
     struct stat named, open;
     // Nothing is mixed up in /dev/null.
-    return stat(path, &named) == 0 && fstat(fileno(stream), &open) == 0 && named.st_dev == open.st_dev &&
-           named.st_ino == open.st_ino && (!S_ISCHR(open.st_mode) || isatty(fileno(stream)));
+    return stat(path, &named) == 0 && fstat(fileno(stream), &open) == 0 &&
+           named.st_dev == open.st_dev && named.st_ino == open.st_ino &&
+           (!S_ISCHR(open.st_mode) || isatty(fileno(stream)));
 }
 
 bool keep_report_apart(request *request) {
     if (!request->output || request->dry_run || !leads_to(request->output, stdout))
         return true;
     if (isatty(STDOUT_FILENO))
-        return complain("-o %s is the terminal, and a model is binary: name a file, or use a pipe", request->output);
+        return complain("-o %s is the terminal, and a model is binary: name a file, or use a pipe",
+                        request->output);
     if (leads_to(request->output, stderr))
-        return complain("-o %s takes both standard output and standard error, so the report would end up in the model", request->output);
+        return complain("-o %s takes both standard output and standard error, so the report would "
+                        "end up in the model",
+                        request->output);
     request->report_stream = stderr;
     return true;
 }

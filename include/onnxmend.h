@@ -27,12 +27,12 @@ ONNXMEND_API const char *onnxmend_version(void);
 
 typedef enum onnxmend_status {
     ONNXMEND_OK = 0,
-    ONNXMEND_ERROR_USAGE = 1,   // a bad option or argument
-    ONNXMEND_ERROR_IO = 2,      // a file could not be read or written
-    ONNXMEND_ERROR_FORMAT = 3,  // a file is not what it should be
-    ONNXMEND_ERROR_LIMIT = 4,   // the model is past a documented limit
-    ONNXMEND_ERROR_MEMORY = 5,  // an allocation failed
-    ONNXMEND_ERROR_RUNTIME = 6, // ONNX Runtime is missing or unusable
+    ONNXMEND_ERROR_USAGE = 1,       // a bad option or argument
+    ONNXMEND_ERROR_IO = 2,          // a file could not be read or written
+    ONNXMEND_ERROR_FORMAT = 3,      // a file is not what it should be
+    ONNXMEND_ERROR_LIMIT = 4,       // the model is past a documented limit
+    ONNXMEND_ERROR_MEMORY = 5,      // an allocation failed
+    ONNXMEND_ERROR_RUNTIME = 6,     // ONNX Runtime is missing or unusable
     ONNXMEND_ERROR_INTERRUPTED = 7, // by onnxmend_options_interrupt
 } onnxmend_status;
 

@@ -42,12 +42,13 @@ def save(tmp_path):
 @pytest.fixture(scope="session")
 def corpus():
     """The folder of unpacked cases. All runs share it: write nothing there."""
-    archive = ROOT / "corpus" / "corpus.tar.xz"
-    folder = ROOT / "build" / f"corpus-{archive.stat().st_size}"
+    archives = sorted((ROOT / "corpus").glob("*.tar.xz"))
+    folder = ROOT / "build" / f"corpus-{sum(archive.stat().st_size for archive in archives)}"
     if not folder.exists():
         scratch = folder.with_suffix(f".{os.getpid()}")
-        with tarfile.open(archive) as cases:
-            cases.extractall(scratch, filter="data")
+        for archive in archives:
+            with tarfile.open(archive) as cases:
+                cases.extractall(scratch, filter="data")
         try:
             scratch.rename(folder)
         except OSError:  # another worker was faster

@@ -27,8 +27,8 @@ struct onnxmend_options {
 
 struct onnxmend_report {
     om_report content;
-    om_ctx *work;     // holds the model; freed as soon as there can be no use for it
-    om_model *result; // what fix, infer or repro made
+    om_ctx *work;         // holds the model; freed as soon as there can be no use for it
+    om_model *result;     // what fix, infer or repro made
     const om_file *input; // the model that it was made from
 };
 

@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-_Static_assert((int)ONNXMEND_ERROR_INTERRUPTED == (int)OM_ERROR_INTERRUPTED, "statuses mirror om_error");
+_Static_assert((int)ONNXMEND_ERROR_INTERRUPTED == (int)OM_ERROR_INTERRUPTED,
+               "statuses mirror om_error");
 _Static_assert((int)ONNXMEND_FAILS == (int)OM_FAILS, "om_outcome is mirrored");
 
 static const om_report OUT_OF_MEMORY = {
@@ -135,7 +136,8 @@ static void deliver_result(om_ctx *ctx, void *argument) {
     content->output = path;
     content->data_files.count = 0;
     for (size_t i = 0; i < written.count; i++)
-        OM_PUSH(content->ctx, content->data_files, om_report_keep(content, om_str_of(written.items[i])));
+        OM_PUSH(content->ctx, content->data_files,
+                om_report_keep(content, om_str_of(written.items[i])));
 }
 
 static onnxmend_status deliver(delivery *delivery) {

@@ -147,7 +147,8 @@ om_os_content om_os_read(om_ctx *ctx, const char *path) {
     bool regular = S_ISREG(status.st_mode);
     if (S_ISCHR(status.st_mode) && isatty(held->descriptor))
         om_fail(ctx, OM_ERROR_IO, "cannot read %s: it is a terminal, not a file or a pipe", path);
-    om_os_content content = {.descriptor = -1, .streamed = standard || !regular, .info = info_of(&status)};
+    om_os_content content = {
+        .descriptor = -1, .streamed = standard || !regular, .info = info_of(&status)};
     om_input_add(ctx, content.info, NULL);
     size_t size = regular ? (size_t)status.st_size : SMALLEST_MAPPING - 1;
     if (size >= SMALLEST_MAPPING) {
@@ -188,4 +189,3 @@ bool om_os_read_part(const char *path, uint64_t offset, void *buffer, size_t siz
     close(descriptor);
     return done == size;
 }
-

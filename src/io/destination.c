@@ -9,10 +9,16 @@
 static const struct {
     const char *endings[4], *format, *advice;
 } OTHER_FORMATS[] = {
-    {{".json", ".onnxjson"}, "JSON", "onnx.save converts a model, and --format json prints a report"},
+    {{".json", ".onnxjson"},
+     "JSON",
+     "onnx.save converts a model, and --format json prints a report"},
     {{".onnxtxt", ".onnxtext"}, "ONNX's text form", "onnx.save converts a model"},
-    {{".txtpb", ".textproto", ".prototxt", ".pbtxt"}, "protobuf's text form", "onnx.save converts a model"},
-    {{".ort"}, "ONNX Runtime's own format", "python -m onnxruntime.tools.convert_onnx_models_to_ort converts a model"},
+    {{".txtpb", ".textproto", ".prototxt", ".pbtxt"},
+     "protobuf's text form",
+     "onnx.save converts a model"},
+    {{".ort"},
+     "ONNX Runtime's own format",
+     "python -m onnxruntime.tools.convert_onnx_models_to_ort converts a model"},
     {{".html", ".sarif"}, "a report", "--format prints a report on standard output"},
 };
 
@@ -39,7 +45,6 @@ void om_destination_require(om_ctx *ctx, const om_file *input, const char *path)
         return;
     const char *role = om_input_role(ctx, there);
     if (role)
-        om_fail(ctx, OM_ERROR_USAGE, "cannot write %s: that file holds %s", path,
-                role);
+        om_fail(ctx, OM_ERROR_USAGE, "cannot write %s: that file holds %s", path, role);
     require_onnx_name(ctx, path);
 }

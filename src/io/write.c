@@ -38,7 +38,8 @@ static bool is_taken(const writing *job, const char *name) {
 
 static om_output *open_beside(writing *job, const char *name) {
     om_ctx *kept = job->model->ctx;
-    const char *path = om_format(kept, "%.*s%s", (int)(om_path_name(job->path) - job->path), job->path, name);
+    const char *path =
+        om_format(kept, "%.*s%s", (int)(om_path_name(job->path) - job->path), job->path, name);
     OM_PUSH(kept, job->data_files, path);
     om_output *output = om_output_open(job->ctx, path);
     OM_PUSH(job->ctx, job->outputs, output);

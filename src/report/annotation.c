@@ -19,7 +19,8 @@ static const char *find_root(om_ctx *ctx) {
 static const char *from_root(om_annotator *annotator, const char *path) {
     om_ctx *ctx = annotator->ctx;
     const char *folder = om_os_real_path(ctx, om_path_folder(ctx, path));
-    return om_path_within(folder ? om_path_join(ctx, folder, om_path_name(path)) : path, annotator->root);
+    return om_path_within(folder ? om_path_join(ctx, folder, om_path_name(path)) : path,
+                          annotator->root);
 }
 
 // The line of `path` that holds the excerpt: the stated one, or the only one. Else 0.
@@ -44,7 +45,8 @@ static size_t line_of_excerpt(om_ctx *ctx, const char *path, const om_location *
     return found == source->line || count == 1 ? found : 0;
 }
 
-static om_annotation try_file(om_annotator *annotator, const char *folder, const char *tail, const om_location *source) {
+static om_annotation try_file(om_annotator *annotator, const char *folder, const char *tail,
+                              const om_location *source) {
     const char *path = om_path_join(annotator->ctx, folder, tail);
     const char *named = om_os_stat(path).kind == OM_OS_FILE ? from_root(annotator, path) : NULL;
     if (!named)
@@ -55,7 +57,8 @@ static om_annotation try_file(om_annotator *annotator, const char *folder, const
 }
 
 // Tries the path's endings, longest first, in each folder where a project may start.
-static om_annotation find_source(om_annotator *annotator, const char *model, const om_location *source) {
+static om_annotation find_source(om_annotator *annotator, const char *model,
+                                 const om_location *source) {
     om_ctx *ctx = annotator->ctx;
     char *path = om_cstr(ctx, om_str_of(source->file));
     for (char *at = path; (at = strchr(at, '\\'));)
@@ -63,7 +66,8 @@ static om_annotation find_source(om_annotator *annotator, const char *model, con
     const char *inside = om_path_within(path, annotator->root);
     if (inside)
         return (om_annotation){inside, source->line};
-    const char *folders[] = {annotator->root, ".", om_path_join(ctx, annotator->root, "src"), om_path_folder(ctx, model)};
+    const char *folders[] = {annotator->root, ".", om_path_join(ctx, annotator->root, "src"),
+                             om_path_folder(ctx, model)};
     for (const char *tail = path + strspn(path, "/"); *tail; tail += strspn(tail, "/")) {
         for (size_t i = 0; i < OM_COUNT(folders); i++) {
             om_annotation found = try_file(annotator, folders[i], tail, source);
@@ -75,12 +79,14 @@ static om_annotation find_source(om_annotator *annotator, const char *model, con
     return (om_annotation){0};
 }
 
-om_annotation om_annotate(om_annotator *annotator, const om_report *report, const om_location *source) {
+om_annotation om_annotate(om_annotator *annotator, const om_report *report,
+                          const om_location *source) {
     om_ctx *ctx = annotator->ctx;
     if (!annotator->root)
         annotator->root = find_root(ctx);
     if (source && source->file && source->line) {
-        om_str key = om_str_of(om_format(ctx, "%s\n%s", report->model, om_location_text(ctx, source)));
+        om_str key =
+            om_str_of(om_format(ctx, "%s\n%s", report->model, om_location_text(ctx, source)));
         om_annotation *known = om_map_get(&annotator->sources, key);
         if (!known) {
             om_annotation found = find_source(annotator, report->model, source);
@@ -90,11 +96,13 @@ om_annotation om_annotate(om_annotator *annotator, const om_report *report, cons
         if (known->line)
             return *known;
     }
-    const char *model = om_os_stat(report->model).kind == OM_OS_FILE ? from_root(annotator, report->model) : NULL;
+    const char *model =
+        om_os_stat(report->model).kind == OM_OS_FILE ? from_root(annotator, report->model) : NULL;
     return (om_annotation){model ? model : report->model, 0};
 }
 
-om_details om_annotation_details(om_ctx *ctx, om_annotation annotation, const om_location *source, om_details details) {
+om_details om_annotation_details(om_ctx *ctx, om_annotation annotation, const om_location *source,
+                                 om_details details) {
     if (!annotation.line && source->file)
         OM_PUSH(ctx, details, ((om_detail){"exported from", om_location_text(ctx, source)}));
     return details;

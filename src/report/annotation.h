@@ -18,8 +18,10 @@ typedef struct om_annotation {
 } om_annotation;
 
 // The repository's copy of the source file, or else the model. `source` may be NULL.
-om_annotation om_annotate(om_annotator *annotator, const om_report *report, const om_location *source);
+om_annotation om_annotate(om_annotator *annotator, const om_report *report,
+                          const om_location *source);
 // `details`, and the source line if the annotation does not stand there.
-om_details om_annotation_details(om_ctx *ctx, om_annotation annotation, const om_location *source, om_details details);
+om_details om_annotation_details(om_ctx *ctx, om_annotation annotation, const om_location *source,
+                                 om_details details);
 
 #endif

@@ -72,7 +72,9 @@ om_str om_escape_next(om_str *rest, om_escaping escaping, char scratch[OM_LONGES
         format = escaping == OM_FOR_JSON || point >= 0x80 ? "\\u%04x" : "\\x%02x";
     } else if (point == '#' && om_str_starts(*rest, "#[")) {
         // CI runners take "##[word]" for a command, anywhere in a line of their log.
-        format = escaping == OM_FOR_JSON ? "\\u%04x" : escaping == OM_FOR_HTML ? "&#%u;" : "\\x%02x";
+        format = escaping == OM_FOR_JSON   ? "\\u%04x"
+                 : escaping == OM_FOR_HTML ? "&#%u;"
+                                           : "\\x%02x";
     } else {
         format = syntax_format(point, escaping);
     }

@@ -3,8 +3,7 @@
 #include "report/page.h"
 #include "report/render.h"
 
-static void begin(om_page *page, const char *level, om_annotation place,
-                  const char *title) {
+static void begin(om_page *page, const char *level, om_annotation place, const char *title) {
     page->escaping = OM_FOR_GITHUB_PROPERTY;
     om_put(page, "::%r file=%s,", level, place.path);
     if (place.line)
@@ -20,16 +19,17 @@ static void put_details(om_page *page, om_details details) {
     om_put(page, "\n");
 }
 
-static void put_entries(om_page *page, om_annotator *annotator, const om_report *report, om_entries entries) {
+static void put_entries(om_page *page, om_annotator *annotator, const om_report *report,
+                        om_entries entries) {
     for (size_t i = 0; i < entries.count; i++) {
         const om_entry *entry = &entries.items[i];
         const char *level = om_level(report, entry);
         om_annotation place = om_annotate(annotator, report, &entry->location);
-        begin(page, strcmp(level, "note") == 0 ? "notice" : level,
-              place,
+        begin(page, strcmp(level, "note") == 0 ? "notice" : level, place,
               om_code_about(entry->code)->name);
         om_put(page, "%s: %s", report->model, om_headline(page->text.ctx, report, entry));
-        put_details(page, om_annotation_details(page->text.ctx, place, &entry->location, om_entry_details(page->text.ctx, report, entry)));
+        put_details(page, om_annotation_details(page->text.ctx, place, &entry->location,
+                                                om_entry_details(page->text.ctx, report, entry)));
     }
 }
 

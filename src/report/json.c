@@ -205,7 +205,7 @@ static void add_result(om_text *out, const om_report *report) {
 }
 
 void om_render_json(om_text *out, const om_report *report) {
-    static const char *const ERRORS[] = {NULL,    "usage",  "io",     "format",
+    static const char *const ERRORS[] = {NULL,    "usage",  "io",      "format",
                                          "limit", "memory", "runtime", "interrupted"};
     om_json_open(out, NULL, '{');
     om_json_string(out, "model", report->model);

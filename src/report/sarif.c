@@ -5,9 +5,12 @@
 
 // What ONNX Runtime can refute. These are results too, though no pass finds them.
 static const om_code_info CLAIMS[] = {
-    {"does-not-load", "ONNX Runtime does not load the model", "The message has the runtime's own words. onnxmend check looks for the cause."},
-    {"does-not-run", "the model loads, but fails when it runs", "The message has the runtime's own words, and the inputs that it failed on."},
-    {"does-not-match", "the model's outputs differ from the reference data", "The message names each output that differs, with its largest error."},
+    {"does-not-load", "ONNX Runtime does not load the model",
+     "The message has the runtime's own words. onnxmend check looks for the cause."},
+    {"does-not-run", "the model loads, but fails when it runs",
+     "The message has the runtime's own words, and the inputs that it failed on."},
+    {"does-not-match", "the model's outputs differ from the reference data",
+     "The message names each output that differs, with its largest error."},
 };
 
 typedef struct sarif {
@@ -98,7 +101,8 @@ static void add_full_message(om_text *out, const char *headline, om_details deta
 }
 
 // Leaves the result open, for its message and locations.
-static void open_result(sarif *log, const om_report *report, const om_code_info *rule, const char *level) {
+static void open_result(sarif *log, const om_report *report, const om_code_info *rule,
+                        const char *level) {
     size_t known = 0;
     while (known < log->rules.count && log->rules.items[known] != rule)
         known++;
@@ -117,7 +121,8 @@ static void add_results(sarif *log, const om_report *report, om_entries entries)
         om_annotation place = om_annotate(&log->annotator, report, &entry->location);
         open_result(log, report, om_code_about(entry->code), om_level(report, entry));
         add_full_message(out, om_headline(out->ctx, report, entry),
-                         om_annotation_details(out->ctx, place, &entry->location, om_entry_details(out->ctx, report, entry)));
+                         om_annotation_details(out->ctx, place, &entry->location,
+                                               om_entry_details(out->ctx, report, entry)));
         add_locations(out, place, entry);
         om_json_close(out, '}');
     }
@@ -128,7 +133,8 @@ static void add_summary(sarif *log, const om_report *report) {
     if (report->error)
         add_full_message(out, om_report_failure(out->ctx, report), (om_details){0});
     else
-        add_full_message(out, om_report_summary(out->ctx, report), om_report_details(out->ctx, report));
+        add_full_message(out, om_report_summary(out->ctx, report),
+                         om_report_details(out->ctx, report));
     add_locations(out, om_annotate(&log->annotator, report, NULL), NULL);
 }
 
@@ -136,7 +142,11 @@ static void add_refuted_claim(sarif *log, const om_report *report) {
     const om_verdict *verdict = report->verdict;
     if (report->error || !om_verdict_fails(verdict))
         return;
-    open_result(log, report, &CLAIMS[verdict->loads == OM_FAILS ? 0 : verdict->runs == OM_FAILS ? 1 : 2], "error");
+    open_result(log, report,
+                &CLAIMS[verdict->loads == OM_FAILS  ? 0
+                        : verdict->runs == OM_FAILS ? 1
+                                                    : 2],
+                "error");
     add_summary(log, report);
     om_json_close(log->out, '}');
 }

@@ -198,7 +198,9 @@ om_details om_report_details(om_ctx *ctx, const om_report *report) {
                       output->from));
     }
     if (report->data_files.count)
-        add(ctx, &details, "weights", om_format(ctx, "wrote %s; keep %s beside the model", joined(ctx, report->data_files), report->data_files.count == 1 ? "it" : "them"));
+        add(ctx, &details, "weights",
+            om_format(ctx, "wrote %s; keep %s beside the model", joined(ctx, report->data_files),
+                      report->data_files.count == 1 ? "it" : "them"));
     add(ctx, &details, "help", export_advice(report));
     if (report->verdict)
         add_verdict(ctx, &details, report->verdict);

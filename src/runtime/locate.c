@@ -7,15 +7,17 @@
 #define STEM "libonnxruntime."
 
 // Where Python's packages, and where libraries, lie below a prefix such as /usr or an environment.
-static const char *const PACKAGE_FOLDERS[] = {"lib/python3*/site-packages", "lib64/python3*/site-packages", "lib/python3*/dist-packages"};
+static const char *const PACKAGE_FOLDERS[] = {
+    "lib/python3*/site-packages", "lib64/python3*/site-packages", "lib/python3*/dist-packages"};
 static const char *const LIBRARY_FOLDERS[] = {"lib", "lib64", "lib/*-linux-gnu"};
 static const char *const SYSTEM_PREFIXES[] = {"/usr/local", "/usr", "/opt/homebrew"};
 
 // The wheels that hold the runtime itself, unlike add-ons such as onnxruntime_extensions.
-static const char *const WHEELS[] = {"", "_gpu", "_directml", "_openvino", "_qnn", "_rocm", "_migraphx", "_silicon", "_training"};
+static const char *const WHEELS[] = {"",      "_gpu",      "_directml", "_openvino", "_qnn",
+                                     "_rocm", "_migraphx", "_silicon",  "_training"};
 
-// The search ends at the first library. Wheels before 1.19 hold none, but their release is still the
-// one that the user runs.
+// The search ends at the first library. Wheels before 1.19 hold none, but their release is still
+// the one that the user runs.
 typedef struct seeker {
     om_ctx *ctx;
     const char *version; // of the first installation met
@@ -37,7 +39,8 @@ static const char *version_of_wheel(om_ctx *ctx, const char *packages) {
     om_os_glob(ctx, packages, "onnxruntime*-*.dist-info", &found);
     for (size_t i = 0; i < found.count; i++)
         for (size_t k = 0; k < OM_COUNT(WHEELS); k++)
-            if (om_str_starts(om_str_of(om_path_name(found.items[i])), om_format(ctx, "onnxruntime%s-", WHEELS[k])))
+            if (om_str_starts(om_str_of(om_path_name(found.items[i])),
+                              om_format(ctx, "onnxruntime%s-", WHEELS[k])))
                 return version_in_name(ctx, found.items[i]);
     return NULL;
 }
@@ -63,7 +66,8 @@ static const char *in_packages(seeker *seeker, const char *folder) {
 
 typedef const char *looker(seeker *seeker, const char *folder);
 
-static const char *below(seeker *seeker, const char *prefix, const char *const *patterns, size_t count, looker *look) {
+static const char *below(seeker *seeker, const char *prefix, const char *const *patterns,
+                         size_t count, looker *look) {
     om_paths folders = {0};
     for (size_t i = 0; i < count; i++)
         om_os_glob(seeker->ctx, prefix, patterns[i], &folders);
@@ -74,8 +78,10 @@ static const char *below(seeker *seeker, const char *prefix, const char *const *
 }
 
 static const char *in_prefix(seeker *seeker, const char *prefix) {
-    const char *path = below(seeker, prefix, PACKAGE_FOLDERS, OM_COUNT(PACKAGE_FOLDERS), in_packages);
-    return path ? path : below(seeker, prefix, LIBRARY_FOLDERS, OM_COUNT(LIBRARY_FOLDERS), in_folder);
+    const char *path =
+        below(seeker, prefix, PACKAGE_FOLDERS, OM_COUNT(PACKAGE_FOLDERS), in_packages);
+    return path ? path
+                : below(seeker, prefix, LIBRARY_FOLDERS, OM_COUNT(LIBRARY_FOLDERS), in_folder);
 }
 
 // An environment that is on PATH without having been activated.
@@ -156,8 +162,10 @@ const char *om_ort_library(om_ctx *ctx, const om_options *options) {
     const char *path = locate(&seeker, options), *named = named_by_user(options);
     if (!path && seeker.version)
         om_fail(ctx, OM_ERROR_RUNTIME,
-                "verifying needs ONNX Runtime's shared library, and the installed wheel of %s holds none; "
-                "wheels from 1.19 on do, or set ONNXMEND_ORT_LIBRARY to the library's path", seeker.version);
+                "verifying needs ONNX Runtime's shared library, and the installed wheel of %s "
+                "holds none; "
+                "wheels from 1.19 on do, or set ONNXMEND_ORT_LIBRARY to the library's path",
+                seeker.version);
     if (!path)
         om_fail(ctx, OM_ERROR_RUNTIME,
                 "verifying needs ONNX Runtime, which was not found%s%s; " OM_ORT_ADVICE,

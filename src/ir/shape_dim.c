@@ -271,7 +271,7 @@ om_dim om_dim_exact_div(om_dims *dims, om_dim a, om_dim b) {
     return om_dim_mul(dims, quotient, b) == a ? quotient : NULL;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
+int64_t om_common_divisor(int64_t a, int64_t b) {
     if (a == INT64_MIN || b == INT64_MIN)
         return 1;
     while (b != 0) {
@@ -285,9 +285,9 @@ static int64_t common_divisor(int64_t a, int64_t b) {
 int64_t om_dim_divisor(om_dim dim) {
     if (!om_dim_whole(dim) || dim->kind > OM_DIM_SUM)
         return 1;
-    int64_t divisor = common_divisor(dim->number, 0);
+    int64_t divisor = om_common_divisor(dim->number, 0);
     for (int i = 0; i < dim->term_count; i++)
-        divisor = common_divisor(divisor, dim->terms[i].scale);
+        divisor = om_common_divisor(divisor, dim->terms[i].scale);
     return divisor;
 }
 
@@ -305,7 +305,7 @@ static om_dim divide_rest(om_dims *dims, const polynomial *rest, int64_t divisor
                                 om_dim_int(dims, both));
     int64_t common = divisor;
     for (int i = 0; i < rest->count; i++)
-        common = common_divisor(common, rest->terms[i].scale);
+        common = om_common_divisor(common, rest->terms[i].scale);
     polynomial reduced = *rest;
     reduced.constant /= common;
     for (int i = 0; i < rest->count; i++)

@@ -94,6 +94,7 @@ om_dim om_dim_exact_div(om_dims *dims, om_dim a, om_dim b);
 // These need a divisor that is not negative.
 om_dim om_dim_floor_div(om_dims *dims, om_dim a, om_dim b);
 om_dim om_dim_ceil_div(om_dims *dims, om_dim a, om_dim b);
+int64_t om_common_divisor(int64_t a, int64_t b);
 // The largest number that is known to divide `dim`; 0 for 0.
 int64_t om_dim_divisor(om_dim dim);
 
@@ -108,6 +109,15 @@ om_dim om_dim_min(om_dims *dims, om_dim a, om_dim b);
 om_dim om_dim_max(om_dims *dims, om_dim a, om_dim b);
 // The size that two sizes broadcast to, if they do.
 om_dim om_dim_broadcast(om_dims *dims, om_dim a, om_dim b);
+
+// shape_value.c
+typedef double om_symbol_size(const void *user, om_dim symbol);
+// The number that `dim` is when its symbols have those sizes. NaN if it or one of them is unknown.
+double om_dim_value(om_dim dim, om_symbol_size *size_of, const void *user);
+// Whether two such numbers are equal, but for the rounding of very large ones.
+bool om_same_size(double a, double b);
+// A step in the symbols after which the remainders of its divisions repeat, up to `most`.
+int64_t om_dim_period(om_dim dim, int64_t most);
 
 // shape_text.c
 // "2*h + 1"; "?" if it is unknown or has a symbol without a name.

@@ -71,8 +71,11 @@ static void rule_out(om_infer *at, size_t from, size_t to, bool proven) {
 // Infers a branch, and says whether it must fail.
 static bool infer_branch(om_infer *at, const om_graph *branch, bool certain) {
     size_t first = at->flaws.count;
+    bool guarded = !certain && om_in_number(at, 0);
     at->conditions += !certain;
+    at->guards += guarded;
     om_infer_graph(at, branch);
+    at->guards -= guarded;
     at->conditions -= !certain;
     return om_infer_failed(at, first);
 }

@@ -122,7 +122,8 @@ static outcome *infer_body(om_infer *at, om_function *function, const om_node *c
 static outcome *outcome_of(om_infer *at, om_function *function, const om_node *call) {
     om_str signature = signature_of(at, function, call);
     outcome *known = om_map_get(&at->calls->outcomes, signature);
-    if (known)
+    // A tuner may read the body differently each time.
+    if (known && !(call && at->tuner && at->tuner->visit && at->visits_left > 0))
         return known;
     if (call && at->visits_left <= 0)
         return outcome_of(at, function, NULL);

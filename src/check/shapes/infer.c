@@ -91,12 +91,9 @@ static void infer_unknown_graphs(om_infer *at, const om_node *node) {
     at->flaws.count = first;
 }
 
-void om_infer_node(om_infer *at, const om_node *node) {
-    const om_node *outer = at->node;
-    unsigned outer_refused = at->refused;
-    at->node = node;
+void om_infer_rule(om_infer *at) {
+    const om_node *node = at->node;
     at->refused = 0;
-    at->visits_left--;
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             node->outputs[i]->shape = NULL;
@@ -114,6 +111,17 @@ void om_infer_node(om_infer *at, const om_node *node) {
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             om_infer_assign(at, node->outputs[i], node->outputs[i]->shape);
+}
+
+void om_infer_node(om_infer *at, const om_node *node) {
+    const om_node *outer = at->node;
+    unsigned outer_refused = at->refused;
+    at->node = node;
+    at->visits_left--;
+    if (at->tuner && at->tuner->visit)
+        at->tuner->visit(at->tuner, at);
+    else
+        om_infer_rule(at);
     at->node = outer;
     at->refused = outer_refused;
 }
@@ -143,6 +151,9 @@ void om_infer_graph(om_infer *at, const om_graph *graph) {
 // Exporters write -1, and sometimes 0, for a size that is not fixed. A pinned size has a name too.
 static om_dim input_size(om_infer *at, const om_decl *decl, int axis) {
     const om_decl_dim *declared = &decl->dims[axis];
+    om_dim tuned = at->tuner ? at->tuner->input_size(at->tuner, decl->value, axis) : NULL;
+    if (tuned)
+        return tuned;
     if (declared->has_size && (declared->size > 0 || declared->name.len))
         return om_number(at, declared->size);
     if (at->observer)
@@ -173,7 +184,8 @@ static const om_shape *input_shape(om_infer *at, const om_decl *decl) {
     return om_shape_sequence(at->dims, decl->rank > 0 ? tensor : NULL, NULL);
 }
 
-om_infer *om_infer_model(om_model *model, om_dims *dims, om_observer *observer) {
+static om_infer *infer_main(om_model *model, om_dims *dims, om_observer *observer,
+                            om_tuner *tuner) {
     if (!dims) {
         dims = OM_NEW(model->ctx, om_dims);
         dims->ctx = model->ctx;
@@ -184,6 +196,7 @@ om_infer *om_infer_model(om_model *model, om_dims *dims, om_observer *observer) 
                      .dims = dims,
                      .model = model,
                      .observer = observer,
+                     .tuner = tuner,
                      .node_count = model->node_count,
                      .rulings = OM_ARRAY(model->ctx, om_ruling, model->node_count),
                      .visits_left = VISITS_PER_NODE * size + SPARE_VISITS,
@@ -197,6 +210,15 @@ om_infer *om_infer_model(om_model *model, om_dims *dims, om_observer *observer) 
                                                    : input_shape(at, inputs->items[i]));
     }
     om_infer_graph(at, model->graph);
+    return at;
+}
+
+om_infer *om_infer_model(om_model *model, om_dims *dims, om_observer *observer) {
+    om_infer *at = infer_main(model, dims, observer, NULL);
     om_infer_finish_calls(at);
     return at;
+}
+
+om_infer *om_infer_tuned(om_model *model, om_dims *dims, om_tuner *tuner) {
+    return infer_main(model, dims, NULL, tuner);
 }

@@ -51,14 +51,38 @@ struct om_observer {
     const om_shape *(*see)(om_observer *observer, om_value *value, const om_shape *shape);
 };
 
+typedef enum om_need_kind { OM_NEED_EQUAL, OM_NEED_BROADCAST, OM_NEED_MULTIPLE } om_need_kind;
+
+// What a node asks of two sizes, where that holds for some inputs only: that they are equal, that
+// they broadcast, or that `a` is a multiple of `b`.
+typedef struct om_need {
+    const om_node *node;
+    om_dim a, b;
+    om_need_kind kind;
+} om_need;
+typedef OM_VEC(om_need) om_needs;
+
+typedef struct om_infer om_infer;
+
+// With a tuner, inference follows the model as it would be with other sizes or operands.
+typedef struct om_tuner om_tuner;
+struct om_tuner {
+    // The size of that axis of a model's input; NULL for the declared one.
+    om_dim (*input_size)(om_tuner *tuner, const om_value *input, int axis);
+    // Takes the place of om_infer_rule, which it may call any number of times. May be NULL.
+    void (*visit)(om_tuner *tuner, om_infer *at);
+};
+
 typedef struct om_calls om_calls;
 
-typedef struct om_infer {
+struct om_infer {
     om_ctx *ctx;
     om_dims *dims;
     om_model *model;
     om_observer *observer;
+    om_tuner *tuner;
     om_flaws flaws;
+    om_needs needs;
     om_ruling *rulings; // by node id
     uint32_t node_count;
     om_calls *calls;
@@ -68,14 +92,19 @@ typedef struct om_infer {
     bool disputed;       // ONNX's own inference gets some size wrong
     int depth;           // enclosing graphs and calls
     int conditions;      // enclosing branches and loop bodies, which need not run
+    int guards;          // enclosing branches that the inputs' sizes choose or rule out
     int assumptions;     // enclosing trials of one branch of an If
     // Nodes that may still be visited again: by loops and calls, and by trials. Once these run
     // out, inference gets less exact instead of slow.
     int64_t visits_left, trials_left;
-} om_infer;
+};
 
 // Sets `shape` on every value. `dims` and `observer` may be NULL.
 om_infer *om_infer_model(om_model *model, om_dims *dims, om_observer *observer);
+// The same, but a function's values keep the shapes of its last call.
+om_infer *om_infer_tuned(om_model *model, om_dims *dims, om_tuner *tuner);
+// Gives the outputs of `at->node` their shapes.
+void om_infer_rule(om_infer *at);
 void om_infer_node(om_infer *at, const om_node *node);
 // The shapes of the graph's inputs must be set.
 void om_infer_graph(om_infer *at, const om_graph *graph);

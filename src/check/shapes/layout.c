@@ -98,7 +98,7 @@ void om_rule_concat(om_infer *at) {
         total = om_dim_add(at->dims, total, x && !x->rank ? om_number(at, 1) : om_size(x, axis));
         any_empty |= x && is_empty(x);
         for (int j = 0; x && j < x->rank; j++) {
-            if (j != axis && om_dim_equal(at->dims, sizes[j], x->dims[j]) == OM_NO) {
+            if (j != axis && om_sizes_differ(at, sizes[j], x->dims[j])) {
                 om_refuse(at, OM_CODE_SHAPE_MISMATCH, any_empty ? OM_FAILS_LOAD : OM_FAILS_ALL,
                           " joins along axis %d, but its inputs also differ on axis %d: %s and %s",
                           axis, j, om_text_of(at, sizes[j]), om_text_of(at, x->dims[j]));

@@ -45,6 +45,18 @@ const char *om_in_name(const om_infer *at, size_t index) {
     return formal ? formal->name : "?";
 }
 
+void om_note_need(om_infer *at, om_need_kind kind, om_dim a, om_dim b) {
+    if (a == b || !a || !b || !(a->newest_symbol | b->newest_symbol) || at->guards ||
+        at->assumptions || (kind == OM_NEED_BROADCAST && (om_dim_is(a, 1) || om_dim_is(b, 1))))
+        return;
+    OM_PUSH(at->ctx, at->needs, ((om_need){at->node, a, b, kind}));
+}
+
+bool om_sizes_differ(om_infer *at, om_dim a, om_dim b) {
+    om_note_need(at, OM_NEED_EQUAL, a, b);
+    return a != b && om_dim_equal(at->dims, a, b) == OM_NO;
+}
+
 static om_flaw *refuse_rank(om_infer *at, unsigned fails, size_t index, int least, int most) {
     const char *wanted = least == most               ? om_format(at->ctx, "%d", least)
                          : most >= OM_MAX_SHAPE_RANK ? om_format(at->ctx, "at least %d", least)
@@ -97,7 +109,7 @@ void om_need_single(om_infer *at, unsigned fails, size_t index) {
 void om_need_shape(om_infer *at, unsigned fails, size_t index, int rank, const om_dim *sizes) {
     const om_shape *shape = om_need_rank(at, fails, index, rank, rank);
     for (int i = 0; shape && i < rank; i++)
-        if (om_dim_equal(at->dims, shape->dims[i], sizes[i]) == OM_NO)
+        if (om_sizes_differ(at, shape->dims[i], sizes[i]))
             om_refuse(at, OM_CODE_SHAPE_MISMATCH, fails, "'s input %s has shape %s, but must be %s",
                       om_in_name(at, index), om_sizes_text(at->ctx, rank, shape->dims),
                       om_sizes_text(at->ctx, rank, sizes));
@@ -113,17 +125,19 @@ static bool cannot_stretch(om_infer *at, om_dim size, om_dim to) {
 
 void om_need_stretch(om_infer *at, unsigned fails, size_t index, int rank, const om_dim *sizes) {
     const om_shape *shape = om_need_rank(at, fails, index, 0, rank);
-    for (int i = 1; shape && i <= shape->rank; i++)
+    for (int i = 1; shape && i <= shape->rank; i++) {
+        om_note_need(at, OM_NEED_BROADCAST, om_size(shape, -i), sizes[rank - i]);
         if (cannot_stretch(at, om_size(shape, -i), sizes[rank - i]))
             om_refuse(at, OM_CODE_SHAPE_MISMATCH, fails,
                       "'s input %s has shape %s, which does not broadcast to %s",
                       om_in_name(at, index), om_sizes_text(at->ctx, shape->rank, shape->dims),
                       om_sizes_text(at->ctx, rank, sizes));
+    }
 }
 
 om_dim om_need_equal(om_infer *at, unsigned fails, om_dim a, const char *a_is, om_dim b,
                      const char *b_is) {
-    if (a == b || om_dim_equal(at->dims, a, b) != OM_NO)
+    if (!om_sizes_differ(at, a, b))
         return !a || om_dim_fixed(b) ? b : a;
     om_refuse(at, OM_CODE_SHAPE_MISMATCH, fails, " has %s %s, but %s %s", om_text_of(at, a), a_is,
               om_text_of(at, b), b_is);
@@ -132,6 +146,7 @@ om_dim om_need_equal(om_infer *at, unsigned fails, om_dim a, const char *a_is, o
 
 om_dim om_need_multiple(om_infer *at, unsigned fails, om_dim a, const char *a_is, om_dim b,
                         const char *b_is) {
+    om_note_need(at, OM_NEED_MULTIPLE, a, b);
     if (!om_dim_fixed(a) || !om_dim_fixed(b) || (b->number > 0 && a->number % b->number == 0))
         return om_dim_floor_div(at->dims, a, b);
     om_refuse(at, OM_CODE_SHAPE_MISMATCH, fails, " has %s %s, which is no multiple of %s %s",
@@ -171,6 +186,8 @@ int om_need_broadcast(om_infer *at, unsigned fails, om_sizes sizes, int rank, co
     for (int i = 1; i <= result_rank; i++) {
         om_dim a = i <= rank ? sizes[rank - i] : more[more_rank - i];
         om_dim b = i <= more_rank ? more[more_rank - i] : a;
+        if (a != b)
+            om_note_need(at, OM_NEED_BROADCAST, a, b);
         bool clash = a != b && cannot_stretch(at, a, b) && cannot_stretch(at, b, a);
         if (clash)
             om_refuse(at, OM_CODE_SHAPE_MISMATCH, fails,

@@ -54,6 +54,8 @@ static void balance(om_infer *at, const om_shape *x, const om_list *target, om_s
     counts count = cancel(at, x, target, sizes, open);
     if (count.may_be_empty)
         return;
+    if (!om_dim_is(count.want, 1) || open < 0)
+        om_note_need(at, open < 0 ? OM_NEED_EQUAL : OM_NEED_MULTIPLE, count.have, count.want);
     if (open < 0) {
         if (never_equal(at, count.have, count.want))
             refuse_count(at, OM_FAILS_RUN, x, target);

@@ -93,6 +93,10 @@ om_flaw *om_refuse(om_infer *at, om_code code, unsigned fails, const char *forma
 const char *om_text_of(om_infer *at, om_dim dim);
 // The schema's name for input `index`.
 const char *om_in_name(const om_infer *at, size_t index);
+// Records what the node needs of two sizes that do not settle it themselves.
+void om_note_need(om_infer *at, om_need_kind kind, om_dim a, om_dim b);
+// For two sizes that must be equal: whether they are sure to differ. It refuses nothing.
+bool om_sizes_differ(om_infer *at, om_dim a, om_dim b);
 // om_in, but NULL for a rank outside the limits.
 const om_shape *om_need_rank(om_infer *at, unsigned fails, size_t index, int least, int most);
 // These can be repaired where a scalar and a list of one were mixed up.

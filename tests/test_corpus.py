@@ -1,4 +1,4 @@
-"""The corpus of broken exports, by the scorer's own judges and the project's stated figures."""
+"""The corpus of broken exports, by the scorer's own judges."""
 
 import shutil
 import subprocess
@@ -8,34 +8,32 @@ import pytest
 
 from helpers import PROGRAM, ROOT, SANITIZED, check, checker_error, fix, run
 
-# The sanitizers are slow, and get the exports of the oldest and the newest PyTorch.
-EXPORTS = [
-    "--only",
-    "op-*.t[12][8x]*" if SANITIZED else "op-*",
-    "--only",
-    "net-*",
-    "--only",
-    "core-*",
-]
-SCORES = {
-    "core": ["--only", "core-*", "--decidable", "--min-right", "100"],
-    "form": ["--only", "form-*", "--min-right", "100"],
-    "file alone": [*EXPORTS, "--min-right", "91", "--max-silent", "2", "--max-guessed", "25"],
-    "with data": [*EXPORTS, "--with-data", "--min-right", "98", "--max-silent", "0.5"],
-}
+PARTS = 16
 
 
-@pytest.mark.parametrize("name", SCORES)
-def test_score(corpus, name):
-    if SANITIZED and name == "with data":
-        pytest.skip("three minutes under the sanitizers; test_search.py runs the search there")
-    command = [sys.executable, ROOT / "tools" / "score.py", corpus, "--tool", PROGRAM]
-    done = subprocess.run([*command, *SCORES[name]], capture_output=True, text=True)
+def outcomes(corpus, tool, part, *options):
+    command = [sys.executable, ROOT / "tools" / "outcomes.py", corpus, "--tool", tool]
+    return subprocess.run([*command, "--part", part, *options], capture_output=True, text=True)
+
+
+# The sanitizers are slow. They get half of the cases, and test_search.py runs the search there.
+@pytest.mark.parametrize("part", range(0, PARTS, 2 if SANITIZED else 1))
+def test_no_case_gets_worse(corpus, part):
+    done = outcomes(corpus, PROGRAM, f"{part}/{PARTS}", *["--no-data"] * SANITIZED)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_single_worse_case_is_noticed(case, tmp_path):
+    name = case("core-window-reverse").name
+    (tool := tmp_path / "tool").write_text(f'#!/bin/sh\nexec "{PROGRAM}" "$@" --ignore lost-int\n')
+    tool.chmod(0o755)
+    done = outcomes(tmp_path, tool, "0/1")
+    assert done.returncode == 1
+    assert f"{name}, file alone: " in done.stdout
+
+
 def test_fixing_a_fixed_model_changes_nothing(corpus, tmp_path):
-    for case in sorted(corpus.glob("[cnf]*")):
+    for case in (case for kind in ("core", "net", "form") for case in corpus.glob(f"{kind}-*")):
         _, fixed = fix(shutil.copy(case / "model.onnx", tmp_path))
         again, twice = fix(fixed)
         assert (again.codes, twice.read_bytes()) == ([], fixed.read_bytes()), case.name

@@ -1,9 +1,10 @@
 """Write a model of a form that tempts a tool into quadratic or exponential work.
 
-Each has one fault, at the start, whose repair changes a type all the way to the end.
+The first two have one fault, at the start, whose repair changes a type all the way to the end.
 
 loops  a chain of N Loops, each carrying the last one's result
 calls  N functions, each calling the next one twice
+ring   a cycle through calls of N functions, of which a repro needs every one
 """
 
 import argparse
@@ -38,8 +39,17 @@ def calls(count: int) -> str:
         <domain: "f", opset_import: ["": 17]> F{count} (a, b) => (r) {{ r = Add (a, b) }}"""
 
 
+def ring(count: int) -> str:
+    body = " ".join(f"v{(i + 1) % count} = f.F{i} (v{i})" for i in range(count))
+    functions = "\n".join(
+        f'<domain: "f", opset_import: ["": 17]> F{i} (a) => (r) {{ r = Neg (a) }}'
+        for i in range(count)
+    )
+    return f"{HEADER} g (float[4] x) => (float[4] y) {{ {body} y = Add (x, v0) }} {functions}"
+
+
 def main() -> None:
-    forms = {"loops": loops, "calls": calls}
+    forms = {"loops": loops, "calls": calls, "ring": ring}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -21,7 +21,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 GENERATORS = {
     **dict.fromkeys(["nodes", "weights", "external"], HERE.parent / "tools" / "make_big.py"),
-    **dict.fromkeys(["loops", "calls"], HERE / "make_hard.py"),
+    **dict.fromkeys(["loops", "calls", "ring"], HERE / "make_hard.py"),
 }
 Argument = str | Path
 
@@ -136,10 +136,15 @@ def external(bench: Bench) -> Iterator[Row]:
     yield "`fix`, 20 GB of external data", ours, "", f"{written / 1e6:.1f} MB written"
 
 
-def growth(bench: Bench, work: str, small: Path, large: Path) -> Row:
-    little, much = (bench.ours("fix", m, "-o", bench.folder / "out.onnx") for m in (small, large))
+def growth(bench: Bench, work: str, small: Path, large: Path, job: str = "fix") -> Row:
+    little, much = (bench.ours(job, m, "-o", bench.folder / "out.onnx") for m in (small, large))
     ratio = much.seconds / little.seconds
-    return f"`fix`, {work}", much, f"a quarter of the size: {little}", f"{ratio:.1f} times as long"
+    return (
+        f"`{job}`, {work}",
+        much,
+        f"a quarter of the size: {little}",
+        f"{ratio:.1f} times as long",
+    )
 
 
 def faults(bench: Bench) -> Iterator[Row]:
@@ -155,6 +160,11 @@ def loops(bench: Bench) -> Iterator[Row]:
 def calls(bench: Bench) -> Iterator[Row]:
     small, large = (bench.make("calls", count) for count in (40, 160))
     yield growth(bench, "160 functions that each call the next twice", small, large)
+
+
+def ring(bench: Bench) -> Iterator[Row]:
+    small, large = (bench.make("ring", count) for count in (300, 1_200))
+    yield growth(bench, "a cycle through 1,200 functions", small, large, "repro")
 
 
 def folder(bench: Bench) -> Iterator[Row]:
@@ -177,7 +187,7 @@ def folder(bench: Bench) -> Iterator[Row]:
 
 PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     part.__name__: part
-    for part in (nodes, million, weights, external, faults, loops, calls, folder)
+    for part in (nodes, million, weights, external, faults, loops, calls, ring, folder)
 }
 
 

@@ -1,13 +1,15 @@
 """A repro has the fault, and nothing else of the original."""
 
 import re
+import subprocess
+import sys
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from helpers import SANITIZED, check, checker_error, ort_error, parse, run, session
+from helpers import ROOT, SANITIZED, check, checker_error, ort_error, parse, run, session
 
 
 def graphs(body):
@@ -189,3 +191,12 @@ def test_a_sound_model_has_no_repro(save, tmp_path):
     assert result.returncode == 2
     assert "no fault" in result.stderr
     assert not (tmp_path / "out.onnx").exists()
+
+
+def test_a_fault_that_needs_hundreds_of_functions(tmp_path):
+    model, cut = tmp_path / "ring.onnx", tmp_path / "cut.onnx"
+    maker = ROOT / "bench" / "make_hard.py"
+    subprocess.run([sys.executable, maker, "ring", model, "--size", "300"], check=True)
+    assert run("repro", model, "-o", cut).returncode == 0
+    assert "cycle" in check(cut).codes
+    assert "topologically sorted" in checker_error(cut)

@@ -11,7 +11,12 @@
 
 #include <stdlib.h>
 
-enum { MOST_PARTS = 4096, MOST_TRIALS = 3000, MOST_INSTANCES = 8, FIRST_CUT = 8 };
+enum { MOST_PARTS = 4096, MOST_INSTANCES = 8, FIRST_CUT = 8 };
+// Up to this size, every part of a cut is tried; past it, after so many failures in a row, ever
+// fewer.
+enum { SMALL_CUT = 96, PATIENCE = 8 };
+// Shrinking ends once its trials have held this many parts in all, and so many for each first one.
+enum { BASE_EFFORT = 60000, EFFORT_PER_PART = 32 };
 
 // How far a cut is from ideal: one for each other fault in it, and far more if ours has moved.
 enum { MOVED = 1 << 24 };
@@ -28,7 +33,7 @@ typedef struct search {
     om_options trial_options;
     const om_fault *fault;
     candidate best;
-    size_t trials;
+    ptrdiff_t effort; // that is left
 } search;
 
 static om_run *run_on(om_ctx *ctx, const search *search, om_cut cut) {
@@ -75,7 +80,7 @@ static bool attempt(search *search, om_cut_plan plan, om_parts kept, size_t bar)
     om_ctx_free(scratch);
     if (error == OM_ERROR_MEMORY)
         om_fail(search->ctx, error, "out of memory");
-    search->trials++;
+    search->effort -= (ptrdiff_t)kept.count;
     if (trial.candidate.flaws >= bar)
         return false;
     search->best = trial.candidate;
@@ -95,11 +100,13 @@ static bool grow(search *search, om_cut_plan plan, bool with_large) {
     return search->best.flaws < MOVED;
 }
 
-// Drops runs of `length` parts, the farthest from the fault first.
+// Drops runs of `length` parts, the farthest from the fault first. A trial takes time in proportion
+// to the cut, so trying each part of a long chain that is all needed would be quadratic.
 static bool drop_runs(search *search, size_t length) {
     bool dropped = false;
     om_part **spare = OM_ARRAY(search->ctx, om_part *, search->best.kept.count);
-    for (size_t end = search->best.kept.count; end && search->trials < MOST_TRIALS;) {
+    size_t failures = 0, skipped = 0;
+    for (size_t end = search->best.kept.count; end && search->effort > 0;) {
         om_parts kept = search->best.kept;
         size_t start = end > length ? end - length : 0;
         memcpy(spare, kept.items, start * sizeof *spare);
@@ -108,14 +115,17 @@ static bool drop_runs(search *search, size_t length) {
         if (attempt(search, search->best.plan, fewer, search->best.flaws + 1)) {
             spare = kept.items;
             dropped = true;
+            failures = skipped = 0;
+        } else if (++failures >= PATIENCE && kept.count > SMALL_CUT) {
+            skipped = 2 * skipped + length;
         }
-        end = start;
+        end = start > skipped ? start - skipped : 0;
     }
     return dropped;
 }
 
 static void shrink(search *search) {
-    search->trials = 0;
+    search->effort = BASE_EFFORT + EFFORT_PER_PART * (ptrdiff_t)search->best.kept.count;
     for (size_t length = search->best.kept.count / 2; length > 1; length /= 2)
         drop_runs(search, length);
     while (drop_runs(search, 1) || drop_runs(search, 2)) {

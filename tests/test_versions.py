@@ -148,10 +148,10 @@ def test_an_opset_stays_whole_where_one_node_cannot_follow(save):
 
 
 def test_an_opset_is_not_lowered_below_a_type_in_use(save):
-    text = "g (bool[2] x) => (bool[1] y) { y = ReduceMax(x) }"
-    result = check(save(model(text, '"": 20')), "--target", "ort:1.16")
+    text = "g (float[2] x) => (float[2] y) { n = Cast<to = 22>(x) y = Cast<to = 1>(n) }"
+    result = check(save(model(text, '"": 21')), "--target", "ort:1.16")
     assert result.codes == ["opset-too-new"]
-    assert "does not take bool" in result.stdout
+    assert "does not take int4" in result.stdout
 
 
 def test_a_withdrawn_tree_ensemble_takes_its_domain_back(save):

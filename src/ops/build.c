@@ -19,8 +19,7 @@ static bool imports_default(const om_imports *imports) {
     return false;
 }
 
-// A model or function of ai.onnx.ml operators alone may not import the default domain yet.
-static int64_t require_default_opset(om_graph *graph) {
+int64_t om_require_default_opset(om_graph *graph) {
     enum { WIDELY_SUPPORTED = 13 };
     om_import import = {om_str_of(""), om_graph_opset(graph, om_str_of(""))};
     if (!import.version)
@@ -36,7 +35,7 @@ void om_node_set_op(om_node *node, const char *op_type) {
     node->op_type = om_str_of(op_type);
     node->domain = om_str_of("");
     node->schema =
-        om_schema_find(NULL, node->domain, node->op_type, require_default_opset(node->graph));
+        om_schema_find(NULL, node->domain, node->op_type, om_require_default_opset(node->graph));
     node->op = node->schema ? node->schema->op : OM_OP_OTHER;
     om_touch_node(node);
 }

@@ -15,6 +15,8 @@ typedef struct om_site {
 om_site om_before(om_node *node);
 om_site om_after(om_node *node);
 
+// The default domain's opset, which a model of ai.onnx.ml operators alone may not import yet.
+int64_t om_require_default_opset(om_graph *graph);
 // Sets the node's operator, and its schema from the opset in force.
 void om_node_set_op(om_node *node, const char *op_type);
 // The result of a new node; reach the node by `producer`. Give the inputs with OM_IN(a, b).

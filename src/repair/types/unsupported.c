@@ -1,13 +1,11 @@
 // Nodes whose types agree, but which the opset does not allow or the runtime cannot run.
 #include "check/fusions.h"
-#include "check/shapes.h"
-#include "ops/build.h"
-#include "repair/passes.h"
-#include "repair/types/rewrite.h"
-#include "repair/types/widen.h"
+#include "legalize/legalizer.h"
+#include "repair/types/engine.h"
 
 typedef struct mender {
     om_engine *engine;
+    om_legalizer legalizer;
     om_map faults; // by operator, types and repair: one cause, however many nodes
     bool may_change_opset, changed_opset;
 } mender;
@@ -17,8 +15,7 @@ typedef struct trouble {
     om_binding binding;
     om_type type;    // the one at fault
     bool is_invalid; // not only missing from the runtime
-    const om_rewrite *rewrite;
-    om_widening widening;
+    om_draft *remedy;
 } trouble;
 
 // Whether the node would run as another version of its operator.
@@ -33,80 +30,26 @@ static bool runs_as(const om_target *target, const om_schema *schema, const om_n
            om_target_runs(target, schema, &other, binding.vars);
 }
 
-static bool can_emit(const om_engine *engine, const om_node *near, const char *op, om_elem elem) {
-    om_value operand = {.type = elem}, *operands[] = {&operand, &operand, &operand};
-    om_node node = {.graph = near->graph, .inputs = operands};
-    node.schema = om_schema_find(NULL, om_str_of(""), om_str_of(op),
-                                 om_graph_opset(near->graph, om_str_of("")));
-    if (!node.schema)
-        return false;
-    node.op = node.schema->op;
-    node.input_count = (uint32_t)node.schema->min_inputs;
-    if (node.op == OM_OP_Where)
-        operands[0] = NULL;
-    om_binding binding;
-    om_bind_inputs(&node, &binding);
-    if (om_binding_runs(engine->target, &node, &binding))
-        return true;
-    om_widening widening = om_find_widening(engine, &node, &binding);
-    return widening.to && !widening.is_lossy;
-}
-
-static const om_rewrite *usable_rewrite(const om_engine *engine, const om_node *node) {
-    const om_rewrite *rewrite = om_rewrite_for(node);
-    for (size_t i = 0; rewrite && i < OM_COUNT(rewrite->needs) && rewrite->needs[i]; i++)
-        if (!can_emit(engine, node, rewrite->needs[i], om_type_elem(node->inputs[0]->type)))
-            return NULL;
-    return rewrite;
-}
-
-static bool find_trouble(const om_engine *engine, om_node *node, trouble *t) {
+static bool find_trouble(mender *m, om_node *node, trouble *t) {
     *t = (trouble){.node = node};
-    if (!node->schema || node->callee)
-        return false;
-    if (!om_bind_inputs(node, &t->binding))
+    if (!node->schema || node->callee || !om_bind_inputs(node, &t->binding) ||
+        om_meets(&m->legalizer, node, OM_KERNELS))
         return false;
     om_bind_outputs(node, &t->binding);
     t->type = om_refused_operand(node->schema, node);
     t->is_invalid = t->type != 0;
-    if (!t->is_invalid && om_target_runs(engine->target, node->schema, node, t->binding.vars) &&
-        !om_is_float_modulo(node))
-        return false;
-    t->widening = om_find_widening(engine, node, &t->binding);
-    t->rewrite = usable_rewrite(engine, node);
-    if (t->rewrite && t->rewrite->as && t->widening.to && !t->widening.is_lossy &&
-        !om_is_float_modulo(node))
-        t->rewrite = NULL;
+    t->remedy = om_draft_remedy(&m->legalizer, node, OM_KERNELS);
     if (!t->type)
-        t->type = t->widening.from;
+        t->type = t->remedy->from;
     for (uint32_t i = 0; !t->type && i < node->input_count; i++)
         t->type = node->inputs[i] ? node->inputs[i]->type : 0;
     return true;
 }
 
-static void mend_quietly(mender *m, om_node *node, int depth);
-
-static void repair(mender *m, const trouble *t, int depth) {
-    om_node *node = t->node, *before = node->prev, *after = node->next;
-    om_graph *graph = node->graph;
-    if (!t->rewrite) {
-        om_widen(m->engine, node, &t->widening);
-        return;
-    }
-    om_node_replace(node, t->rewrite->emit(node, om_type_elem(node->inputs[0]->type)));
-    om_nodes added = {0};
-    for (om_node *next = before ? before->next : graph->first; next != after; next = next->next)
-        OM_PUSH(m->engine->ctx, added, next);
-    for (size_t i = 0; i < added.count; i++)
-        mend_quietly(m, added.items[i], depth + 1);
-}
-
-// For the nodes of a rewrite, which were checked to have an exact repair.
-static void mend_quietly(mender *m, om_node *node, int depth) {
-    enum { DEEPEST = 3 };
-    trouble t;
-    if (depth <= DEEPEST && find_trouble(m->engine, node, &t) && (t.rewrite || t.widening.to))
-        repair(m, &t, depth);
+static void remedy_quietly(mender *m, om_node *node) {
+    om_draft *remedy = om_draft_remedy(&m->legalizer, node, OM_KERNELS);
+    if (!remedy->builder.obstacle)
+        om_commit(remedy);
 }
 
 static const char *symptom_of(const om_engine *engine, const trouble *t) {
@@ -127,21 +70,6 @@ static const char *symptom_of(const om_engine *engine, const trouble *t) {
     return om_format(ctx, "%s has no %.*s kernel for %s%s%s", engine->target->title,
                      OM_S(node->op_type), om_type_name(ctx, t->type), setting ? " with " : "",
                      setting ? setting : "");
-}
-
-static const char *repair_of(om_ctx *ctx, const trouble *t) {
-    if (t->rewrite)
-        return t->rewrite->as
-                   ? om_format(ctx, "write it as %s", t->rewrite->as)
-                   : om_format(ctx, "leave it out: it changes no %s", om_type_name(ctx, t->type));
-    if (!t->widening.to)
-        return NULL;
-    return om_format(
-        ctx, "run it in %s, which %s every %s, and cast back", om_type_name(ctx, t->widening.to),
-        !t->widening.is_lossy                             ? "holds"
-        : om_elem_holds(t->widening.to, t->widening.from) ? "rounds large results although it holds"
-                                                          : "does not hold",
-        om_type_name(ctx, t->widening.from));
 }
 
 static om_fault *add_fault(om_engine *engine, const trouble *t, const char *message) {
@@ -166,15 +94,27 @@ static om_fault *add_fault(om_engine *engine, const trouble *t, const char *mess
             om_fault_note(run, fault, "opset %d is the first to allow it", later->since);
             break;
         }
-    if (engine->from_torch && t->widening.to)
+    if (engine->from_torch && t->remedy->to)
         fault->advice = om_format(run->ctx, "convert the operands to %s first",
-                                  om_type_name(run->ctx, t->widening.to));
+                                  om_type_name(run->ctx, t->remedy->to));
     return fault;
 }
 
 // Before opset 13 not even Cast takes bfloat16, so there is no way to a wider type.
 static bool unlocks_casts(const trouble *t, const om_schema *later) {
-    return t->is_invalid && !t->widening.to && !om_refused_operand(later, t->node);
+    return t->is_invalid && !t->remedy->to && !om_refused_operand(later, t->node);
+}
+
+static bool move_to(mender *m, int64_t opset) {
+    om_str domain = om_str_of("");
+    if (opset > om_target_max_opset(m->engine->target, domain) ||
+        !om_import_find(&m->engine->run->model->imports, domain))
+        return false;
+    om_move move = om_draft_move(&m->legalizer, NULL, domain, (om_goal){opset, OM_KERNELS, false});
+    if (move.blocked.count || move.grade != OM_EXACT)
+        return false;
+    om_commit_move(&move);
+    return true;
 }
 
 // Another version of the operator may be the only exact way.
@@ -187,12 +127,12 @@ static bool change_opset(mender *m, const trouble *t, om_fault *fault) {
     for (const om_schema *later = om_schema_next(node->schema); later && !opset;
          later = om_schema_next(later))
         if ((runs_as(m->engine->target, later, node) || unlocks_casts(t, later)) &&
-            om_move_opset(run, later->since))
+            move_to(m, later->since))
             opset = later->since;
     const om_schema *earlier = om_schema_previous(node->schema);
     int64_t below = node->schema->since - 1;
-    if (!opset && !t->is_invalid && !t->widening.to && earlier &&
-        runs_as(m->engine->target, earlier, node) && om_move_opset(run, below))
+    if (!opset && !t->is_invalid && !t->remedy->to && earlier &&
+        runs_as(m->engine->target, earlier, node) && move_to(m, below))
         opset = below;
     if (opset)
         om_fault_repair(run, fault, OM_EXACT, "convert the model to opset %lld", (long long)opset);
@@ -226,23 +166,22 @@ static void mend(mender *m, om_node *node, om_fault *edited_for) {
     trouble t;
     if (edited_for && !edited_for->fixed)
         return;
-    if (!find_trouble(engine, node, &t)) {
-        t.rewrite =
-            edited_for && is_risky_extreme(engine, node) ? usable_rewrite(engine, node) : NULL;
-        if (t.rewrite)
-            repair(m, &t, 0);
+    if (!find_trouble(m, node, &t)) {
+        if (edited_for && is_risky_extreme(engine, node))
+            remedy_quietly(m, node);
         return;
     }
     om_fault *cause = edited_for ? edited_for : cause_of_type(node);
     if (cause && !cause->fixed)
         return;
-    const char *message = symptom_of(engine, &t), *how = repair_of(run->ctx, &t);
-    bool is_exact = t.rewrite || (t.widening.to && !t.widening.is_lossy);
+    const char *message = symptom_of(engine, &t),
+               *how = t.remedy->builder.obstacle ? NULL : om_draft_text(t.remedy);
+    bool is_exact = how && t.remedy->builder.grade == OM_EXACT;
     if (cause && is_exact) {
         const char *note = om_format(run->ctx, "%s, so fix will also %s", message, how);
         if (!cause->notes.count || strcmp(cause->notes.items[cause->notes.count - 1], note) != 0)
             om_fault_note(run, cause, "%s", note);
-        repair(m, &t, 0);
+        om_commit(t.remedy);
         return;
     }
     const char *key = om_format(run->ctx, "%s: %s", message, how ? how : "");
@@ -253,12 +192,12 @@ static void mend(mender *m, om_node *node, om_fault *edited_for) {
         if (!is_exact && change_opset(m, &t, fault))
             return;
         if (how)
-            om_fault_repair(run, fault, is_exact ? OM_EXACT : OM_LOSSY, "%s", how);
+            om_fault_repair(run, fault, t.remedy->builder.grade, "%s", how);
     }
     om_fault_symptom(run, fault, node, "%s gets %s", om_node_label(node),
                      om_type_name(run->ctx, t.type));
     if (fault->fixed && how)
-        repair(m, &t, 0);
+        om_commit(t.remedy);
 }
 
 static bool can_fuse(const om_engine *engine, const om_value *between, om_fusion fusion) {
@@ -300,7 +239,8 @@ static void prevent_fusion(mender *m, om_node *node) {
             return;
         for (int i = 0; i < 2; i++) {
             value = om_emit(om_before(node), "Neg", value->type, OM_IN(value));
-            mend_quietly(m, value->producer, 0);
+            if (!om_meets(&m->legalizer, value->producer, OM_KERNELS))
+                remedy_quietly(m, value->producer);
         }
         om_node_set_input(node, fusion.operand, value);
     }
@@ -316,6 +256,8 @@ static bool mend_all(mender *m) {
                 engine->edits.items[i].finding->fault;
     engine->uses = om_uses_build(engine->run->model);
     m->changed_opset = false;
+    om_findings findings = om_findings_start(engine->run);
+    m->legalizer = om_legalizer_start_typed(&findings);
     for (size_t i = 0; i < nodes.count && !m->changed_opset; i++) {
         om_node *node = nodes.items[i];
         mend(m, node, om_map_get_id(&edited, node->id));
@@ -323,6 +265,7 @@ static bool mend_all(mender *m) {
         if (!m->changed_opset && result && result->producer == node)
             prevent_fusion(m, node);
     }
+    om_drop_unused(engine->run->model, &m->legalizer.maybe_unused);
     return !m->changed_opset;
 }
 
@@ -331,8 +274,6 @@ void om_mend_unsupported(om_engine *engine) {
     mender m = {.engine = engine, .may_change_opset = om_run_unfixed(engine->run) == 0};
     for (int changes = 1; !mend_all(&m); changes++) {
         m.may_change_opset = changes < MOST_CHANGES;
-        engine->conversions = (om_map){0};
         om_types_infer(engine->run);
-        om_shapes_infer(engine->run);
     }
 }

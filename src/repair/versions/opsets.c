@@ -5,29 +5,34 @@ const char *om_rewrites_text(om_ctx *ctx, size_t count) {
     return count ? om_format(ctx, ", converting %zu node%s", count, om_plural(count)) : "";
 }
 
-const char *om_obstacle_text(om_ctx *ctx, om_prospect prospect) {
-    return om_format(ctx, "%s stands in the way: %s", om_node_label(prospect.blocker),
-                     prospect.obstacle);
+const char *om_obstacle_text(om_ctx *ctx, const om_draft *draft) {
+    return om_format(ctx, "%s stands in the way: %s", om_node_label(draft->original),
+                     draft->builder.obstacle);
 }
 
-// Reports the finding with the restamping as its repair, or with what stands in its way.
-static void restamp_for(om_versions *v, om_finding finding, om_graph *body, om_import to,
-                        unsigned flags) {
-    om_prospect prospect = om_try_restamp(v->converter, body, to.domain, to.version, flags);
-    if (prospect.blocker) {
-        finding.node = prospect.blocker;
-        finding.note = om_obstacle_text(v->ctx, prospect);
-        finding.kind = prospect.obstacle;
+// Reports the finding with the move as its repair, or with what stands in its way.
+static void move_for(om_versions *v, om_finding finding, om_graph *body, om_str domain,
+                     om_goal goal) {
+    om_move move = om_draft_move(v->converter, body, domain, goal);
+    if (move.blocked.count) {
+        finding.node = move.blocked.items[0]->original;
+        finding.note = om_obstacle_text(v->ctx, move.blocked.items[0]);
+        finding.kind = move.blocked.items[0]->builder.obstacle;
     } else {
         finding.repair = om_format(v->ctx, "move %s to %s%s", body ? "the function" : "the model",
-                                   om_opset_title(v->ctx, to.domain, to.version),
-                                   om_rewrites_text(v->ctx, prospect.rewritten));
+                                   om_opset_title(v->ctx, domain, goal.opset),
+                                   om_rewrites_text(v->ctx, move.rewritten));
         finding.advice = NULL;
-        if (prospect.grade > finding.grade)
-            finding.grade = prospect.grade;
+        if (move.grade > finding.grade)
+            finding.grade = move.grade;
     }
     if (om_finding_add(v->findings, finding)->fixed)
-        om_restamp(v->converter, body, to.domain, to.version, flags);
+        om_commit_move(&move);
+}
+
+static bool can_move(om_versions *v, om_graph *body, om_import to, om_demand demand) {
+    om_goal goal = {to.version, demand, false};
+    return !om_draft_move(v->converter, body, to.domain, goal).blocked.count;
 }
 
 static void lower_opset(om_versions *v, om_import import, int64_t newest) {
@@ -41,7 +46,7 @@ static void lower_opset(om_versions *v, om_import import, int64_t newest) {
     // Nothing says what an opset that is not out yet will change.
     if (import.version > om_newest_opset(import.domain) && om_newest_opset(import.domain))
         finding.grade = OM_INFERRED;
-    restamp_for(v, finding, NULL, (om_import){import.domain, newest}, OM_MAY_DECOMPOSE);
+    move_for(v, finding, NULL, import.domain, (om_goal){newest, OM_TYPES, true});
 }
 
 static const om_node *first_without_kernel(om_versions *v) {
@@ -69,9 +74,9 @@ static void raise_old_opset(om_versions *v, om_import import) {
         .message = om_format(v->ctx, "the model has opset %lld, and %s cannot run so old a %s",
                              (long long)import.version, v->target->title, node->schema->name)};
     import.version = FIRST_WITH_INTEGER_CONSTANTS;
-    if (om_try_restamp(v->converter, NULL, import.domain, import.version, 0).blocker)
+    if (!can_move(v, NULL, import, OM_TYPES))
         import.version = OLDEST_SUPPORTED;
-    restamp_for(v, finding, NULL, import, 0);
+    move_for(v, finding, NULL, import.domain, (om_goal){import.version, OM_TYPES, false});
 }
 
 // The first node of the function that the two opsets read differently.
@@ -95,7 +100,7 @@ static bool can_raise_model(om_versions *v, om_import to) {
     const int64_t *refused = *slot;
     if (refused && *refused <= to.version)
         return false;
-    if (!om_try_restamp(v->converter, NULL, to.domain, to.version, OM_KEEP_KERNELS).blocker)
+    if (can_move(v, NULL, to, OM_KERNELS))
         return true;
     *slot = om_copy(v->ctx, &to.version, 1, sizeof to.version);
     return false;
@@ -123,11 +128,10 @@ static void align_function(om_versions *v, om_graph *body, om_import *own, om_im
     if (node && (own->version > newest || !read_as || !om_form_fits(node, read_as)))
         finding.rejected_by = OM_BY_BOTH;
     if (own->version > model.version && own->version <= newest &&
-        om_try_restamp(v->converter, body, own->domain, model.version, 0).blocker &&
-        can_raise_model(v, *own))
-        restamp_for(v, finding, NULL, *own, OM_KEEP_KERNELS);
+        !can_move(v, body, model, OM_TYPES) && can_raise_model(v, *own))
+        move_for(v, finding, NULL, own->domain, (om_goal){own->version, OM_KERNELS, false});
     else
-        restamp_for(v, finding, body, model, OM_MAY_DECOMPOSE);
+        move_for(v, finding, body, model.domain, (om_goal){model.version, OM_TYPES, true});
 }
 
 static void align_functions(om_versions *v) {

@@ -4,7 +4,7 @@
 
 void om_pass_versions(om_run *run) {
     om_findings findings = om_findings_start(run);
-    om_converter converter = om_converter_start(&findings);
+    om_legalizer converter = om_legalizer_start(&findings);
     om_versions v = {.run = run,
                      .ctx = run->ctx,
                      .model = run->model,
@@ -25,23 +25,5 @@ void om_pass_versions(om_run *run) {
     om_supply_attributes(&v);
     om_settle_opsets(&v);
     om_settle_strays(&v);
-}
-
-static bool move_opset(om_run *run, int64_t opset) {
-    om_str domain = om_str_of("");
-    if (opset > om_target_max_opset(&run->options->target, domain) ||
-        !om_import_find(&run->model->imports, domain))
-        return false;
-    om_findings findings = om_findings_start(run);
-    om_converter converter = om_converter_start(&findings);
-    converter.facts.has_types = true;
-    om_prospect prospect = om_try_restamp(&converter, NULL, domain, opset, OM_KEEP_KERNELS);
-    if (prospect.blocker || prospect.grade != OM_EXACT)
-        return false;
-    om_restamp(&converter, NULL, domain, opset, OM_KEEP_KERNELS);
-    return true;
-}
-
-bool om_move_opset(om_run *run, int64_t opset) {
-    return move_opset(run, opset);
+    om_settle_leftovers(&v);
 }

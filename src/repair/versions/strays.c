@@ -32,15 +32,19 @@ static bool is_stray(const settler *s, const om_node *node) {
     return om_map_get_id(&s->v->converter->exempt, (uintptr_t)node) != NULL;
 }
 
+// By the steps between versions alone.
+static om_draft *stepped(const settler *s, om_node *node, int64_t opset) {
+    return om_draft_conversion(s->v->converter, node, (om_goal){opset, OM_TYPES, false});
+}
+
 static bool means_something_else(const settler *s, const om_node *node) {
-    om_converter *converter = s->v->converter;
+    om_legalizer *converter = s->v->converter;
     if (is_stray(s, node) || !om_meaning_may_change(converter, node->op, s->stamp, s->rival))
         return false;
     om_node earlier = *node;
     earlier.schema = standard_at(node, s->stamp < s->rival ? s->stamp : s->rival);
-    om_prospect prospect =
-        om_try_convert(converter, &earlier, s->stamp < s->rival ? s->rival : s->stamp, 0);
-    return !prospect.blocker && prospect.rewritten;
+    const om_draft *draft = stepped(s, &earlier, s->stamp < s->rival ? s->rival : s->stamp);
+    return !draft->builder.obstacle && om_draft_edits(draft);
 }
 
 // Someone may have changed the stamp alone. If so, the nodes that still fit have changed in
@@ -146,12 +150,12 @@ static om_finding finding_for(const settler *s, const om_node *node) {
 static int64_t wanted_opset(const settler *s, const om_node **asker) {
     int64_t newest = om_target_max_opset(s->v->target, s->domain), wanted = s->stamp;
     for (size_t i = 0; i < s->strays.count; i++) {
-        const om_node *node = s->strays.items[i];
+        om_node *node = s->strays.items[i];
         int64_t opset = nearest_opset(node->schema, s->stamp);
         // The default domain is never lowered for one node: every other would pay for it.
         bool is_further = opset > s->stamp ? opset > wanted && opset <= newest
                                            : opset && opset < wanted && s->domain.len;
-        if (is_further && om_try_convert(s->v->converter, node, s->stamp, 0).blocker) {
+        if (is_further && stepped(s, node, s->stamp)->builder.obstacle) {
             wanted = opset;
             *asker = node;
         }
@@ -162,46 +166,48 @@ static int64_t wanted_opset(const settler *s, const om_node **asker) {
 static void convert_stray(settler *s, om_node *node, const char *why_not_moved) {
     om_versions *v = s->v;
     int64_t opset = om_graph_opset(node->graph, node->domain);
-    om_prospect prospect = om_try_convert(v->converter, node, opset, OM_MAY_DECOMPOSE);
+    om_draft *draft = om_draft_conversion(v->converter, node, (om_goal){opset, OM_TYPES, true});
     om_finding finding = finding_for(s, node);
     bool is_form = finding.code == OM_CODE_OLDER_FORM || finding.code == OM_CODE_NEWER_FORM;
-    if (prospect.blocker) {
-        finding.note = om_format(v->ctx, "it cannot be converted: %s%s", prospect.obstacle,
+    if (draft->builder.obstacle) {
+        finding.note = om_format(v->ctx, "it cannot be converted: %s%s", draft->builder.obstacle,
                                  node->schema->since > opset ? why_not_moved : "");
     } else {
         finding.repair = om_format(
             v->ctx, is_form ? "convert it to the form of %s" : "write it with the operators of %s",
             om_opset_title(v->ctx, s->domain, opset));
-        finding.grade = prospect.grade;
+        finding.grade = draft->builder.grade;
         finding.kind = is_form ? NULL : finding.kind;
     }
     om_fault *fault = om_finding_add(v->findings, finding);
     offer_rereading(s, fault);
     if (fault->fixed)
-        om_convert_node(v->converter, node, opset, OM_MAY_DECOMPOSE);
+        om_commit(draft);
     else
         om_unbind(node);
 }
 
 // Reports the strays that `opset` suits, and takes them off the list.
-static void move_model(settler *s, const om_node *asker, int64_t opset, om_prospect prospect) {
+static void move_model(settler *s, const om_node *asker, const om_move *move) {
     om_versions *v = s->v;
+    int64_t opset = move->to.version;
     om_finding cause = finding_for(s, asker);
     cause.repair =
         om_format(v->ctx, "move the model to %s%s", om_opset_title(v->ctx, s->domain, opset),
-                  om_rewrites_text(v->ctx, prospect.rewritten));
-    cause.grade = prospect.grade;
+                  om_rewrites_text(v->ctx, move->rewritten));
+    cause.grade = move->grade;
     cause.kind = NULL;
     om_fault *fault = om_finding_add(v->findings, cause);
     offer_rereading(s, fault);
     if (fault->fixed)
-        om_restamp(v->converter, NULL, s->domain, opset, OM_KEEP_KERNELS);
+        om_commit_move(move);
     size_t left = 0;
     for (size_t i = 0; i < s->strays.count; i++) {
         om_node *node = s->strays.items[i];
         int64_t own = nearest_opset(node->schema, s->stamp);
         bool is_served = opset > s->stamp ? own > s->stamp && own <= opset : own == opset;
-        if (!is_served || om_try_convert(v->converter, node, opset, 0).blocker) {
+        om_draft *draft = is_served ? stepped(s, node, opset) : NULL;
+        if (!draft || draft->builder.obstacle) {
             s->strays.items[left++] = node;
             continue;
         }
@@ -210,7 +216,7 @@ static void move_model(settler *s, const om_node *asker, int64_t opset, om_prosp
             om_finding_add(v->findings, cause);
         }
         if (fault->fixed)
-            om_convert_node(v->converter, node, opset, 0);
+            om_commit(draft);
         else
             om_unbind(node);
     }
@@ -229,23 +235,24 @@ static void settle(settler *s) {
         om_format(v->ctx, "; %s has no opset that takes it", v->target->title);
     int64_t wanted = wanted_opset(s, &asker);
     if (asker) {
-        om_prospect prospect =
-            om_try_restamp(v->converter, NULL, s->domain, wanted, OM_KEEP_KERNELS);
-        if (prospect.blocker)
-            why_not_moved = om_format(v->ctx, "; and of a move to opset %lld, %s",
-                                      (long long)wanted, om_obstacle_text(v->ctx, prospect));
+        om_move move =
+            om_draft_move(v->converter, NULL, s->domain, (om_goal){wanted, OM_KERNELS, false});
+        if (move.blocked.count)
+            why_not_moved =
+                om_format(v->ctx, "; and of a move to opset %lld, %s", (long long)wanted,
+                          om_obstacle_text(v->ctx, move.blocked.items[0]));
         else
-            move_model(s, asker, wanted, prospect);
+            move_model(s, asker, &move);
     }
     for (size_t i = 0; i < s->strays.count; i++)
         convert_stray(s, s->strays.items[i], why_not_moved);
     for (size_t i = 0; s->rereads && i < s->doubtful.count; i++) {
         om_node *node = s->doubtful.items[i];
-        int64_t opset = om_graph_opset(node->graph, node->domain);
-        if (om_try_convert(v->converter, node, opset, 0).blocker)
+        om_draft *draft = stepped(s, node, om_graph_opset(node->graph, node->domain));
+        if (draft->builder.obstacle)
             om_unbind(node);
         else
-            om_convert_node(v->converter, node, opset, 0);
+            om_commit(draft);
     }
 }
 

@@ -159,6 +159,10 @@ static bool mend_standard(om_versions *v, om_node *node) {
 }
 
 bool om_mend_operator(om_versions *v, om_node *node) {
+    if (om_rule_for(node, 0)) {
+        OM_PUSH(v->ctx, v->leftovers, node);
+        return false;
+    }
     bool is_standard_domain = om_domain_is_default(node->domain) ||
                               om_str_is(node->domain, "ai.onnx.ml") ||
                               om_str_is(node->domain, "ai.onnx.training");

@@ -2,7 +2,7 @@
 #ifndef OM_REPAIR_VERSIONS_VERSIONS_H
 #define OM_REPAIR_VERSIONS_VERSIONS_H
 
-#include "repair/versions/convert.h"
+#include "legalize/legalizer.h"
 #include "repair/versions/form.h"
 
 // The first node of a domain in the main graph or in one function.
@@ -17,7 +17,7 @@ typedef struct om_versions {
     om_model *model;
     const om_target *target;
     om_findings *findings;
-    om_converter *converter;
+    om_legalizer *converter;
     om_map suggestions; // by unknown operator: the om_nearest that was found for it
     size_t suggestion_budget;
     om_map stuck; // by domain: the lowest opset that it cannot be raised to
@@ -26,6 +26,7 @@ typedef struct om_versions {
     OM_VEC(om_domain_use) domain_uses;
     om_nodes unimported;   // not bound yet: their body has no version for their domain
     om_nodes strays;       // bound to a version that their opset does not have
+    om_nodes leftovers;    // of TensorFlow's, for which there are rules
     om_nodes incomplete;   // unbound for want of an attribute that shapes may tell
     om_nodes group_norms;  // whose form only the number of channels tells
     om_nodes holders;      // bound, and with subgraphs
@@ -76,6 +77,8 @@ void om_check_calls(om_versions *v);
 void om_settle_ir(om_versions *v);
 // opsets.c: leaves one opset per domain that the target takes, where that can be done.
 void om_settle_opsets(om_versions *v);
+// leftovers.c
+void om_settle_leftovers(om_versions *v);
 // strays.c
 void om_settle_strays(om_versions *v);
 
@@ -86,6 +89,6 @@ const char *om_opset_title(om_ctx *ctx, om_str domain, int64_t opset);
 // The last words of a repair that sets an opset: "", or ", converting 3 nodes".
 const char *om_rewrites_text(om_ctx *ctx, size_t count);
 // "NODE stands in the way: WHY".
-const char *om_obstacle_text(om_ctx *ctx, om_prospect prospect);
+const char *om_obstacle_text(om_ctx *ctx, const om_draft *draft);
 
 #endif

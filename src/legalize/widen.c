@@ -1,6 +1,6 @@
-#include "repair/types/widen.h"
-
-#include "ops/build.h"
+// Running a node in other types than its operands have, with Casts on both sides.
+#include "legalize/draft.h"
+#include "ops/promote.h"
 
 enum { LOSSY = 100, IMPOSSIBLE = 10000, MOST_TRIALS = 4000 };
 
@@ -9,8 +9,8 @@ static const om_elem CANDIDATES[] = {OM_INT64, OM_INT32, OM_UINT64, OM_UINT32,
 
 // The cost of running the node in `to` where its operands are `from`.
 static int detour_cost(const om_node *node, om_elem from, om_elem to) {
-    bool copies = om_node_is(node, OM_MOVES | OM_SELECTS | OM_ASSIGNS) || !node->input_count ||
-                  node->op == OM_OP_ConstantOfShape;
+    bool copies = om_node_is(node, OM_MOVES | OM_SELECTS | OM_ASSIGNS | OM_COMPARES) ||
+                  !node->input_count || node->op == OM_OP_ConstantOfShape;
     bool holds = om_elem_holds(to, from);
     om_kind kind = om_type_kind(from);
     if (kind == OM_KIND_OTHER || om_elem_about(from)->bits < 8)
@@ -34,10 +34,10 @@ static int detour_cost(const om_node *node, om_elem from, om_elem to) {
 }
 
 typedef struct search {
-    const om_engine *engine;
+    const om_legalizer *legalizer;
     const om_node *node;
-    const om_binding *own;
-    om_binding trial, best;
+    om_demand demand;
+    om_binding own, trial, best;
     int best_cost, trials;
 } search;
 
@@ -61,16 +61,16 @@ static void try_types(search *s, int var, int cost) {
     if (cost >= s->best_cost || s->trials++ > MOST_TRIALS)
         return;
     if (var == node->schema->var_count) {
-        if (om_binding_runs(&s->engine->run->options->target, node, &s->trial)) {
+        if (om_binding_meets(s->legalizer, node, &s->trial, s->demand)) {
             s->best = s->trial;
             s->best_cost = cost;
         }
         return;
     }
-    om_type own = s->own->vars[var];
+    om_type own = s->own.vars[var];
     bool is_input = is_input_var(node, var);
     // A sequence's type follows its elements'.
-    s->trial.vars[var] = !is_input && om_is_container(own) ? 0 : own;
+    s->trial.vars[var] = !is_input && om_type_wrapper(own) ? 0 : own;
     const om_type_set *allowed = node->schema->vars[var].allowed;
     if (!s->trial.vars[var] || om_type_set_has(allowed, own))
         try_types(s, var + 1, cost);
@@ -79,21 +79,18 @@ static void try_types(search *s, int var, int cost) {
     for (size_t i = 0; i < OM_COUNT(CANDIDATES); i++) {
         s->trial.vars[var] = CANDIDATES[i];
         // TensorRT has no double, and would run it as float.
-        bool exists = CANDIDATES[i] != OM_DOUBLE || s->engine->target->kind != OM_TARGET_TENSORRT;
+        bool exists = CANDIDATES[i] != OM_DOUBLE ||
+                      s->legalizer->findings->run->options->target.kind != OM_TARGET_TENSORRT;
         if (exists && CANDIDATES[i] != own && om_type_set_has(allowed, CANDIDATES[i]))
             try_types(s, var + 1, cost + detour_cost(node, om_type_elem(own), CANDIDATES[i]));
     }
 }
 
-static bool is_castable(const om_node *node, om_type type) {
-    const om_schema *cast = om_schema_find(NULL, om_str_of(""), om_str_of("Cast"),
-                                           om_graph_opset(node->graph, om_str_of("")));
-    return !cast || om_type_set_has(cast->vars[0].allowed, type);
-}
-
 // A widened sequence is cast back where its elements are taken out.
-static bool is_only_read(const om_engine *engine, const om_value *sequence) {
-    om_use_list uses = om_uses_of(engine->uses, sequence);
+static bool is_only_read(om_legalizer *legalizer, const om_value *sequence) {
+    if (!legalizer->uses)
+        legalizer->uses = om_uses_build(legalizer->findings->run->model);
+    om_use_list uses = om_uses_of(legalizer->uses, sequence);
     for (size_t i = 0; i < uses.count; i++) {
         const om_node *user = uses.items[i].node;
         if (!user || (user->op != OM_OP_SequenceAt && user->op != OM_OP_ConcatFromSequence &&
@@ -103,50 +100,35 @@ static bool is_only_read(const om_engine *engine, const om_value *sequence) {
     return true;
 }
 
-om_widening om_find_widening(const om_engine *engine, const om_node *node,
-                             const om_binding *binding) {
-    search s = {engine, node, binding, .best_cost = IMPOSSIBLE};
-    const om_value *result = om_node_output(node, 0);
-    if (!node->has_graphs &&
-        !(result && om_is_container(result->type) && !is_only_read(engine, result)))
-        try_types(&s, 0, 0);
-    om_widening found = {.binding = s.best, .is_lossy = s.best_cost >= LOSSY};
-    for (int var = node->schema->var_count; var-- > 0 && s.best_cost < IMPOSSIBLE;) {
-        if (!s.best.vars[var] || s.best.vars[var] == binding->vars[var])
-            continue;
-        if (!is_castable(node, binding->vars[var]))
-            return (om_widening){0};
-        found.from = om_type_elem(binding->vars[var]);
-        found.to = om_type_elem(s.best.vars[var]);
-    }
-    return found;
-}
-
-static void cast_back(om_engine *engine, om_node *node, uint32_t index, om_elem wide) {
-    om_value *result = om_node_divert_output(node, index), *inner = node->outputs[index];
+static void cast_back(om_node *node, uint32_t index, om_elem wide) {
+    om_value *result = om_node_divert_output(node, index), *back = node->outputs[index];
     om_elem own = om_type_elem(result->type);
     om_site site = om_after(node);
-    om_value *back = inner;
-    inner->type = wide;
+    back->type = wide;
     // A float beyond a small integer's range has no defined Cast; an int64 wraps.
     if (om_type_kind(wide) == OM_KIND_FLOATING && om_type_kind(own) == OM_KIND_INTEGER &&
         om_elem_about(own)->bits < 64 && !om_node_is(node, OM_MOVES | OM_SELECTS))
-        back = om_emit_cast(site, inner, OM_INT64);
-    om_adopt(result, om_emit_cast(site, back, own));
-    if (om_elem_holds(own, wide))
-        om_remember_conversion(engine, result, inner);
+        back = om_emit_cast(site, back, OM_INT64);
+    // The maximum of no elements is negative, and must come out false.
+    if (own == OM_BOOL && node->op == OM_OP_ReduceMax)
+        om_adopt(result,
+                 om_emit(site, "Greater", OM_BOOL, OM_IN(back, om_emit_scalar(site, wide, 0))));
+    else
+        om_adopt(result, om_emit_cast(site, back, own));
 }
 
-static void widen_sequence(om_engine *engine, om_value *sequence, om_elem wide) {
-    om_use_list uses = om_uses_of(engine->uses, sequence);
-    sequence->type = om_type_with_elem(sequence->type, wide);
+void om_widen_sequence(om_legalizer *legalizer, om_value *sequence, om_type type) {
+    om_use_list uses = om_uses_of(legalizer->uses, sequence);
+    if (sequence->type == type)
+        return;
+    sequence->type = type;
     if (sequence->decl) {
-        sequence->decl->type = sequence->type;
+        sequence->decl->type = type;
         om_touch_decl(sequence->graph, sequence->decl);
     }
     for (size_t i = 0; i < uses.count; i++)
         if (uses.items[i].node->op != OM_OP_SequenceLength && uses.items[i].node->outputs[0])
-            cast_back(engine, uses.items[i].node, 0, wide);
+            cast_back(uses.items[i].node, 0, om_type_elem(type));
 }
 
 static void set_own_type(om_node *node, om_elem elem) {
@@ -161,33 +143,60 @@ static void set_own_type(om_node *node, om_elem elem) {
         om_node_set_attr(node, "value", OM_ATTR_TENSOR)->t = fill;
 }
 
-void om_widen(om_engine *engine, om_node *node, const om_widening *widening) {
-    const om_type *vars = widening->binding.vars;
+// Range's length must not be rounded to the narrow type on its way in.
+static om_value *unrounded(const om_node *node, om_value *input) {
+    om_value *source = input;
+    while (node->op == OM_OP_Range && source->type == input->type && source->producer &&
+           source->producer->op == OM_OP_Cast)
+        source = source->producer->inputs[0];
+    return om_type_kind(source->type) == OM_KIND_INTEGER ? source : input;
+}
+
+static void retype(om_builder *b, const om_binding *binding) {
+    om_node *node = b->node;
     for (uint32_t i = 0; i < node->input_count; i++) {
         int var = om_input_var(node, i);
-        om_value *input = node->inputs[i];
-        if (var < 0 || !om_type_is_tensor(vars[var]) || input->type == vars[var])
-            continue;
-        // Range's length must not be rounded to the narrow type on its way in.
-        bool is_size = node->op == OM_OP_Range && input->note &&
-                       om_type_kind(om_cast_source(input)->type) == OM_KIND_INTEGER;
-        OM_PUSH(engine->ctx, engine->maybe_unused, input);
-        om_node_set_input(node, i,
-                          om_convert(engine, is_size ? om_cast_source(input) : input,
-                                     om_type_elem(vars[var]), node));
+        om_type type = var < 0 ? 0 : binding->vars[var];
+        if (om_type_is_tensor(type) && node->inputs[i]->type != type)
+            om_node_set_input(node, i,
+                              om_cast(b, unrounded(node, node->inputs[i]), om_type_elem(type)));
     }
     for (uint32_t i = 0; i < node->output_count; i++) {
         int var = om_output_var(node, i);
         if (var < 0)
             continue;
-        if (sets_own_type(node) && vars[var])
-            set_own_type(node, om_type_elem(vars[var]));
-        om_elem elem = om_type_elem(om_result_type(node, i, &widening->binding));
-        if (!elem || !node->outputs[i]->type || elem == om_type_elem(node->outputs[i]->type))
+        if (sets_own_type(node) && binding->vars[var])
+            set_own_type(node, om_type_elem(binding->vars[var]));
+        om_elem elem = om_type_elem(om_result_type(node, i, binding));
+        om_value *result = node->outputs[i];
+        if (!elem || !result->type || elem == om_type_elem(result->type))
             continue;
-        if (om_is_container(node->outputs[i]->type))
-            widen_sequence(engine, node->outputs[i], elem);
+        if (om_type_wrapper(result->type))
+            result->type = om_type_with_elem(result->type, elem);
         else
-            cast_back(engine, node, i, elem);
+            cast_back(node, i, elem);
     }
+}
+
+void om_widen(om_draft *draft, om_demand demand) {
+    om_builder *b = &draft->builder;
+    const om_node *node = b->node;
+    const om_value *result = om_node_output(node, 0);
+    search s = {b->legalizer, node, demand, .best_cost = IMPOSSIBLE};
+    if (node->has_graphs || !om_bind_inputs(node, &s.own) ||
+        (result && om_type_wrapper(result->type) &&
+         (draft->parent || !is_only_read(b->legalizer, result))))
+        return;
+    om_bind_outputs(node, &s.own);
+    try_types(&s, 0, 0);
+    for (int var = node->schema->var_count; var-- > 0;) {
+        if (s.best.vars[var] && s.best.vars[var] != s.own.vars[var]) {
+            draft->from = om_type_elem(s.own.vars[var]);
+            draft->to = om_type_elem(s.best.vars[var]);
+        }
+    }
+    if (!draft->to)
+        return;
+    om_weaken(b, s.best_cost >= LOSSY ? OM_LOSSY : OM_EXACT);
+    retype(b, &s.best);
 }

@@ -1,0 +1,134 @@
+// Comparisons, products and other arithmetic.
+#include "legalize/rules.h"
+
+#include <math.h>
+
+static om_value *itself(om_builder *b, om_value *x) {
+    (void)b;
+    return x;
+}
+
+static om_value *itself_if_unsigned(om_builder *b, om_value *x) {
+    return om_elem_about(om_type_elem(x->type))->is_signed ? NULL : itself(b, x);
+}
+
+// Both leave a NaN in `x` as it is.
+static om_value *at_least(om_builder *b, om_value *x, om_value *low) {
+    return low ? OM_MAKE(b, "Where", OM_MAKE(b, "Less", x, low), low, x) : x;
+}
+
+static om_value *at_most(om_builder *b, om_value *x, om_value *high) {
+    return high ? OM_MAKE(b, "Where", OM_MAKE(b, "Less", high, x), high, x) : x;
+}
+
+static om_value *extreme(om_builder *b, om_value *x) {
+    for (uint32_t i = 1; i < b->node->input_count; i++)
+        x = (b->node->op == OM_OP_Max ? at_least : at_most)(b, x, b->node->inputs[i]);
+    return x;
+}
+
+// The upper bound comes last, so that it wins over a larger lower one.
+static om_value *clip(om_builder *b, om_value *x) {
+    return at_most(b, at_least(b, x, om_node_input(b->node, 1)), om_node_input(b->node, 2));
+}
+
+// A NaN is the one value that is neither below infinity nor above its negative.
+static om_value *is_a_number(om_builder *b, om_value *x) {
+    om_value *below = om_by(b, "Less", x, INFINITY);
+    return OM_MAKE(b, "Or", below, OM_MAKE(b, "Less", om_like(b, -INFINITY, x), x));
+}
+
+static om_value *equal(om_builder *b, om_value *x) {
+    om_value *y = b->node->inputs[1], *below = OM_MAKE(b, "Less", x, y);
+    om_value *same = OM_MAKE(b, "Not", OM_MAKE(b, "Or", below, OM_MAKE(b, "Less", y, x)));
+    same = OM_MAKE(b, "And", same, is_a_number(b, x));
+    return OM_MAKE(b, "And", same, is_a_number(b, y));
+}
+
+// The negation of the opposite would be wrong for NaN.
+static om_value *compare_or_equal(om_builder *b, om_value *x) {
+    om_value *y = b->node->inputs[1];
+    bool is_less = b->node->op == OM_OP_LessOrEqual;
+    if (om_type_kind(x->type) == OM_KIND_INTEGER)
+        return OM_MAKE(b, "Not", OM_MAKE(b, is_less ? "Greater" : "Less", x, y));
+    om_value *unequal = OM_MAKE(b, is_less ? "Less" : "Greater", x, y);
+    return OM_MAKE(b, "Or", unequal, OM_MAKE(b, "Equal", x, y));
+}
+
+static om_value *tangent(om_builder *b, om_value *x) {
+    om_value *sine = OM_MAKE(b, "Sin", x);
+    return OM_MAKE(b, "Div", sine, OM_MAKE(b, "Cos", x));
+}
+
+// Python's % has the sign of the divisor, and fmod that of the dividend.
+static om_value *float_remainder(om_builder *b, om_value *x) {
+    if (om_attr_int(b->node, "fmod", 0))
+        return NULL;
+    om_value *divisor = b->node->inputs[1];
+    om_value *rest = om_with_int(OM_MAKE(b, "Mod", x, divisor), "fmod", 1);
+    om_value *signs = OM_MAKE(b, "Mul", rest, OM_MAKE(b, "Sign", divisor));
+    om_value *is_opposed = om_by(b, "Less", signs, 0);
+    return OM_MAKE(b, "Where", is_opposed, OM_MAKE(b, "Add", rest, divisor), rest);
+}
+
+// ~x is -1 - x, which cannot overflow.
+static om_value *bitwise_not(om_builder *b, om_value *x) {
+    om_tensor *ones = om_tensor_of_ints(b->ctx, om_type_elem(x->type), 0, NULL, &(int64_t){-1});
+    return ones ? OM_MAKE(b, "Sub", om_emit_tensor(b->site, ones), x) : NULL;
+}
+
+static om_value *gemm(om_builder *b, om_value *x) {
+    const om_node *node = b->node;
+    om_value *w = node->inputs[1], *bias = om_node_input(node, 2);
+    x = om_attr_int(node, "transA", 0) ? OM_MAKE(b, "Transpose", x) : x;
+    w = om_attr_int(node, "transB", 0) ? OM_MAKE(b, "Transpose", w) : w;
+    om_value *y = om_scaled(b, OM_MAKE(b, "MatMul", x, w), om_attr_float(node, "alpha", 1));
+    float beta = om_attr_float(node, "beta", 1);
+    return bias && beta != 0 ? OM_MAKE(b, "Add", y, om_scaled(b, bias, beta)) : y;
+}
+
+// Adding 128 to an operand and to its zero point leaves their difference alone.
+static om_value *unsigned_product(om_builder *b, om_value *x) {
+    om_node *node = b->node;
+    bool is_signed[2] = {x->type == OM_INT8, node->inputs[1]->type == OM_INT8};
+    for (size_t i = 0; i < 4; i++) {
+        om_value *operand = om_node_input(node, i);
+        if (!is_signed[i % 2])
+            continue;
+        operand = operand ? om_by(b, "Add", om_cast(b, operand, OM_INT32), 128)
+                          : om_scalar(b, OM_INT32, 128);
+        om_node_set_input(node, i, om_cast(b, operand, OM_UINT8));
+    }
+    return is_signed[0] || is_signed[1] ? node->outputs[0] : NULL;
+}
+
+static om_value *byte_conv(om_builder *b, om_value *x) {
+    if ((x->type != OM_INT8 && x->type != OM_UINT8) || om_node_input(b->node, 2))
+        return NULL;
+    om_value *y = OM_MAKE(b, "ConvInteger", x, b->node->inputs[1]);
+    y->producer->attrs = b->node->attrs;
+    y->producer->attr_count = b->node->attr_count;
+    return om_cast_like(b, y, x);
+}
+
+const om_rewrite om_arithmetic_rules[] = {
+    OM_RULE_ON(OM_INTEGERS, Abs, itself_if_unsigned, NULL),
+    OM_RULE_ON(OM_INTEGERS, BitwiseNot, bitwise_not, "-1 - x"),
+    OM_RULE_ON(OM_INTEGERS, Ceil, itself, NULL),
+    OM_RULE(Clip, clip, "a Where for each bound"),
+    OM_RULE(Conv, byte_conv, "ConvInteger"),
+    OM_RULE(ConvInteger, unsigned_product, "the same on uint8, shifted by 128"),
+    OM_RULE_ON(OM_FLOATS, Equal, equal, "neither less nor greater, and no NaN"),
+    OM_RULE_ON(OM_INTEGERS, Floor, itself, NULL),
+    OM_RULE(Gemm, gemm, "MatMul and Add"),
+    OM_RULE(GreaterOrEqual, compare_or_equal, "strict comparisons"),
+    OM_RULE(LessOrEqual, compare_or_equal, "strict comparisons"),
+    OM_RULE(MatMulInteger, unsigned_product, "the same on uint8, shifted by 128"),
+    OM_RULE_ON(OM_INTEGERS, Max, extreme, "Where(a < b, b, a)"),
+    OM_RULE_ON(OM_INTEGERS, Min, extreme, "Where(b < a, b, a)"),
+    OM_RULE_ON(OM_FLOATS, Mod, float_remainder, "fmod and a correction"),
+    OM_RULE_ON(OM_INTEGERS, Relu, itself_if_unsigned, NULL),
+    OM_RULE_ON(OM_INTEGERS, Round, itself, NULL),
+    OM_RULE_ON(OM_FLOATS, Tan, tangent, "Sin / Cos"),
+    {0},
+};

@@ -57,28 +57,42 @@ void om_draft_stage(om_draft *draft, int64_t opset) {
     b->opset = opset;
 }
 
-static void mark(om_ctx *ctx, om_map *set, om_value *const *values, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (values[i])
-            *om_map_slot_id(ctx, set, (uintptr_t)values[i]) = values[i];
+typedef struct visit {
+    om_node *node;
+    uint32_t next_input;
+} visit;
+
+// Takes `root` and all that it needs off the stage, and lists each after its inputs.
+static void take_needed(om_draft *draft, om_node *root, om_nodes *order) {
+    om_ctx *ctx = draft->builder.ctx;
+    OM_VEC(visit) stack = {0};
+    for (om_node *node = root; node || stack.count;) {
+        if (node && node->graph == draft->stage) {
+            node->graph = NULL;
+            OM_PUSH(ctx, stack, ((visit){node, 0}));
+        }
+        node = NULL;
+        visit *top = stack.count ? &stack.items[stack.count - 1] : NULL;
+        if (top && top->next_input < top->node->input_count) {
+            const om_value *input = top->node->inputs[top->next_input++];
+            node = input ? input->producer : NULL;
+        } else if (top) {
+            OM_PUSH(ctx, *order, top->node);
+            stack.count--;
+        }
+    }
 }
 
 void om_draft_prune(om_draft *draft) {
     om_builder *b = &draft->builder;
-    om_map needed = {0};
+    om_nodes order = {0};
     if (draft->stage->first == draft->stage->last)
         return;
-    mark(b->ctx, &needed, b->results, draft->original->output_count);
-    for (om_node *node = draft->stage->last, *previous; node; node = previous) {
-        previous = node->prev;
-        bool is_needed = node == b->node;
-        for (uint32_t i = 0; i < node->output_count; i++)
-            is_needed |= om_map_get_id(&needed, (uintptr_t)node->outputs[i]) != NULL;
-        if (is_needed)
-            mark(b->ctx, &needed, node->inputs, node->input_count);
-        else
-            om_node_remove(node);
-    }
+    for (uint32_t i = 0; i < draft->original->output_count; i++)
+        take_needed(draft, b->results[i] ? b->results[i]->producer : NULL, &order);
+    draft->stage->first = draft->stage->last = NULL;
+    for (size_t i = 0; i < order.count; i++)
+        om_node_link(order.items[i], draft->stage, NULL);
 }
 
 bool om_draft_edits(const om_draft *draft) {

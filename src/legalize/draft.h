@@ -10,7 +10,8 @@ om_draft *om_draft_new(om_legalizer *legalizer, om_node *node, const om_draft *p
 // Puts a copy of the node alone in a model of its own, which is stamped with `opset`. The copy
 // reads the real inputs, which nothing changes.
 void om_draft_stage(om_draft *draft, int64_t opset);
-// Removes the staged nodes that no result needs.
+// Keeps the staged nodes that the results need, in an order that follows from the results alone: C
+// leaves open in which order a rule's nested calls make them.
 void om_draft_prune(om_draft *draft);
 
 // driver.c

@@ -3,7 +3,7 @@
 
 static void need_per_channel(om_infer *at, unsigned fails, size_t index, om_dim channels) {
     om_dim entries = om_size(om_need_rank(at, fails, index, 1, 1), 0);
-    if (om_dim_equal(at->dims, entries, channels) == OM_NO)
+    if (om_sizes_differ(at, entries, channels))
         om_refuse(at, OM_CODE_CHANNEL_MISMATCH, fails,
                   " gets an input with %s channels, but its %s is for %s", om_text_of(at, channels),
                   om_in_name(at, index), om_text_of(at, entries));

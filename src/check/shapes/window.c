@@ -106,7 +106,7 @@ static convolution read_convolution(om_infer *at, size_t weights) {
 }
 
 static void need_channels(om_infer *at, om_dim channels, om_dim expected) {
-    if (om_dim_equal(at->dims, channels, expected) == OM_NO)
+    if (om_sizes_differ(at, channels, expected))
         om_refuse(at, OM_CODE_CHANNEL_MISMATCH, OM_FAILS_RUN,
                   " gets an input with %s channels, but its weights are for %s",
                   om_text_of(at, channels), om_text_of(at, expected));

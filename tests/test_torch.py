@@ -7,36 +7,17 @@ import numpy as np
 import onnx
 import onnxmend
 import pytest
+from exporting import EXPORTERS, FILTERS, ROWS, ExportError, assert_computes, export, module, torch
 
-from helpers import assert_same, assert_sound, ort_error, outputs
+from helpers import assert_same, ort_error, outputs
 
-torch = pytest.importorskip("torch")
-from onnxmend.torch import ExportError, export  # noqa: E402
-
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning"),
-    pytest.mark.filterwarnings("error:the export was not compared"),
-]
-ROWS = {"input_names": ["x"], "dynamic_axes": {"x": {0: "rows"}}}
+pytestmark = FILTERS
 
 
 @pytest.fixture
 def path(tmp_path):
     torch.manual_seed(0)
     return tmp_path / "model.onnx"
-
-
-def module(forward):
-    # The dynamo exporter records only the frames of functions with this name.
-    forward.__code__ = forward.__code__.replace(co_name="forward")
-    return type("Model", (torch.nn.Module,), {"forward": forward})().eval()
-
-
-def assert_computes(path, model, *args):
-    assert_sound(path)
-    names = [port.name for port in onnx.load(path).graph.input]
-    got = outputs(path, **{name: arg.numpy() for name, arg in zip(names, args, strict=True)})
-    assert_same(got[0], model(*args).detach().numpy(), rtol=1e-4, atol=1e-5)
 
 
 def assert_torch_alone_fails(model, args, path, **options):
@@ -64,7 +45,7 @@ def test_a_lost_int_in_a_scripted_module(path, capfd):
     assert list(path.parent.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("dynamo", [False, True])
+@EXPORTERS
 def test_a_bool_max(path, dynamo):
     model = module(lambda self, x: torch.max(x > 0.5, x < -0.5))
     args = (torch.randn(4, 3),)
@@ -74,7 +55,7 @@ def test_a_bool_max(path, dynamo):
     assert_computes(path, model, torch.randn(7, 3))
 
 
-@pytest.mark.parametrize("dynamo", [False, True])
+@EXPORTERS
 def test_a_mixed_einsum(path, dynamo):
     model = module(lambda self, x: torch.einsum("i,j->ij", torch.arange(x.size(0)), x[0]))
     args = (torch.randn(4, 3),)
@@ -149,7 +130,9 @@ class Nested(torch.nn.Module):
 
 
 @pytest.mark.parametrize(
-    "options", [{"dynamo": False}, {"dynamo": False, "input_names": list("abcde")}, {}]
+    "options",
+    [{"dynamo": False}, {"dynamo": False, "input_names": list("abcde")}, {"dynamo": True}],
+    ids=["traced", "named", "dynamo"],
 )
 def test_keywords_unused_inputs_and_nested_values(path, options):
     a, b, c, d = torch.randn(4, 2, 3)
@@ -158,7 +141,7 @@ def test_keywords_unused_inputs_and_nested_values(path, options):
     assert (report.matches, len(report.json["verification"]["outputs"])) == (True, 4)
 
 
-@pytest.mark.parametrize("dynamo", [False, True])
+@EXPORTERS
 def test_a_dict_as_the_last_argument(path, dynamo):
     model = module(lambda self, named: named["b"] - 2 * named["a"])
     args = ({"b": torch.randn(3), "a": torch.randn(3)}, {})
@@ -196,8 +179,10 @@ def test_the_model_and_its_arguments_are_left_as_they_were(path):
     net.append(torch.nn.Dropout())
     x = torch.randn(4, 3)
     before, state = x.clone(), torch.get_rng_state()
-    assert export(net, (x,), path, dynamo=False, **ROWS).matches
-    assert net.training
+    net[0].eval()
+    with pytest.warns(UserWarning, match="in training mode"):
+        assert export(net, (x,), path, dynamo=False, **ROWS).matches
+    assert [layer.training for layer in net.modules()] == [True, False, True, True]
     assert net[1].num_batches_tracked == 0
     assert torch.equal(x, before)
     assert torch.equal(torch.get_rng_state(), state)
@@ -210,7 +195,7 @@ def test_random_outputs_are_not_compared(path):
     assert report.matches
 
 
-@pytest.mark.parametrize("dynamo", [False, True])
+@EXPORTERS
 def test_local_paths_stay_only_if_asked_for(dynamo):
     model, args = module(lambda self, x: x.relu()), (torch.randn(3),)
     stream = io.BytesIO()
@@ -222,9 +207,54 @@ def test_local_paths_stay_only_if_asked_for(dynamo):
     assert __file__.encode() in export(model, args, dynamo=dynamo, keep_locations=True).model
 
 
-def test_external_data_and_exported_programs(path):
+def test_external_data_and_programs_for_dynamo(path):
     net, x = torch.nn.Linear(64, 64).eval(), torch.randn(4, 64)
     program = torch.export.export(net, (x,), dynamic_shapes=({0: torch.export.Dim("n", max=6)},))
     assert export(program, (), path).matches
     assert sorted(file.name for file in path.parent.iterdir()) == ["model.onnx", "model.onnx.data"]
     assert_computes(path, net, torch.randn(5, 64))
+
+
+def test_a_list_is_one_argument_when_tracing(path):
+    model, levels = module(lambda self, xs: xs[0] - 2 * xs[1]), [torch.randn(3), torch.randn(3)]
+    assert export(model, levels, path, dynamo=False).matches
+    names = [port.name for port in onnx.load(path).graph.input]
+    got = outputs(path, **{name: x.numpy() for name, x in zip(names, levels, strict=True)})
+    assert_same(got[0], model(levels).numpy())
+
+
+def test_a_list_that_the_model_cannot_take_whole_holds_its_arguments(path):
+    model, args = module(lambda self, a, b: a - 2 * b), [torch.randn(3), torch.randn(3)]
+    assert export(model, args, path, dynamo=False).matches
+    assert_computes(path, model, *args)
+
+
+@EXPORTERS
+def test_a_model_in_training_mode_is_exported_and_compared_in_eval_mode(path, dynamo):
+    net = torch.nn.Sequential(torch.nn.BatchNorm1d(3), torch.nn.Dropout())
+    with pytest.warns(UserWarning, match="the file computes eval mode"):
+        assert export(net, (torch.randn(4, 3),), path, dynamo=dynamo).matches
+    assert net.training
+    assert_computes(path, net.eval(), torch.randn(4, 3))
+
+
+def test_training_mode_is_exported_if_asked_for(path):
+    net, mode = torch.nn.BatchNorm1d(3).eval(), torch.onnx.TrainingMode.TRAINING
+    options = {"dynamo": False, "training": mode, "do_constant_folding": False}
+    assert export(net, (torch.randn(4, 3),), path, **options).matches
+    assert not net.training
+    assert_computes(path, net.train(), torch.randn(4, 3))
+
+
+def test_an_opset_that_dynamo_does_not_reach_is_an_error(path):
+    model = module(lambda self, x: x << 1 & x)
+    with pytest.raises(ExportError, match="opset"):
+        export(model, (torch.arange(4),), path, dynamo=True, opset_version=13)
+    assert list(path.parent.iterdir()) == []
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_it_says_when_no_other_size_could_be_tried(path):
+    model = module(lambda self, x: x * torch.arange(4.0)[:, None])
+    with pytest.warns(UserWarning, match="only at the example's sizes"):
+        export(model, (torch.randn(4, 3),), path, dynamo=False, **ROWS)

@@ -12,6 +12,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 _MOST_BINDINGS, _MOST_COMBINATIONS = 8, 10_000
+_ONNX_NAMES = {"FLOAT32": "FLOAT", "FLOAT64": "DOUBLE"}
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,13 @@ class Call:
     @staticmethod
     def of(args: Any, kwargs: dict[str, Any] | None) -> "Call":
         """Read the arguments as torch.onnx.export does: a dict in last place holds keywords."""
-        args = (args,) if isinstance(args, torch.Tensor) else tuple(args)
+        args = args if isinstance(args, tuple) else (args,)
         if not kwargs and args and isinstance(args[-1], dict):
             return Call(args[:-1], dict(args[-1]))
-        return Call(args, dict(kwargs or {}))
+        return Call(tuple(args), dict(kwargs or {}))
+
+    def apply(self, model: Any) -> Any:
+        return model(*self.args, **self.kwargs)
 
     def copy(self) -> "Call":
         """Models may write to their arguments."""
@@ -34,6 +38,10 @@ class Call:
 
 def _clone(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().clone()
+
+
+def tensors_in(tree: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in pytree.tree_flatten(tree)[0] if isinstance(leaf, torch.Tensor)]
 
 
 def content_type(port: onnx.ValueInfoProto) -> onnx.TypeProto:
@@ -75,6 +83,12 @@ def as_exported(value: Any) -> Any:
     return torch.view_as_real(value.resolve_conj()) if is_complex else value
 
 
+def elem_type(tensor: torch.Tensor) -> int:
+    """ONNX's number for the tensor's type, or 0 if it has none."""
+    name = str(tensor.dtype).removeprefix("torch.").replace("_", "").upper()
+    return int(getattr(onnx.TensorProto, _ONNX_NAMES.get(name, name), 0))
+
+
 def _fits(value: Any, port: onnx.ValueInfoProto) -> bool:
     if value is None:
         return is_optional(port)
@@ -83,8 +97,7 @@ def _fits(value: Any, port: onnx.ValueInfoProto) -> bool:
     declared = content_type(port).tensor_type
     if not isinstance(value, torch.Tensor):
         return isinstance(value, (bool, int, float)) and not declared.shape.dim
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type or onnx.TensorProto.FLOAT)
-    if declared.elem_type and str(value.dtype) != f"torch.{dtype}":
+    if declared.elem_type and declared.elem_type != elem_type(value):
         return False
     dims = declared.shape.dim
     return not declared.HasField("shape") or (

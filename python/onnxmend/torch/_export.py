@@ -3,8 +3,8 @@
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,10 +13,15 @@ import torch
 
 from .._jobs import Options, fix
 from .._report import Error, Report
+from . import _graph
 from ._call import Arguments, Call
-from ._exporter import Exported, run_exporter, uses_dynamo
+from ._differences import Difference
+from ._eager import Eager, in_mode
+from ._examination import Circumstances, Examination, training_difference
+from ._exporter import Exported, is_scripted, run_exporter, uses_dynamo
 from ._locations import without_locations
-from ._reference import DataSet, Reference
+from ._reference import Reference
+from ._variants import Variants
 
 
 class ExportError(Error):
@@ -39,16 +44,17 @@ def export(
     *,
     kwargs: dict[str, Any] | None = None,
     keep_locations: bool = False,
+    probe: bool = True,
     **options: Any,
 ) -> Report:
     """Export as torch.onnx.export does, repair the result, and verify it against `model`.
 
     Keywords in `onnxmend.Options` go to the repair and the rest to PyTorch. `keep_locations`
-    leaves source paths and lines in the file. Without `f`, the result is the report's `model`.
+    leaves source paths and lines in the file. `probe=False` accepts what a file cannot hold:
+    state, dropout, and a traced branch on data. Without `f`, the result is the report's `model`.
     Raises ExportError if the result does not load, run and match.
     """
     mend: Any = {name: options.pop(name) for name in Options.__annotations__ if name in options}
-    call = Call.of(args, kwargs)
     target = Path(f) if isinstance(f, (str, os.PathLike)) else None
     if target is None:
         options["external_data"] = False
@@ -58,14 +64,24 @@ def export(
     with tempfile.TemporaryDirectory(prefix=".onnxmend-", dir=target and target.parent) as folder:
         scratch = Path(target.parent, Path(folder).name) if target else Path(folder)
         result = scratch / (target.name if target else "model.onnx")
-        exported = run_exporter(model, call, result, options)
+        training = _training_mode(model, options)
+        with in_mode(model, training) as switched:
+            exported = run_exporter(model, args, kwargs, result, options)
         # The exporter names its data files after the model, so this move comes second.
         raw = result.rename(scratch / f"{scratch.name}{result.name}")
-        data = _candidate_data(model, call, raw, exported, options)
-        report = _mend(raw if target else raw.read_bytes(), result if target else None, data, mend)
+        unasked = switched and "training" not in options
+        difference = training_difference(model, exported.call) if unasked else None
+        stated: list[bytes] = []
+        with in_mode(model, training):
+            examinations = _examinations(model, exported, _graph.load(raw), options, mend, probe)
+            job = _Repair(raw if target else raw.read_bytes(), target and result, stated, mend)
+            report, examination = job.run(examinations)
         raw.unlink()
         report = _as_seen_by_user(report, scratch.name)
         _judge(report, exported)
+        _require_opset(report, result, mend.get("opset") or options.get("opset_version"))
+        for remark in _remarks(report, examination, difference):
+            warnings.warn(remark, stacklevel=2)
         if target:
             _deliver(result, target, keep_locations)
             return report
@@ -77,19 +93,32 @@ def export(
 
 
 def _training_mode(model: Any, options: dict[str, Any]) -> bool | None:
+    """Left in training mode, the dynamo exporter writes a mix of both modes."""
     modes = torch.onnx.TrainingMode
     mode = options.get("training", modes.EVAL)
-    return None if uses_dynamo(model, options) or mode == modes.PRESERVE else mode != modes.EVAL
+    return None if mode == modes.PRESERVE else mode != modes.EVAL
 
 
-def _candidate_data(
-    model: Any, call: Call, path: Path, exported: Exported, options: dict[str, Any]
-) -> Iterator[list[DataSet]]:
-    """Reference data for each likely pairing of arguments and graph inputs."""
-    graph = onnx.load(path, format="protobuf", load_external_data=False).graph
-    defaults = {tensor.name for tensor in graph.initializer}
-    ports = [port for port in graph.input if port.name not in defaults]
-    training, dynamo = _training_mode(model, options), uses_dynamo(model, options)
+def _examinations(
+    model: Any,
+    exported: Exported,
+    written: onnx.ModelProto,
+    options: dict[str, Any],
+    mend: Options,
+    probe: bool,
+) -> Iterator[Examination]:
+    """One for each likely pairing of arguments and graph inputs."""
+    ports, call, dynamo = (
+        _graph.required_inputs(written),
+        exported.call,
+        uses_dynamo(model, options),
+    )
+    given = Circumstances(
+        probe,
+        traced=not dynamo and not is_scripted(model),
+        training=_training_mode(model, options) is not False,
+        random_graph=_graph.draws_random_numbers(written),
+    )
     guard = exported.program.module() if exported.program else None
     if isinstance(model, torch.export.ExportedProgram):
         call = call if call.args or call.kwargs else Call(*model.example_inputs)
@@ -97,19 +126,37 @@ def _candidate_data(
     arguments = Arguments(model, call, ports, dynamo)
     for binding in arguments.bindings(options.get("input_names") or ()):
         inputs = dict(zip(binding, ports, strict=True))
-        yield Reference(model, training, guard, arguments, inputs, graph.output).data_sets()
+        eager, outputs = Eager(model), written.graph.output
+        reference = Reference(eager, guard and Eager(guard), arguments, inputs, outputs)
+        variants = Variants(arguments.values, inputs, mend.get("dynamic") or {})
+        yield Examination(reference, variants, given)
 
 
-def _mend(
-    model: Path | bytes, output: Path | None, candidates: Iterator[list[DataSet]], options: Any
-) -> Report:
-    first = None
-    for data in candidates:
-        report = fix(model, output, data, **options)
-        if report.ok:
-            return report
-        first = report if first is None else first
-    return fix(model, output, verify=True, **options) if first is None else first
+@dataclass
+class _Repair:
+    model: Path | bytes
+    output: Path | None
+    recordings: list[bytes]
+    options: Options
+
+    def run(self, examinations: Iterable[Examination]) -> tuple[Report, Examination | None]:
+        """The first success, or else the first failure with the place where it starts."""
+        first = None
+        for examination in examinations:
+            report = self._fix(examination.data_sets())
+            if report.ok:
+                return report, examination
+            first = first or (report, examination)
+        if first is None:
+            return self._fix([]), None
+        report, examination = first
+        failed = report.json["verification"].get("failed_data_set")
+        if failed and (recording := examination.recording(failed - 1)):
+            report = self._fix([*examination.data_sets(), recording])
+        return report, examination
+
+    def _fix(self, data: list[Any]) -> Report:
+        return fix(self.model, self.output, data + self.recordings, verify=True, **self.options)
 
 
 def _as_seen_by_user(report: Report, scratch: str) -> Report:
@@ -134,10 +181,31 @@ def _judge(report: Report, exported: Exported) -> None:
     ):
         if claim is False:
             raise ExportError(f"the exported model {problem}", report)
+
+
+def _require_opset(report: Report, result: Path, wanted: int | None) -> None:
+    written = report.to_proto() if report.model else _graph.load(result)
+    if wanted and (opset := _graph.opset_of(written)) != wanted:
+        raise ExportError(f"the exported model has opset {opset}, and not {wanted}", report)
+
+
+def _remarks(
+    report: Report, examination: Examination | None, difference: Difference | None
+) -> Iterator[str]:
+    if difference:
+        yield difference.reason
+    if examination and examination.random_outputs:
+        names = ", ".join(examination.random_outputs)
+        yield f"not compared, since they differ from call to call: {names}"
     if report.matches is None:
-        warnings.warn("the export was not compared with the PyTorch model", stacklevel=3)
+        yield "the export was not compared with the PyTorch model"
+    elif examination and examination.lacks_other_sizes:
+        yield (
+            "the export was compared only at the example's sizes: the model, or the ranges of "
+            "its dynamic axes, refused every other size that was tried"
+        )
     if report.grade == "guess":
-        warnings.warn(f"the export needed a repair that is a guess:\n{report}", stacklevel=3)
+        yield f"the export needed a repair that is a guess:\n{report}"
 
 
 def _deliver(result: Path, target: Path, keep_locations: bool) -> None:

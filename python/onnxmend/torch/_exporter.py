@@ -14,10 +14,13 @@ from torch.onnx import _constants, symbolic_helper
 from ._call import Call
 
 _SQUEEZE = "aten::squeeze"
+_PARAMETERS = inspect.signature(torch.onnx.export).parameters
 
 
 @dataclass
 class Exported:
+    call: Call
+    """How the arguments were read."""
     program: Any = None
     """The torch.export program, from the dynamo exporter."""
     plain_squeeze: bool = False
@@ -27,7 +30,7 @@ class Exported:
 def uses_dynamo(model: Any, options: dict[str, Any]) -> bool:
     if isinstance(model, torch.export.ExportedProgram):
         return True
-    default = inspect.signature(torch.onnx.export).parameters["dynamo"].default
+    default = _PARAMETERS["dynamo"].default
     return bool(options.get("dynamo", default and not is_scripted(model)))
 
 
@@ -48,7 +51,8 @@ def _without_graph_dump() -> Iterator[None]:
         enable(was_enabled)
 
 
-def _plain_squeeze(graph: Any, value: Any, dim: Any = None) -> Any:
+def _plain_squeeze(context: object, value: Any, dim: Any = None) -> Any:
+    graph: Any = context  # PyTorch 2.4 needs a class as the first annotation
     helper: Any = symbolic_helper
     if dim is None:
         return graph.op("Squeeze", value)
@@ -84,22 +88,28 @@ def _squeezing_plainly(opset: int) -> Iterator[None]:
 
 def _call_exporter(model: Any, call: Call, path: Path, options: dict[str, Any]) -> Any:
     fresh = call.copy()
+    if "kwargs" not in _PARAMETERS:  # PyTorch 2.4, which also decides by size where weights go
+        options = {name: value for name, value in options.items() if name != "external_data"}
+    elif fresh.kwargs:
+        return torch.onnx.export(model, fresh.args, str(path), kwargs=fresh.kwargs, **options)
     # Without keywords after it, a dict in last place would be taken for them.
-    ends_in_dict = not fresh.kwargs and fresh.args and isinstance(fresh.args[-1], dict)
-    args = (*fresh.args, {}) if ends_in_dict else fresh.args
-    return torch.onnx.export(model, args, str(path), kwargs=fresh.kwargs or None, **options)
+    needs_keywords = fresh.kwargs or (fresh.args and isinstance(fresh.args[-1], dict))
+    args = (*fresh.args, fresh.kwargs) if needs_keywords else fresh.args
+    return torch.onnx.export(model, args, str(path), **options)
 
 
-def run_exporter(model: Any, call: Call, path: Path, options: dict[str, Any]) -> Exported:
+def _run_dynamo(model: Any, call: Call, path: Path, options: dict[str, Any]) -> Exported:
     verbose = bool(options.get("verbose"))
-    if uses_dynamo(model, options):
-        program = _call_exporter(model, call, path, options | {"dynamo": True, "verbose": verbose})
-        return Exported(program.exported_program)
-    options = options | {"dynamo": False, "verbose": True}
-    with nullcontext() if verbose else _without_graph_dump():
+    program = _call_exporter(model, call, path, options | {"dynamo": True, "verbose": verbose})
+    return Exported(call, getattr(program, "exported_program", None))
+
+
+def _run_torchscript(model: Any, call: Call, path: Path, options: dict[str, Any]) -> Exported:
+    with nullcontext() if options.get("verbose") else _without_graph_dump():
+        options = options | {"dynamo": False, "verbose": True}
         try:
             _call_exporter(model, call, path, options)
-            return Exported()
+            return Exported(call)
         except RuntimeError as abort:
             if "unknown rank" not in str(abort):
                 raise
@@ -109,4 +119,23 @@ def run_exporter(model: Any, call: Call, path: Path, options: dict[str, Any]) ->
                     _call_exporter(model, call, path, options)
             except RuntimeError:
                 raise abort from None
-            return Exported(plain_squeeze=True)
+            return Exported(call, plain_squeeze=True)
+
+
+def run_exporter(
+    model: Any, args: Any, kwargs: dict[str, Any] | None, path: Path, options: dict[str, Any]
+) -> Exported:
+    dynamo = uses_dynamo(model, options)
+    run = _run_dynamo if dynamo else _run_torchscript
+    if not isinstance(args, list):
+        return run(model, Call.of(args, kwargs), path, options)
+    # Tracing takes a list as one argument. It is also an easy slip for a tuple of them.
+    calls = [Call.of(args, kwargs), Call.of(tuple(args), kwargs)]
+    likely, other = reversed(calls) if dynamo else calls
+    try:
+        return run(model, likely, path, options)
+    except Exception as failure:
+        try:
+            return run(model, other, path, options)
+        except Exception:
+            raise failure from None

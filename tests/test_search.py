@@ -92,3 +92,43 @@ def test_a_sound_model_that_matches_stays_as_it_is(save, data):
     result, fixed = fix(model, *data(x=np.float32([1, 2, 3]), y=np.int64([1, 2, 3])))
     assert (result.returncode, result.codes) == (0, [])
     assert fixed.read_bytes() == model.read_bytes()
+
+
+def alike_layers(save, count=24):
+    """Each layer adds k.sqrt().long(), or k.sqrt() with a Cast that the exporter made up."""
+    body = " ".join(
+        f"s{i} = Sqrt(k) t{i} = Cast<to = 7>(s{i}) o{i + 1} = Add(t{i}, o{i})" for i in range(count)
+    )
+    text = f"g (int64[n] k) => (int64[n] o{count}) {{ o0 = Identity(k) {body} }}"
+    model = parse(text, opset=13, producer="pytorch")
+    model.producer_version = "1.11.0"
+    return save(model)
+
+
+def test_one_answer_is_tried_at_all_alike_places(save, data):
+    k = np.int64([2, 3, 7, 10])
+    expected = (k + 24 * np.sqrt(k)).astype("f")
+    result, fixed = fix(alike_layers(save), *data(k=k, o24=expected))
+    assert result.returncode == 0
+    assert_same(outputs(fixed, k=k)[0], expected)
+
+
+def test_inputs_alone_settle_nothing(save, data):
+    result, _ = fix(alike_layers(save), *data(k=np.int64([2, 3])))
+    assert (result.returncode, result.json["grade"], result.json["notes"]) == (0, "guess", [])
+
+
+def test_a_failed_search_says_only_what_is_known(save, data):
+    x = np.arange(7, dtype=np.float32)
+    result, _ = fix(even_parts(save, ["x"]), *data(x=x, y_x=x[:6] + 1))
+    assert "repairs that were tried matches the data" in result.stdout
+    assert "exporter may have" not in result.stdout
+
+
+def test_outputs_saved_as_double_leave_a_sound_model_alone(save, data):
+    text = "g (int64[3] k, double[3] x) => (float[3] y) { m = Exp(x) y = Cast<to = 1>(m) }"
+    model, x = save(text, producer="pytorch"), np.float64([0.1, 0.2, 0.3])
+    result, fixed = fix(model, *data(k=np.int64([1, 2, 3]), x=x, y=np.exp(x)))
+    assert (result.returncode, result.codes) == (0, [])
+    assert "is float, and double in the data; the values match" in result.stdout
+    assert fixed.read_bytes() == model.read_bytes()

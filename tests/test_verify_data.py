@@ -1,6 +1,7 @@
 """Every form that --data takes, and the messages for data that does not fit."""
 
 import io
+import json
 import pickle
 import random
 import zipfile
@@ -8,6 +9,7 @@ import zipfile
 import ml_dtypes
 import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
 from onnx import numpy_helper
 from verifying import verify
@@ -170,7 +172,9 @@ def test_a_classifier_that_gives_maps(save, tmp_path):
     [
         ({"a": A, "bee": B}, "'bee' is neither an input nor an output"),
         ({"a": A}, "input 'b' is missing"),
-        ({"a": A, "b": B.astype("f8")}, "input 'b' is double[2, 3]"),
+        ({"a": A, "b": B.astype("f8") * 1e300}, "which cannot hold 1e+300"),
+        ({"a": A, "b": B.astype("i8") * (2**24 + 1)}, "which cannot hold 16777217"),
+        ({"a": A, "b": B.astype("U3")}, "input 'b' is string[2, 3]"),
         ({"a": A, "b": B.T}, "input 'b' is float[3, 2]"),
         ({"a": A, "b": B[0]}, "input 'b' is float[3]"),
         ({f"arr_{i}": A for i in range(4)}, "'arr_3' is one array too many"),
@@ -190,7 +194,8 @@ def test_files_that_are_not_data(save, npz, tmp_path):
     assert "no type" in refusal(model, npz(a=np.zeros(2, "M8[s]")))
     (tmp_path / "data.pkl").write_bytes(pickle.dumps({"a": A}))
     assert "pickled" in refusal(model, tmp_path / "data.pkl")
-    assert "not a NumPy file" in refusal(model, model)
+    (tmp_path / "data.csv").write_text("1,2,3")
+    assert "not a NumPy file" in refusal(model, tmp_path / "data.csv")
     assert "absent.npz" in refusal(model, tmp_path / "absent.npz")
     (tmp_path / "empty").mkdir()
     assert "holds no data" in refusal(model, tmp_path / "empty")
@@ -211,3 +216,71 @@ def test_damage_is_refused_or_harmless(save, tmp_path, write):
         assert run("verify", model, "--data", path).returncode in (0, 2)
         path.write_bytes(whole[: chance.randrange(len(whole))])
         assert run("verify", model, "--data", path).returncode == 2
+
+
+def test_inputs_of_another_type_are_converted_with_a_note(save, npz):
+    model = save("g (float[n, 3] a, int64[1] i) => (float[1, 3] y) { y = Gather(a, i) }")
+    status, verdict = verify(
+        model, "--data", npz(a=A / np.float64(3), i=np.int32([1]), y=A[1:] / 3)
+    )
+    assert (status, verdict["matches"]) == (0, True)
+    assert verdict["notes"] == [
+        "input 'a' was converted from double to float",
+        "input 'i' was converted from int32 to int64",
+    ]
+    assert "cannot hold 0.5" in refusal(model, npz(a=A, i=[0.5]))
+    assert "cannot hold 9223372036854775808" in refusal(model, npz(a=A, i=np.uint64([2**63])))
+
+
+def safetensors(**arrays):
+    header, data = {"__metadata__": {"format": "pt"}}, b""
+    for name, array in arrays.items():
+        offsets = [len(data), len(data) + array.nbytes]
+        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": offsets}
+        data += array.tobytes()
+    text = json.dumps(header).encode()
+    return len(text).to_bytes(8, "little") + text + data
+
+
+def test_safetensors(save, tmp_path):
+    model = save('g (float[n, 3] "größe𝜋") => (float[n, 3] y) { y = Neg("größe𝜋") }')
+    path, whole = tmp_path / "sets" / "data.safetensors", safetensors(**{"größe𝜋": A, "y": -A})
+    path.parent.mkdir()
+    path.write_bytes(whole)
+    assert_matches(model, path, path.parent, sets=2)
+    for length in range(9, len(whole), 23):
+        path.write_bytes(whole[:length])
+        assert "truncated" in refusal(model, path)
+
+
+@pytest.mark.parametrize(("name", "numbers"), [("int4", [-8, 7, -1]), ("uint4", [15, 0, 9])])
+def test_four_bit_integers(save, npz, name, numbers):
+    text = f"g ({name}[3] q) => (float[3] y) <float s = {{2}}> {{ y = DequantizeLinear(q, s) }}"
+    model = save(f'<ir_version: 10, opset_import: ["": 21]> {text}')
+    assert_matches(model, npz(q=np.array(numbers, name), y=np.float32(numbers) * 2))
+
+
+def test_a_string_goes_on_after_a_zero(save, npz):
+    model = save("g (string[1] x) => (string[1] y) { y = Identity(x) }")
+    assert_matches(model, npz(x=["a\0b"], y=["a\0b"]))
+    assert verify(model, "--data", npz(x=["a\0b"], y=["a"]))[0] == 1
+
+
+def test_skipped_files_are_named(save, tmp_path):
+    model, folder = save(SUB), tmp_path / "data"
+    folder.mkdir()
+    np.savez(folder / "one.npz", a=A, b=B)
+    for name in ("y.NPY", "output.pb", "._one.npz", ".DS_Store"):
+        (folder / name).write_bytes(b"\0\5\26\7")
+    status, verdict = verify(model, "--data", folder)
+    assert status == 0
+    assert f"skipped in {folder}: output.pb, y.NPY" in verdict["notes"]
+    np.save(folder / "a.npy", A)
+    assert "one.npz, output.pb, y.NPY" in refusal(model, folder)
+
+
+def test_a_runtime_that_is_not_the_target_is_named(save, npz):
+    model, data = save(SUB), npz(a=A, b=B, y=A - B)
+    result = run("fix", model, "-o", model, "--data", data, "--target", "ort:1.16")
+    assert f"ONNX Runtime {ort.__version__} ran this, not the target" in result.stdout
+    assert verify(model, "--data", data)[1]["notes"] == []

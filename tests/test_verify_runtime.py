@@ -13,6 +13,8 @@ import onnxruntime as ort
 import pytest
 from verifying import verify
 
+import wire
+
 from helpers import ORT_LIBRARY, PROGRAM, fix, parse, run
 
 NEG = "g (float[n] x) => (float[n] y) { y = Neg(x) }"
@@ -170,3 +172,19 @@ def test_external_data_is_read_in_place(tmp_path, cached):
 
 def test_a_model_from_a_pipe(save):
     assert run("verify", "/dev/stdin", input=save(NEG).read_bytes()).returncode == 0
+
+
+def test_a_model_over_two_gibibytes_is_verified(tmp_path):
+    """The file is sparse, and the runtime maps it, so only two bytes of the weight are read."""
+    size, path = 2**31 + 64, tmp_path / "model.onnx"
+    model = parse("g (int64[2] at) => (uint8[2] y) { y = Gather(w, at) }")
+    head = onnx.TensorProto(name="w", dims=[size], data_type=2).SerializeToString()
+    head = wire.header(5, len(head + wire.header(9, size)) + size) + head + wire.header(9, size)
+    with path.open("wb") as file:
+        file.write(model.SerializeToString() + wire.header(7, len(head) + size) + head + b"\3")
+        file.seek(size - 2, os.SEEK_CUR)
+        file.write(b"\7")
+    np.savez(tmp_path / "data.npz", at=[0, size - 1], y=np.uint8([3, 7]))
+    result, _ = fix(path, "--data", tmp_path / "data.npz", "--dry-run")
+    assert (result.returncode, result.codes) == (0, ["model-too-large"])
+    assert result.json["verification"]["matches"]

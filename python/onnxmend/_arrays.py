@@ -14,6 +14,10 @@ def _array(value: Any) -> np.ndarray:
         if str(value.dtype) == "torch.bfloat16":
             # The upper half of a float32, as opaque items: NumPy has no such type.
             return np.asarray(value.float().numpy().view("u4") >> 16).astype("u2").view("V2")
+        if str(value.dtype).startswith("torch.float8"):
+            import torch
+
+            return np.asarray(value.view(torch.uint8).numpy()).view("V1")
         value = value.numpy()
     array = np.asarray(value)
     # ONNX Runtime and onnx give string tensors as arrays of objects.

@@ -1,6 +1,8 @@
 // Decides which input or output each array of an .npz file or .npy folder stands for.
 #include "data/data.h"
 
+#include "data/convert.h"
+
 #include <ctype.h>
 
 // The inputs or the outputs, with the values found for them so far.
@@ -39,7 +41,8 @@ static bool spells(om_str key, om_str name) {
 // numpy.savez stacks a list of arrays of one shape.
 static const om_datum *unstack(om_ctx *ctx, const om_datum *array) {
     enum { MOST_EMPTY_ITEMS = 1 << 16 };
-    if (!array->rank || (!array->count && array->dims[0] > MOST_EMPTY_ITEMS))
+    if (!array->rank || !om_datum_width(array) ||
+        (!array->count && array->dims[0] > MOST_EMPTY_ITEMS))
         return array;
     om_datum *sequence = om_datum_container(ctx, OM_DATUM_SEQUENCE, (size_t)array->dims[0]);
     for (size_t i = 0; i < sequence->count; i++) {
@@ -55,13 +58,7 @@ static const om_datum *unstack(om_ctx *ctx, const om_datum *array) {
 
 static void give(om_ctx *ctx, side to, size_t index, const om_datum *array) {
     om_type type = om_port_content(&to.ports.items[index]);
-    // NumPy does not record which 8-bit float it saved.
-    const om_elem_info *wanted = om_elem_about(om_type_elem(type));
-    if (array->elem == OM_FLOAT8E4M3FN && wanted->kind == OM_KIND_FLOATING && wanted->bits == 8) {
-        om_datum *retyped = om_copy(ctx, array, 1, sizeof *array);
-        retyped->elem = om_type_elem(type);
-        array = retyped;
-    }
+    array = om_datum_of_opaque(ctx, array, om_type_elem(type));
     to.values[index] = om_type_wrapper(type) == OM_WRAP_SEQUENCE ? unstack(ctx, array) : array;
 }
 
@@ -119,8 +116,37 @@ static bool give_to_first_open(om_ctx *ctx, side to, const om_datum *array) {
     return false;
 }
 
-void om_data_assign(om_ctx *ctx, om_named_data arrays, const om_interface *interface,
-                    om_data_set *set) {
+// A model's nodes have `names` until those are resolved, and operands from then on.
+static om_str find_result(const om_graph *graph, om_str key, bool (*fits)(om_str, om_str)) {
+    OM_EACH_NODE (node, graph) {
+        for (uint32_t i = 0; i < node->output_count; i++) {
+            om_str name = node->outputs[i]               ? node->outputs[i]->name
+                          : node->names && !node->edited ? node->names[node->input_count + i]
+                                                         : (om_str){0};
+            if (name.len && fits(key, name))
+                return name;
+        }
+        om_str name = {0};
+        for (size_t i = 0; !name.len && om_node_graph(node, i); i++)
+            name = find_result(om_node_graph(node, i), key, fits);
+        if (name.len)
+            return name;
+    }
+    return (om_str){0};
+}
+
+bool om_data_assign_inner(om_ctx *ctx, om_named_datum array, const om_model *model,
+                          om_data_set *set) {
+    om_str name = find_result(model->graph, array.name, om_str_eq);
+    if (!name.len)
+        name = find_result(model->graph, array.name, spells);
+    if (name.len)
+        OM_PUSH(ctx, set->inner, ((om_named_datum){om_str_of(om_cstr(ctx, name)), array.datum}));
+    return name.len > 0;
+}
+
+void om_data_assign(om_ctx *ctx, om_named_data arrays, const om_model *model,
+                    const om_interface *interface, om_data_set *set) {
     side inputs = {interface->inputs, set->inputs}, outputs = {interface->outputs, set->expected};
     om_map unused = {0};
     for (size_t i = 0; i < arrays.count; i++) {
@@ -146,8 +172,10 @@ void om_data_assign(om_ctx *ctx, om_named_data arrays, const om_interface *inter
         else if (!give_by_name(ctx, inputs, array, spells) &&
                  !give_by_name(ctx, outputs, array, spells) &&
                  !give_by_number(ctx, inputs, array, "input_") &&
-                 !give_by_number(ctx, outputs, array, "output_"))
-            om_fail(ctx, OM_ERROR_USAGE, "'%.*s' is neither an input nor an output; %s",
+                 !give_by_number(ctx, outputs, array, "output_") &&
+                 !om_data_assign_inner(ctx, array, model, set))
+            om_fail(ctx, OM_ERROR_USAGE,
+                    "'%.*s' is neither an input nor an output, nor a value in the model; %s",
                     OM_S(array.name), om_interface_describe(ctx, interface));
     }
     for (size_t i = 0; i < arrays.count; i++)

@@ -99,6 +99,29 @@ double om_datum_real(const om_datum *tensor, size_t index) {
                                            : narrow_float(tensor->elem, bits);
 }
 
+size_t om_utf8_put(char *bytes, uint32_t point) {
+    static const uint8_t LEADS[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    size_t length = 0;
+    bytes[length++] = (char)(LEADS[more] | point >> 6 * more);
+    while (more--)
+        bytes[length++] = (char)(0x80 | (point >> 6 * more & 0x3f));
+    return length;
+}
+
+const char *om_datum_element_text(om_ctx *ctx, const om_datum *tensor, size_t index) {
+    if (tensor->elem == OM_STRING)
+        return om_format(ctx, "\"%.*s\"", OM_S(om_str_slice(tensor->strings[index], 0, 80)));
+    if (om_type_kind(tensor->elem) == OM_KIND_FLOATING)
+        return om_format(ctx, "%.*g", tensor->elem == OM_DOUBLE ? 15 : 7,
+                         om_datum_real(tensor, index));
+    int64_t number = om_datum_int(tensor, index);
+    if (tensor->elem == OM_BOOL)
+        return number ? "true" : "false";
+    return tensor->elem == OM_UINT64 ? om_format(ctx, "%" PRIu64, (uint64_t)number)
+                                     : om_format(ctx, "%" PRId64, number);
+}
+
 const char *om_dims_text(om_ctx *ctx, size_t rank, const int64_t *dims) {
     om_text text = {.ctx = ctx};
     for (size_t i = 0; i < rank; i++)

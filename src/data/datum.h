@@ -47,6 +47,10 @@ double om_datum_real(const om_datum *tensor, size_t index);
 // The same for integers and bools, exactly: uint64 wraps around.
 int64_t om_datum_int(const om_datum *tensor, size_t index);
 
+// Writes a code point as UTF-8, and returns how many of the four bytes it took.
+size_t om_utf8_put(char *bytes, uint32_t point);
+
+const char *om_datum_element_text(om_ctx *ctx, const om_datum *tensor, size_t index);
 // "[2, 3]".
 const char *om_dims_text(om_ctx *ctx, size_t rank, const int64_t *dims);
 // "float[2, 3]", "a sequence of 2 items".

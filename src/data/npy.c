@@ -151,16 +151,12 @@ static const char *to_row_major(om_ctx *ctx, size_t width, const om_datum *shape
 }
 
 static om_str utf8_of(om_ctx *ctx, om_str utf32) {
-    static const uint8_t LEADS[] = {0, 0xc0, 0xe0, 0xf0};
     char *bytes = om_alloc(ctx, utf32.len, 1);
     size_t length = 0;
     for (size_t at = 0; at < utf32.len; at += 4) {
         uint32_t point;
         memcpy(&point, utf32.ptr + at, sizeof point);
-        unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        bytes[length++] = (char)(LEADS[more] | point >> 6 * more);
-        while (more--)
-            bytes[length++] = (char)(0x80 | (point >> 6 * more & 0x3f));
+        length += om_utf8_put(bytes + length, point);
     }
     return (om_str){bytes, length};
 }

@@ -124,7 +124,7 @@ om_named_data om_npz_read(om_ctx *ctx, om_str bytes) {
             om_fail(ctx, OM_ERROR_FORMAT,
                     "it holds pickled Python objects, as torch.save writes them, which are never "
                     "read; use numpy.savez");
-        if (om_str_ends(file.name, "/"))
+        if (om_str_ends(file.name, "/") || om_str_starts(file.name, "__MACOSX/"))
             continue;
         if (om_str_ends(file.name, ".npy"))
             file.name.len -= strlen(".npy");

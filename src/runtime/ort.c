@@ -3,13 +3,15 @@
 #include "base/os_process.h"
 #include "ir/graph.h"
 #include "runtime/message.h"
-#include "runtime/ort_api.h"
+#include "runtime/ort_tap.h"
+#include "runtime/ort_tensor.h"
 #include "wire/onnx.h"
 #include "wire/write.h"
 
 struct om_ort {
     om_ort_api api;
-    void *env, *allocator;
+    om_taps *taps;
+    void *env, *allocator, *domain;
     void *sessions[OM_SESSION_SLOTS];
 };
 
@@ -23,10 +25,7 @@ typedef struct call {
 } call;
 
 static void must(call *self, void *status) {
-    if (!status)
-        return;
-    om_defer(self->ctx, self->api->free_status, status);
-    om_fail(self->ctx, OM_ERROR_RUNTIME, "%s", self->api->status_message(status));
+    om_ort_must(self->api, self->ctx, status);
 }
 
 static const char *take_text(call *self) {
@@ -52,6 +51,8 @@ static void start(call *self) {
     must(self, ort->api.new_env(OM_ORT_LOG_FATAL, "onnxmend", &ort->env));
     must(self, ort->api.disable_telemetry(ort->env));
     must(self, ort->api.default_allocator(&ort->allocator));
+    must(self, ort->api.new_domain(OM_TAP_DOMAIN, &ort->domain));
+    must(self, ort->api.add_operator(ort->domain, om_taps_operator(ort->taps)));
     om_send_bytes(&self->reply, om_str_of(base->version()));
 }
 
@@ -84,28 +85,10 @@ static void load(call *self) {
         must(self, api->set_option(options, "session.model_external_initializers_file_folder_path",
                                    folder));
     om_str model = self->request.rest;
+    if (!*path)
+        must(self, api->add_domain(options, self->ort->domain));
     must(self, *path ? api->load_file(self->ort->env, path, options, session)
                      : api->load_bytes(self->ort->env, model.ptr, model.len, options, session));
-}
-
-// The runtime numbers element types as TensorProto does, except for these.
-static const struct {
-    om_elem elem;
-    int number;
-} RENUMBERED[] = {{OM_UINT2, 24}, {OM_INT2, 25}, {OM_FLOAT8E8M0, 26}};
-
-static int export_elem(om_elem elem) {
-    for (size_t i = 0; i < OM_COUNT(RENUMBERED); i++)
-        if (RENUMBERED[i].elem == elem)
-            return RENUMBERED[i].number;
-    return (int)elem;
-}
-
-static om_elem import_elem(int number) {
-    for (size_t i = 0; i < OM_COUNT(RENUMBERED); i++)
-        if (RENUMBERED[i].number == number)
-            return RENUMBERED[i].elem;
-    return (om_elem)number;
 }
 
 static void *own_value(call *self, void *value) {
@@ -150,19 +133,11 @@ static void *export_empty_sequence(call *self, om_elem elem) {
 
 static void *export_tensor(call *self, const om_datum *tensor) {
     const om_ort_api *api = self->api;
-    void *value = NULL, *data = NULL;
+    void *value = NULL;
     must(self, api->new_tensor(self->ort->allocator, tensor->dims, tensor->rank,
-                               export_elem(tensor->elem), &value));
+                               om_ort_elem(tensor->elem), &value));
     own_value(self, value);
-    if (tensor->elem == OM_STRING) {
-        const char **strings = OM_ARRAY(self->ctx, const char *, tensor->count);
-        for (size_t i = 0; i < tensor->count; i++)
-            strings[i] = om_cstr(self->ctx, tensor->strings[i]);
-        must(self, api->set_strings(value, strings, tensor->count));
-    } else if (tensor->count) {
-        must(self, api->tensor_data(value, &data));
-        memcpy(data, tensor->bytes, om_datum_size(tensor));
-    }
+    om_ort_fill(api, self->ctx, value, tensor);
     return value;
 }
 
@@ -179,39 +154,6 @@ static void *export_datum(call *self, const om_datum *datum) {
     return own_value(self, value);
 }
 
-static const om_str *import_strings(call *self, void *value, size_t count) {
-    size_t size = 0, *offsets = OM_ARRAY(self->ctx, size_t, count + 1);
-    must(self, self->api->strings_size(value, &size));
-    char *bytes = om_alloc(self->ctx, size, 1);
-    must(self, self->api->get_strings(value, bytes, size, offsets, count));
-    offsets[count] = size;
-    om_str *strings = OM_ARRAY(self->ctx, om_str, count);
-    for (size_t i = 0; i < count; i++)
-        strings[i] = (om_str){bytes + offsets[i], offsets[i + 1] - offsets[i]};
-    return strings;
-}
-
-static const om_datum *import_tensor(call *self, void *value) {
-    const om_ort_api *api = self->api;
-    void *shape = NULL, *data = NULL;
-    int elem = 0;
-    size_t rank = 0;
-    must(self, api->tensor_shape(value, &shape));
-    om_defer(self->ctx, api->free_shape, shape);
-    must(self, api->shape_elem(shape, &elem));
-    must(self, api->shape_rank(shape, &rank));
-    int64_t *dims = OM_ARRAY(self->ctx, int64_t, rank);
-    must(self, api->shape_dims(shape, dims, rank));
-    om_datum *tensor = om_datum_tensor(self->ctx, import_elem(elem), rank, dims);
-    if (tensor->count && elem == OM_STRING) {
-        tensor->strings = import_strings(self, value, tensor->count);
-    } else if (tensor->count) {
-        must(self, api->tensor_data(value, &data));
-        tensor->bytes = data;
-    }
-    return tensor;
-}
-
 static const om_datum *import_datum(call *self, void *value) {
     const om_ort_api *api = self->api;
     int present = 0, kind = 0;
@@ -222,7 +164,7 @@ static const om_datum *import_datum(call *self, void *value) {
         return om_datum_container(self->ctx, OM_DATUM_NONE, 0);
     must(self, api->value_kind(value, &kind));
     if (kind == OM_ORT_TENSOR)
-        return import_tensor(self, value);
+        return om_ort_tensor(api, self->ctx, value);
     if (kind != OM_ORT_SEQUENCE && kind != OM_ORT_MAP)
         om_fail(self->ctx, OM_ERROR_RUNTIME, "a sparse or opaque output cannot be read back");
     must(self, api->item_count(value, &count));
@@ -242,26 +184,37 @@ static void run(call *self) {
     size_t given = om_take_number(&self->request), input_count = 0;
     const char **input_names = OM_ARRAY(ctx, const char *, given);
     void **inputs = OM_ARRAY(ctx, void *, given);
+    om_str orders = {0};
     for (size_t i = 0; i < given; i++) {
         const char *name = take_text(self);
         const om_datum *datum = om_take_datum(&self->request);
+        if (strcmp(name, OM_TAP_PORT) == 0) {
+            orders = (om_str){datum->bytes, datum->count};
+            continue;
+        }
         // The runtime takes an optional that is left out for an empty one.
         if (datum->kind == OM_DATUM_NONE)
             continue;
         input_names[input_count] = name;
         inputs[input_count++] = export_datum(self, datum);
     }
-    size_t output_count = om_take_number(&self->request);
+    // With orders, the last output is the taps' own.
+    size_t output_count = om_take_number(&self->request) - (orders.len > 0);
     const char **output_names = OM_ARRAY(ctx, const char *, output_count);
     void **outputs = OM_ARRAY(ctx, void *, output_count);
     for (size_t i = 0; i < output_count; i++)
         output_names[i] = take_text(self);
-    must(self, self->api->run(session, NULL, input_names, inputs, input_count, output_names,
-                              output_count, outputs));
+    om_taps_begin(self->ort->taps, ctx, orders);
+    void *status = self->api->run(session, NULL, input_names, inputs, input_count, output_names,
+                                  output_count, outputs);
     for (size_t i = 0; i < output_count; i++)
         own_value(self, outputs[i]);
+    const om_datum *sightings = om_taps_end(self->ort->taps);
+    must(self, status);
     for (size_t i = 0; i < output_count; i++)
         om_send_datum(&self->reply, import_datum(self, outputs[i]));
+    if (orders.len)
+        om_send_datum(&self->reply, sightings);
 }
 
 static void dispatch(om_ctx *ctx, void *argument) {
@@ -291,11 +244,13 @@ static void release(void *resource) {
         return;
     for (size_t i = 0; i < OM_SESSION_SLOTS; i++)
         ort->api.free_session(ort->sessions[i]);
+    ort->api.free_domain(ort->domain);
     ort->api.free_env(ort->env);
 }
 
 om_ort *om_ort_new(om_ctx *ctx) {
     om_ort *ort = OM_NEW(ctx, om_ort);
+    ort->taps = om_taps_new(ctx, &ort->api);
     om_defer(ctx, release, ort);
     return ort;
 }

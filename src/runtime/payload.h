@@ -14,5 +14,8 @@ typedef struct om_payload {
 
 // Lives in the model's context.
 om_payload om_payload_of(om_model *model);
+// The model as it now stands, as a file in memory whose large weights are external data. It may
+// borrow from the model's context.
+om_file *om_payload_file(om_ctx *ctx, om_model *model);
 
 #endif

@@ -1,8 +1,11 @@
 #include "search/search.h"
 
 #include "base/os_process.h"
+#include "diff/quantized.h"
 #include "repair/passes.h"
 #include "verify/verify.h"
+
+#include <ctype.h>
 
 enum {
     MOST_CANDIDATES = 500,
@@ -20,6 +23,7 @@ typedef struct candidate {
     int unlikeliness;
     double parent_distance;
     bool tried;
+    bool wholesale; // it gives one answer at many alike places
 } candidate;
 
 typedef struct search {
@@ -33,6 +37,7 @@ typedef struct search {
     size_t tried;
     double deadline;
     bool is_broken;
+    bool compares; // the data has outputs
 } search;
 
 // How far a verdict is from a match, in steps that a right choice for one fault can show.
@@ -77,28 +82,72 @@ static void enqueue(search *s, candidate next) {
     *slot = s;
 }
 
+// Layers repeat, and with them a question and its answer. Names differ from layer to layer, and the
+// program that an answer stands for does not.
+static uint64_t likeness(const om_alternative *other) {
+    uint64_t key = om_hash_mix(other->fault ? other->fault->code + 1U : 0,
+                               (uint64_t)other->choice.option << 16);
+    key = om_hash_mix(key, other->node ? om_hash(other->node->op_type) : 0);
+    for (const char *at = other->source; at && *at; at++)
+        key = isdigit((unsigned char)*at) ? key : om_hash_mix(key, (unsigned char)*at);
+    return key;
+}
+
+static bool is_open(const search *s, candidate parent, const om_alternative *other) {
+    return !other->applied && !has_place(s->fixed, other->choice.place) &&
+           !has_place(parent.choices, other->choice.place);
+}
+
+// `next` is what the candidates share, but for their own choices.
+static void enqueue_wholesale(search *s, candidate next, const om_run *run) {
+    om_map groups = {0};
+    OM_VEC(candidate *) in_order = {0};
+    for (size_t i = 0; i < run->alternatives.count; i++) {
+        const om_alternative *other = run->alternatives.items[i];
+        if (!other->fault || !is_open(s, next, other))
+            continue;
+        void **slot = om_map_slot_id(run->ctx, &groups, likeness(other));
+        if (!*slot) {
+            candidate *group = *slot = om_copy(run->ctx, &next, 1, sizeof next);
+            group->choices = with(s->ctx, next.choices, other->choice);
+            group->unlikeliness += other->unlikeliness;
+            OM_PUSH(run->ctx, in_order, group);
+        } else if (!has_place(((candidate *)*slot)->choices, other->choice.place)) {
+            OM_PUSH(s->ctx, ((candidate *)*slot)->choices, other->choice);
+            ((candidate *)*slot)->wholesale = true;
+        }
+    }
+    for (size_t i = 0; i < in_order.count; i++)
+        if (in_order.items[i]->wholesale && s->queue.count < MOST_QUEUED)
+            enqueue(s, *in_order.items[i]);
+}
+
 static void expand(search *s, candidate parent, const om_run *run) {
     double distance = distance_of(run->verdict);
     // What came closer is taken as settled, so that independent faults add up instead of
     // multiplying.
     int unlikeliness =
         distance < parent.parent_distance - 1e-3 ? parent.unlikeliness / 2 : parent.unlikeliness;
+    candidate shared = {parent.choices, unlikeliness + (parent.choices.count > 0),
+                        .parent_distance = distance};
+    enqueue_wholesale(s, shared, run);
     for (size_t i = 0; i < run->alternatives.count && s->queue.count < MOST_QUEUED; i++) {
         const om_alternative *other = run->alternatives.items[i];
-        if (!other->applied && !has_place(s->fixed, other->choice.place) &&
-            !has_place(parent.choices, other->choice.place))
+        if (is_open(s, parent, other))
             enqueue(s, (candidate){with(s->ctx, parent.choices, other->choice),
-                                   unlikeliness + other->unlikeliness + (parent.choices.count > 0),
-                                   distance, false});
+                                   shared.unlikeliness + other->unlikeliness,
+                                   .parent_distance = distance});
     }
     om_choices cast = parent.choices;
     for (size_t i = 0; s->is_broken && run->verdict && i < run->verdict->outputs.count; i++) {
         const om_comparison *output = &run->verdict->outputs.items[i];
-        if (output->got != output->expected && om_type_is_tensor(output->expected))
+        if (output->got != output->expected && !output->saved_as &&
+            om_type_is_tensor(output->expected))
             cast = with(s->ctx, cast,
                         (om_choice){om_output_place(output->output), (int)output->expected});
     }
-    enqueue(s, (candidate){cast, parent.unlikeliness + OUTPUT_CAST_UNLIKELINESS, distance, false});
+    enqueue(s, (candidate){cast, parent.unlikeliness + OUTPUT_CAST_UNLIKELINESS,
+                           .parent_distance = distance});
 }
 
 static candidate *likeliest_untried(const search *s) {
@@ -113,8 +162,9 @@ static candidate *likeliest_untried(const search *s) {
     return best;
 }
 
+// Data without outputs asks no more than that the model runs.
 static bool matches(const om_run *run) {
-    return run->verdict && run->verdict->matches == OM_HOLDS;
+    return run->verdict && run->verdict->runs == OM_HOLDS && run->verdict->matches != OM_FAILS;
 }
 
 // The run lives in a context of its own; its verdict is NULL if faults are left.
@@ -161,6 +211,23 @@ static om_run *find_match(search *s, candidate *winner) {
         om_ctx_free(run->ctx);
     }
     return NULL;
+}
+
+// One answer for all places may be more than the data asks for. Takes back what it does not need.
+static om_run *pare_down(search *s, om_run *match, candidate *winner) {
+    for (size_t i = winner->choices.count; i-- > 0 && has_budget(s, MOST_CANDIDATES);) {
+        om_choices fewer = {0};
+        for (size_t k = 0; k < winner->choices.count; k++)
+            if (k != i)
+                OM_PUSH(s->ctx, fewer, winner->choices.items[k]);
+        om_run *run = attempt(s, fewer), *loser = matches(run) ? match : run;
+        if (loser == match) {
+            match = run;
+            winner->choices = fewer;
+        }
+        om_ctx_free(loser->ctx);
+    }
+    return match;
 }
 
 // Why the data does not rule out `choices`, or NULL if it does or they mean the same.
@@ -227,27 +294,57 @@ static void grade_by_data(om_run *run, const om_map *doubts) {
             run->faults.items[i]->alternatives.count = 0;
 }
 
+// That a repair runs shows nothing about its meaning.
+static void doubt_choices(om_run *run, om_choices choices) {
+    for (size_t i = 0; i < run->alternatives.count; i++) {
+        const om_alternative *own = run->alternatives.items[i];
+        if (own->applied && own->fault && has_place(choices, own->choice.place)) {
+            own->fault->grade = OM_GUESS;
+            om_fault_note(run, own->fault, "the likelier repair does not run on the data");
+        }
+    }
+}
+
 static om_run *search_with_data(search *s, const om_options *options, om_run *first) {
     candidate winner;
     om_run *match = find_match(s, &winner);
-    if (!match) {
-        if (s->tried > 1)
-            OM_PUSH(s->ctx, first->notes,
-                    om_format(s->ctx,
-                              "none of %zu repairs matches the data%s; the exporter may have lost "
-                              "something for good",
-                              s->tried,
-                              likeliest_untried(s) ? ", and the search ended there" : ""));
+    if (!match && s->tried > 1)
+        OM_PUSH(s->ctx, first->notes,
+                om_format(s->ctx, "none of the %zu repairs that were tried %s the data%s", s->tried,
+                          s->compares ? "matches" : "runs on",
+                          likeliest_untried(s) ? ", and the search ended there" : ""));
+    // --strict takes no guess, and inputs alone leave every choice one.
+    if (!match || (!s->compares && options->strict))
         return first;
-    }
+    if (winner.wholesale)
+        match = pare_down(s, match, &winner);
     om_map doubts = {0};
-    om_choices settled = weigh_rivals(s, match, winner, &doubts);
+    om_choices settled = s->compares ? weigh_rivals(s, match, winner, &doubts) : winner.choices;
     om_run *run = om_mend_further(s->ctx, s->file, options, settled);
     // Unless --strict held something back, this is the model that matched.
     run->verdict = om_run_unfixed(run) ? NULL : match->verdict;
-    if (run->verdict)
+    if (run->verdict && s->compares)
         grade_by_data(run, &doubts);
+    else if (run->verdict)
+        doubt_choices(run, winner.choices);
     return run;
+}
+
+static bool has_outputs(const om_verifier *verifier) {
+    for (size_t i = 0; i < verifier->sets.count; i++)
+        for (size_t k = 0; k < verifier->interface.outputs.count; k++)
+            if (verifier->sets.items[i].expected[k])
+                return true;
+    return false;
+}
+
+// The data is held against the types that the file declares, not those of the first repair.
+static void restore_output_types(om_ports outputs, const om_run *run) {
+    for (size_t i = 0; i < run->changed_outputs.count; i++) {
+        size_t index = om_port_find(outputs, run->changed_outputs.items[i].output);
+        if (index != SIZE_MAX)
+            outputs.items[index].type = run->changed_outputs.items[i].from;
+    }
 }
 
 om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *options) {
@@ -256,8 +353,11 @@ om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *opt
     s.options.strict = false;
     s.is_broken = run->faults.count > 0;
     s.verifier = om_verifier_open(ctx, options, run->model);
+    restore_output_types(s.verifier->interface.outputs, run);
+    s.compares = has_outputs(s.verifier);
     s.deadline = om_os_clock() + LEAST_SECONDS;
-    if (options->data.count)
+    // What quantization has lost, no choice of types brings back.
+    if (options->data.count && (s.is_broken || !om_model_is_quantized(run->model)))
         run = search_with_data(&s, options, run);
     if (!run->verdict)
         run->verdict = om_verify(s.verifier, run->model);

@@ -1,6 +1,5 @@
 #include "verify/compare.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 typedef struct tolerance {
@@ -39,11 +38,22 @@ static double magnitude(const om_datum *tensor) {
     return largest < 1 ? largest : fmin(fmax(largest / 100, 1), 10);
 }
 
+static bool is_saved_otherwise(const pair *both) {
+    return both->got->elem != both->expected->elem && both->got->elem == both->comparer->declared &&
+           is_floating(both->got) && is_floating(both->expected);
+}
+
+static om_elem coarser(om_elem a, om_elem b) {
+    return b && om_elem_about(b)->digits < om_elem_about(a)->digits ? b : a;
+}
+
 static tolerance tolerance_of(const pair *both) {
     const om_options *options = both->comparer->options;
-    const om_datum *judge = is_floating(both->expected) ? both->expected : both->got;
+    om_elem judge = (is_floating(both->expected) ? both->expected : both->got)->elem;
+    judge = coarser(judge, is_saved_otherwise(both) ? both->got->elem : OM_UNKNOWN);
+    judge = coarser(judge, both->comparer->precision);
     size_t row = 0;
-    while (om_elem_about(judge->elem)->digits < DEFAULTS[row].digits)
+    while (om_elem_about(judge)->digits < DEFAULTS[row].digits)
         row++;
     tolerance usual = DEFAULTS[row].allowed;
     return (tolerance){options->rtol >= 0 ? options->rtol : usual.relative,
@@ -61,39 +71,49 @@ static double integer_error(const pair *both, size_t index) {
     return (double)(gap >> 63 ? 0 - gap : gap);
 }
 
-// Returns the error of one element, and whether it is more than is allowed.
-static double element_error(const pair *both, size_t index, bool *differs) {
-    if (both->expected->elem == OM_STRING) {
-        *differs = !om_str_eq(both->got->strings[index], both->expected->strings[index]);
-        return *differs;
-    }
+// What one element adds to a comparison.
+typedef struct gap {
+    double error, excess;
+    double got, expected; // 0 unless both are finite numbers
+} gap;
+
+static gap gap_at(const pair *both, size_t index) {
+    if (both->expected->elem == OM_STRING)
+        return om_str_eq(both->got->strings[index], both->expected->strings[index])
+                   ? (gap){0}
+                   : (gap){1, .excess = INFINITY};
+    double got = om_datum_real(both->got, index), expected = om_datum_real(both->expected, index);
     if (both->exact) {
         double error = integer_error(both, index);
-        *differs = error > 0;
-        return error;
+        return (gap){error, error > 0 ? INFINITY : 0, got, expected};
     }
-    double got = om_datum_real(both->got, index), expected = om_datum_real(both->expected, index);
-    if (!isfinite(got) || !isfinite(expected)) {
-        *differs =
-            !both->comparer->finite_only && got != expected && !(isnan(got) && isnan(expected));
-        return *differs ? INFINITY : 0;
-    }
+    if (!isfinite(got) || !isfinite(expected))
+        return both->comparer->finite_only || got == expected || (isnan(got) && isnan(expected))
+                   ? (gap){0}
+                   : (gap){INFINITY, .excess = INFINITY};
     double error = fabs(got - expected);
-    *differs = error > both->allowed.absolute + both->allowed.relative * fabs(expected);
-    return error;
+    double allowed = both->allowed.absolute + both->allowed.relative * fabs(expected);
+    return (gap){error, error == 0 ? 0 : allowed > 0 ? error / allowed : INFINITY, got, expected};
 }
 
-static const char *element_text(om_ctx *ctx, const om_datum *tensor, size_t index) {
-    if (tensor->elem == OM_STRING)
-        return om_format(ctx, "\"%.*s\"", OM_S(om_str_slice(tensor->strings[index], 0, 80)));
-    if (is_floating(tensor))
-        return om_format(ctx, "%.*g", tensor->elem == OM_DOUBLE ? 15 : 7,
-                         om_datum_real(tensor, index));
-    int64_t number = om_datum_int(tensor, index);
-    if (tensor->elem == OM_BOOL)
-        return number ? "true" : "false";
-    return tensor->elem == OM_UINT64 ? om_format(ctx, "%" PRIu64, (uint64_t)number)
-                                     : om_format(ctx, "%" PRId64, number);
+typedef struct moments {
+    double errors, got, expected, products; // sums of squares, and of products
+} moments;
+
+static void add_moments(moments *sums, gap one) {
+    sums->errors += (one.got - one.expected) * (one.got - one.expected);
+    sums->got += one.got * one.got;
+    sums->expected += one.expected * one.expected;
+    sums->products += one.got * one.expected;
+}
+
+static double relative_error(moments sums) {
+    return sums.errors > 0 ? sqrt(sums.errors / (sums.expected > 0 ? sums.expected : sums.got)) : 0;
+}
+
+static double cosine(moments sums) {
+    double lengths = sqrt(sums.got) * sqrt(sums.expected);
+    return lengths > 0 ? sums.products / lengths : sums.errors == 0;
 }
 
 static const char *position(const pair *both, size_t index) {
@@ -113,26 +133,36 @@ static void record(om_comparison *result, om_mismatch mismatch, const char *mess
     result->message = message;
 }
 
-static const char *describe_values(const pair *both, size_t differing, size_t worst) {
+static const char *describe_values(const pair *both, size_t differing, size_t worst, moments sums) {
     om_ctx *ctx = both->comparer->ctx;
     const char *allowed = both->exact ? ""
                                       : om_format(ctx, " beyond rtol %g and atol %.3g",
                                                   both->allowed.relative, both->allowed.absolute);
-    return om_format(ctx, "%zu of %zu values differ%s%s: got %s, expected %s at %s", differing,
+    // Rounding leaves the direction alone, and ruin does not.
+    const char *overall = both->exact || sums.errors == 0
+                              ? ""
+                              : om_format(ctx, "; relative error %.2g, cosine %.6g",
+                                          relative_error(sums), cosine(sums));
+    return om_format(ctx, "%zu of %zu values differ%s%s: got %s, expected %s at %s%s", differing,
                      both->expected->count, differing == 1 ? "s" : "", allowed,
-                     element_text(ctx, both->got, worst), element_text(ctx, both->expected, worst),
-                     position(both, worst));
+                     om_datum_element_text(ctx, both->got, worst),
+                     om_datum_element_text(ctx, both->expected, worst), position(both, worst),
+                     overall);
 }
 
 static void compare_values(pair *both, om_comparison *result) {
     both->exact = !is_floating(both->got) && !is_floating(both->expected);
     if (!both->exact)
         both->allowed = tolerance_of(both);
+    moments sums = {0};
     size_t differing = 0, largest_at = 0, worst_at = 0;
     double largest = 0, worst = 0; // among all elements, and among those that differ
     for (size_t i = 0; i < both->expected->count; i++) {
-        bool differs = false;
-        double error = element_error(both, i, &differs);
+        gap one = gap_at(both, i);
+        double error = one.error;
+        bool differs = one.excess > 1;
+        add_moments(&sums, one);
+        result->excess = one.excess > result->excess ? one.excess : result->excess;
         differing += differs;
         if (error > largest) {
             largest = error;
@@ -143,15 +173,19 @@ static void compare_values(pair *both, om_comparison *result) {
             worst_at = i;
         }
     }
+    if (relative_error(sums) >= result->relative_error) {
+        result->relative_error = relative_error(sums);
+        result->cosine = cosine(sums);
+    }
     bool is_largest = largest > result->largest_error;
     if (is_largest) {
         result->largest_error = largest;
         result->where = position(both, largest_at);
     }
     if (differing && is_largest && result->mismatch == OM_DIFFERENT_VALUES)
-        result->message = describe_values(both, differing, worst_at);
+        result->message = describe_values(both, differing, worst_at, sums);
     else if (differing)
-        record(result, OM_DIFFERENT_VALUES, describe_values(both, differing, worst_at));
+        record(result, OM_DIFFERENT_VALUES, describe_values(both, differing, worst_at, sums));
 }
 
 static bool same_shape(const om_datum *a, const om_datum *b) {
@@ -174,6 +208,7 @@ static const char *describe_forms(const pair *both) {
 static void compare(pair both, om_comparison *result) {
     const om_datum *got = both.got, *expected = both.expected;
     if (!same_shape(got, expected)) {
+        result->excess = INFINITY;
         record(result, OM_DIFFERENT_SHAPE, describe_forms(&both));
     } else if (expected->kind != OM_DATUM_TENSOR) {
         for (size_t i = 0; i < expected->count; i++) {
@@ -181,10 +216,13 @@ static void compare(pair both, om_comparison *result) {
             compare((pair){both.comparer, got->items[i], expected->items[i], .item = item}, result);
         }
     } else if (!comparable(got->elem, expected->elem)) {
+        result->excess = INFINITY;
         record(result, OM_DIFFERENT_VALUES, describe_forms(&both));
     } else {
         compare_values(&both, result);
-        if (got->elem != expected->elem)
+        if (is_saved_otherwise(&both))
+            result->saved_as = expected->elem;
+        else if (got->elem != expected->elem)
             record(result, OM_DIFFERENT_TYPE, describe_forms(&both));
     }
 }

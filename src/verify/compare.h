@@ -10,6 +10,11 @@ typedef struct om_comparer {
     const om_options *options; // for the tolerances
     const char *data_set;
     bool finite_only; // pass over elements where either side is NaN or infinite
+    om_elem
+        precision; // a narrower float type that the model computes in, whose tolerances hold; or 0
+    // The output's type in the file. Where the model gives this float type, the data may have
+    // another.
+    om_elem declared;
 } om_comparer;
 
 // Adds one pair to `result`, which starts as zeros and keeps the worst.

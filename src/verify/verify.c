@@ -1,18 +1,8 @@
 #include "verify/verify.h"
 
-#include "data/data.h"
 #include "data/variants.h"
-#include "runtime/session.h"
 #include "verify/compare.h"
 #include "verify/trials.h"
-
-struct om_verifier {
-    om_ctx *ctx;
-    const om_options *options;
-    om_interface interface;
-    om_data_sets sets;
-    om_runtime *runtime;
-};
 
 // One model in the runtime, with its graph optimizations on or off.
 typedef struct trip {
@@ -23,12 +13,26 @@ typedef struct trip {
     om_ending ending;
 } trip;
 
+// The specification is no runtime, so whoever targets it expects none in particular.
+static void note_other_runtime(om_verifier *verifier) {
+    om_ctx *ctx = verifier->ctx;
+    const om_target *target = &verifier->options->target;
+    const char *ran = om_format(ctx, "ONNX Runtime %s", om_runtime_version(verifier->runtime));
+    if (strcmp(target->name, "onnx") != 0 &&
+        !om_str_starts(om_str_of(ran), om_format(ctx, "%s.", target->title)))
+        OM_PUSH(ctx, verifier->notes,
+                om_format(ctx, "%s ran this, not the target, %s", ran, target->title));
+}
+
 om_verifier *om_verifier_open(om_ctx *ctx, const om_options *options, const om_model *model) {
     om_verifier *verifier = OM_NEW(ctx, om_verifier);
     om_ctx *own = om_ctx_child(ctx);
     *verifier = (om_verifier){own, options, .interface = om_interface_of(own, model)};
-    verifier->sets = om_data_read(own, options, &verifier->interface);
+    om_data data = om_data_read(own, options, model, &verifier->interface);
+    verifier->sets = data.sets;
+    verifier->notes = data.notes;
     verifier->runtime = om_runtime_open(own, options, model);
+    note_other_runtime(verifier);
     return verifier;
 }
 
@@ -46,16 +50,21 @@ static void run_data_set(trip *self, const om_data_set *set, om_comparison *resu
     self->ending = attempt.ending;
     if (attempt.ending != OM_DONE)
         self->verdict->failure = om_format(ctx, "with %s: %s", set->name, attempt.message);
-    om_comparer comparer = {ctx, self->verifier->options, .data_set = set->name};
-    bool compared = false;
+    om_comparer comparer = {ctx, self->verifier->options, .data_set = set->name,
+                            .precision = self->verifier->precision};
+    bool compared = false, failed = attempt.ending != OM_DONE;
     for (size_t i = 0; attempt.ending == OM_DONE && i < interface->outputs.count; i++) {
         if (!set->expected[i])
             continue;
         compared = true;
         om_str name = interface->outputs.items[i].name;
         results[i].output = (om_str){om_cstr(ctx, name), name.len};
+        comparer.declared = om_type_elem(interface->outputs.items[i].type);
         om_compare(&comparer, attempt.outputs[i], set->expected[i], &results[i]);
+        failed |= results[i].mismatch != OM_SAME;
     }
+    if (failed && !self->verdict->failed_data_set)
+        self->verdict->failed_data_set = (size_t)(set - self->verifier->sets.items) + 1;
     self->verdict->data_sets += compared;
     om_ctx_free(scratch);
 }
@@ -88,6 +97,11 @@ static void run_data(trip *self) {
                            OM_S(outputs.items[i].name));
         if (results[i].mismatch != OM_SAME)
             verdict->matches = OM_FAILS;
+        else if (om_type_elem(results[i].saved_as))
+            OM_PUSH(ctx, verdict->notes,
+                    om_format(ctx, "output '%.*s' is %s, and %s in the data; the values match",
+                              OM_S(results[i].output), om_type_name(ctx, outputs.items[i].type),
+                              om_type_name(ctx, results[i].saved_as)));
     }
     if (left_out.len)
         OM_PUSH(ctx, verdict->notes,
@@ -138,6 +152,8 @@ om_verdict *om_verify(om_verifier *verifier, om_model *model) {
     om_verdict *verdict = judge(&self);
     if (verdict->runs == OM_HOLDS)
         om_runtime_calibrate(verifier->runtime);
+    for (size_t i = 0; i < verifier->notes.count; i++)
+        OM_PUSH(model->ctx, verdict->notes, om_format(model->ctx, "%s", verifier->notes.items[i]));
     om_runtime_rest(verifier->runtime);
     return verdict;
 }
@@ -153,7 +169,8 @@ static bool outputs_differ(const om_verifier *verifier, om_ctx *ctx, om_session 
         if (*ending != OM_DONE)
             return false;
     }
-    om_comparer comparer = {ctx, verifier->options, "", .finite_only = true};
+    om_comparer comparer = {ctx, verifier->options, "", .finite_only = true,
+                            .precision = verifier->precision};
     for (size_t i = 0; i < outputs.count; i++) {
         om_comparison result = {0};
         om_compare(&comparer, attempts[1].outputs[i], attempts[0].outputs[i], &result);

@@ -1,0 +1,12 @@
+// What diff needs to know of quantized models.
+#ifndef OM_DIFF_QUANTIZED_H
+#define OM_DIFF_QUANTIZED_H
+
+#include "data/sketch.h"
+#include "ir/graph.h"
+
+// Whether the node rounds to a few bits, or computes with what was so rounded.
+bool om_node_is_quantized(const om_node *node);
+bool om_model_is_quantized(om_model *model);
+
+#endif

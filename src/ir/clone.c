@@ -14,7 +14,7 @@ static om_value *clone_value(cloner *c, const om_value *value, om_graph *graph) 
         om_value *copy = om_value_new(graph, value->name, value->kind);
         copy->type = value->type;
         copy->shape = value->shape;
-        copy->note = value->note;
+        copy->meant = value->meant;
         copy->renamed = value->renamed;
         if (value->initializer)
             copy->initializer = om_copy(c->ctx, value->initializer, 1, sizeof(om_tensor));

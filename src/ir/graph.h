@@ -15,7 +15,7 @@ typedef struct om_function om_function;
 typedef struct om_file om_file;
 typedef struct om_schema om_schema;
 typedef struct om_shape om_shape;
-typedef struct om_note om_note;
+typedef struct om_meant om_meant;
 
 typedef struct om_decl_dim {
     int64_t size; // counts only if `has_size`
@@ -50,7 +50,7 @@ struct om_value {
     om_decl *decl;         // its entry among the graph's inputs or value_info, if any
     om_type type;          // inferred; 0 if unknown. A pass that edits keeps it true.
     const om_shape *shape; // inferred, with any small folded value; NULL if unknown
-    om_note *note;         // scratch of the type repair
+    om_meant *meant;       // scratch of the type repair
     uint32_t id;           // dense, below model->value_count: an index for a pass's own arrays
     uint8_t kind;          // om_value_kind
     bool renamed;

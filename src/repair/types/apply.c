@@ -1,4 +1,4 @@
-// Makes the edits that the findings call for.
+// Makes the edits that the causes call for.
 #include "repair/types/engine.h"
 
 #include "check/shapes.h"
@@ -46,7 +46,7 @@ static void replace_input(om_engine *engine, om_node *node, size_t index, om_val
 // A subgraph's outputs must be its own, and are known by position.
 static void convert_output(const om_type_edit *edit) {
     om_decl *decl = edit->graph->outputs.items[edit->index];
-    om_site end = {edit->graph, NULL, edit->finding->node};
+    om_site end = {edit->graph, NULL, edit->cause->node};
     decl->value = om_emit_cast(end, edit->value, edit->elem);
     decl->name = decl->value->name;
     if (decl->has_type)
@@ -178,7 +178,7 @@ void om_apply_edits(om_engine *engine) {
     for (int late = 0; late < 2; late++)
         for (size_t i = 0; i < engine->edits.count; i++) {
             const om_type_edit *edit = &engine->edits.items[i];
-            if (edit->finding->fault->fixed && (edit->kind == OM_EDIT_OPERATOR) == late)
+            if (edit->cause->fault->fixed && (edit->kind == OM_EDIT_OPERATOR) == late)
                 apply(engine, edit);
         }
 }

@@ -9,7 +9,8 @@ static const char *list_types(const om_visit *v, bool as_written) {
     size_t count = 0;
     for (size_t i = 0; i < v->group.count && count < OM_ELEM_COUNT; i++) {
         const om_operand *operand = &v->group.operands[i];
-        om_elem elem = om_type_elem(as_written ? operand->value->note->was : operand->source->type);
+        om_elem elem =
+            om_type_elem(as_written ? operand->value->meant->was : operand->source->type);
         if (!(seen >> (elem & 63) & 1))
             elems[count++] = elem;
         seen |= (uint64_t)1 << (elem & 63);
@@ -51,7 +52,7 @@ static bool only_constants_differ(const om_visit *v) {
 
 om_code om_own_code(const om_visit *v) {
     const om_value *result = om_node_output(v->node, 0);
-    if (result && result->note->forced)
+    if (result && result->meant->forced)
         return OM_CODE_COUNT;
     if (v->was_mixed && v->is_mixed && !(v->cause && only_constants_differ(v)))
         return OM_CODE_MIXED_TYPES;
@@ -127,7 +128,7 @@ void om_describe_own(const om_visit *v, om_code code) {
     }
 }
 
-void om_note_symptom(const om_visit *v) {
+void om_add_symptom(const om_visit *v) {
     om_ctx *ctx = v->engine->ctx;
     const om_type_set *allowed = v->node->schema->vars[v->group.var].allowed;
     if (v->was_mixed)

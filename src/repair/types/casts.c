@@ -9,14 +9,14 @@ static bool is_cast(const om_value *value) {
 
 om_value *om_cast_source(om_value *value) {
     enum { LONGEST = 4 };
-    om_type target = value->note->was;
-    for (int i = 0; i < LONGEST && is_cast(value) && value->note->was == target; i++)
+    om_type target = value->meant->was;
+    for (int i = 0; i < LONGEST && is_cast(value) && value->meant->was == target; i++)
         value = value->producer->inputs[0];
     return value;
 }
 
 static om_elem elem_was(const om_value *value) {
-    return om_type_elem(value->note->was);
+    return om_type_elem(value->meant->was);
 }
 
 // What the exporter took the group's operands to be, before its own Casts.
@@ -29,8 +29,8 @@ static belief belief_of(const om_group *group) {
     om_promotion weighed = {0}, flat = {0};
     for (size_t i = 0; i < group->count; i++) {
         const om_value *source = om_cast_source(group->operands[i].value);
-        bool is_number = om_value_tensor(source) && source->note->strength == OM_NUMBER;
-        om_promotion_add(&weighed, elem_was(source), source->note->strength);
+        bool is_number = om_value_tensor(source) && source->meant->strength == OM_NUMBER;
+        om_promotion_add(&weighed, elem_was(source), source->meant->strength);
         // It has converted the constants already, so only their kind still tells.
         om_promotion_add(&flat, elem_was(source),
                          is_number && !om_node_is(group->node, OM_COMPARES) ? OM_NUMBER
@@ -59,8 +59,8 @@ static bool exporter_would_cast(const om_engine *engine, const om_group *group, 
         is_detour(engine, node, believed.weighed))
         return true;
     // Two 0-d tensors meet in the last one's type.
-    if (node->outputs[0] && node->outputs[0]->note->strength == OM_SCALAR && group->count == 2 &&
-        group->operands[1].value->note->strength == OM_SCALAR &&
+    if (node->outputs[0] && node->outputs[0]->meant->strength == OM_SCALAR && group->count == 2 &&
+        group->operands[1].value->meant->strength == OM_SCALAR &&
         target == elem_was(om_cast_source(group->operands[1].value)))
         return true;
     if (node->op == OM_OP_Div || node->op == OM_OP_Pow || om_node_is(node, OM_FLOAT_MATH))
@@ -73,15 +73,15 @@ static om_elem computed_type(const om_engine *engine, const om_group *group) {
 }
 
 // Offers to drop or keep the Cast of `operand`, and says whether to drop it.
-static bool ask(om_engine *engine, om_cause *finding, const om_node *place_node,
-                const om_value *cast, bool drop_is_likelier, bool listed) {
+static bool ask(om_engine *engine, om_cause *cause, const om_node *place_node, const om_value *cast,
+                bool drop_is_likelier, bool listed) {
     om_ctx *ctx = engine->ctx;
     uint64_t place = om_place("cast", place_node, NULL);
     for (int option = !listed; option < 2 && om_wants_alternative(engine, listed); option++) {
         bool drops = drop_is_likelier == (option == 0);
-        const char *type = om_type_name(ctx, cast->note->was);
+        const char *type = om_type_name(ctx, cast->meant->was);
         om_cause_offer(
-            engine, finding,
+            engine, cause,
             (om_alternative){
                 {place, option},
                 .node = cast->producer,
@@ -105,11 +105,11 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_cause *c
         om_operand *operand = &group->operands[i];
         om_value *source = om_cast_source(operand->value);
         om_elem target = elem_was(operand->value);
-        if (source == operand->value || elem_was(source) == target || operand->value->note->cause ||
-            !exporter_would_cast(engine, group, believed, target))
+        if (source == operand->value || elem_was(source) == target ||
+            operand->value->meant->cause || !exporter_would_cast(engine, group, believed, target))
             continue;
         // On a detour, the Cast that promotes comes before the one that leaves.
-        if (detours && source->note->behind && elem_was(source) == believed.weighed)
+        if (detours && source->meant->behind && elem_was(source) == believed.weighed)
             source = om_cast_source(source);
         operand->source = source;
         bool holds = om_elem_holds(target, om_type_elem(source->type)) || target == with_casts;
@@ -117,52 +117,52 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_cause *c
                          (!om_elem_holds(target, om_type_elem(source->type)) &&
                           om_type_kind(target) == OM_KIND_INTEGER);
         loses |= !holds || truncates;
-        undoes_repair |= source->note->cause && (!holds || truncates);
-        if (!asked || source->note->cause)
+        undoes_repair |= source->meant->cause && (!holds || truncates);
+        if (!asked || source->meant->cause)
             asked = operand->value;
     }
     om_elem without = asked ? computed_type(engine, group) : with_casts;
     bool matters = asked && without && (without != with_casts || loses || detours);
     // Sizes compare the same in either type.
-    bool is_size = asked && asked->note->is_plain && cause->code == OM_CODE_LOST_INT &&
+    bool is_size = asked && asked->meant->is_plain && cause->code == OM_CODE_LOST_INT &&
                    om_node_is(group->node, OM_COMPARES);
     bool listed = !is_size && (undoes_repair || without != with_casts);
     if (matters && ask(engine, cause, group->node, asked, true, listed)) {
         if (group->node->outputs[0])
-            group->node->outputs[0]->note->left_detour = detours;
+            group->node->outputs[0]->meant->left_detour = detours;
         return;
     }
     // The question has been asked, or there is none, so the Casts need not raise it again.
     for (size_t i = 0; i < group->count; i++) {
         om_operand *operand = &group->operands[i];
-        operand->value->note->bypassed += engine->is_final && operand->source != operand->value;
+        operand->value->meant->bypassed += engine->is_final && operand->source != operand->value;
         operand->source = operand->value;
     }
 }
 
 void om_skip_stale_casts(om_engine *engine, om_group *group, om_cause *cause) {
     if (group->node->outputs[0])
-        group->node->outputs[0]->note->left_detour = false;
+        group->node->outputs[0]->meant->left_detour = false;
     if (engine->stale_casts && cause && om_node_is(group->node, OM_CAST_FOR))
         skip_promotion_casts(engine, group, cause);
 }
 
 static bool can_drop(const om_node *cast) {
-    om_type from = om_cast_source(cast->outputs[0])->type, to = cast->outputs[0]->note->was;
+    om_type from = om_cast_source(cast->outputs[0])->type, to = cast->outputs[0]->meant->was;
     return om_type_is_tensor(from) && from != to && om_type_kind(from) != OM_KIND_OTHER &&
            om_type_kind(to) != OM_KIND_OTHER;
 }
 
 static om_cause *blame_cast(om_engine *engine, const om_node *cast) {
     om_ctx *ctx = engine->ctx;
-    om_cause *finding = om_cause_at(engine, OM_CODE_WRONG_RESULT, cast, NULL);
+    om_cause *cause = om_cause_at(engine, OM_CODE_WRONG_RESULT, cast, NULL);
     if (engine->is_final)
-        om_cause_describe(engine, finding, OM_INFERRED,
+        om_cause_describe(engine, cause, OM_INFERRED,
                           om_format(ctx, "a Cast to %s is not part of what the program computed",
-                                    om_type_name(ctx, cast->outputs[0]->note->was)),
+                                    om_type_name(ctx, cast->outputs[0]->meant->was)),
                           om_format(ctx, "drop %s", om_node_label(cast)),
                           "convert the operands to one type with .to()");
-    return finding;
+    return cause;
 }
 
 // While they took only floats, the exporter ended max, min, clamp and relu with a Cast to the first
@@ -172,17 +172,18 @@ static bool restores_first_type(const om_engine *engine, const om_value *result,
     static const uint8_t INTEGERS_SINCE[OM_OP_COUNT] = {
         [OM_OP_Max] = 12, [OM_OP_Min] = 12, [OM_OP_Clip] = 12, [OM_OP_Relu] = 14};
     const om_node *node = source->producer;
-    if (!engine->stale_casts || !source->note->cause || !node || !node->schema ||
-        node->schema->since >= INTEGERS_SINCE[node->op] || source->type == result->note->was)
+    if (!engine->stale_casts || !source->meant->cause || !node || !node->schema ||
+        node->schema->since >= INTEGERS_SINCE[node->op] || source->type == result->meant->was)
         return false;
-    const om_note *first = om_cast_source(node->inputs[0])->note;
+    const om_meant *first = om_cast_source(node->inputs[0])->meant;
     bool widened = first->cause != NULL;
     for (uint32_t i = 1; i < node->input_count; i++) {
         const om_value *other = node->inputs[i] ? om_cast_source(node->inputs[i]) : NULL;
-        bool was_made_float = other && other != node->inputs[i] && other->type == result->note->was;
+        bool was_made_float =
+            other && other != node->inputs[i] && other->type == result->meant->was;
         widened |= other && !was_made_float && !om_is_whole_constant(engine->ctx, other);
     }
-    return widened && first->was == result->note->was;
+    return widened && first->was == result->meant->was;
 }
 
 void om_walk_cast(om_engine *engine, om_node *node) {
@@ -190,9 +191,9 @@ void om_walk_cast(om_engine *engine, om_node *node) {
     if (!result)
         return;
     om_value *source = om_cast_source(result);
-    om_cause *suspect = result->note->suspect;
-    om_cause *cause = source->note->cause ? source->note->cause : suspect;
-    bool is_home_again = source->note->cause && source->note->left_detour, drops;
+    om_cause *suspect = result->meant->suspect;
+    om_cause *cause = source->meant->cause ? source->meant->cause : suspect;
+    bool is_home_again = source->meant->cause && source->meant->left_detour, drops;
     if (!suspect && !is_home_again && restores_first_type(engine, result, source))
         suspect = cause;
     if (suspect)
@@ -205,9 +206,9 @@ void om_walk_cast(om_engine *engine, om_node *node) {
         om_cause_edit(engine, (om_type_edit){OM_EDIT_DROP_CAST, cause, node, .value = source});
     }
     om_settle_value(engine, result, drops ? source->type : 0, cause, source);
-    const om_note *input = node->inputs[0]->note;
+    const om_meant *input = node->inputs[0]->meant;
     if (!drops)
-        result->note->behind = input->cause ? input->cause : input->behind;
+        result->meant->behind = input->cause ? input->cause : input->behind;
     if (engine->is_final && can_drop(node) && !suspect && !is_home_again &&
         (input->cause || engine->run->exploring))
         OM_PUSH(engine->ctx, engine->kept_casts, node);
@@ -216,9 +217,9 @@ void om_walk_cast(om_engine *engine, om_node *node) {
 // A Cast of a size that is an integer again, or one that loses nothing, raises no question.
 static bool may_undo_repair(const om_engine *engine, const om_node *cast) {
     const om_value *input = cast->inputs[0], *result = cast->outputs[0];
-    const om_cause *cause = input->note->cause;
+    const om_cause *cause = input->meant->cause;
     return engine->stale_casts && cause && cause->code != OM_CODE_LOST_INT &&
-           result->note->bypassed < om_uses_of(engine->uses, result).count &&
+           result->meant->bypassed < om_uses_of(engine->uses, result).count &&
            !om_elem_holds(elem_was(result), om_type_elem(input->type)) &&
            !(elem_was(result) == OM_FLOAT && om_type_kind(input->type) != OM_KIND_FLOATING);
 }
@@ -226,10 +227,10 @@ static bool may_undo_repair(const om_engine *engine, const om_node *cast) {
 void om_question_kept_casts(om_engine *engine) {
     for (size_t i = 0; i < engine->kept_casts.count; i++) {
         om_node *cast = engine->kept_casts.items[i];
-        om_cause *cause = cast->inputs[0]->note->cause;
+        om_cause *cause = cast->inputs[0]->meant->cause;
         bool listed = may_undo_repair(engine, cast);
         // Sizes are cast to and fro all over an export, and rightly.
-        if (listed || !cast->inputs[0]->note->is_plain ||
+        if (listed || !cast->inputs[0]->meant->is_plain ||
             om_type_kind(cast->inputs[0]->type) == OM_KIND_FLOATING)
             ask(engine, cause, cast, cast->outputs[0], false, listed);
     }

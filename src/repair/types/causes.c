@@ -2,85 +2,85 @@
 
 #include <math.h>
 
-om_note *om_note_of(om_engine *engine, om_value *value) {
-    if (!value->note) {
-        value->note = OM_NEW(engine->ctx, om_note);
-        value->note->was = value->type;
-        value->note->strength = OM_TENSOR;
+om_meant *om_meant_of(om_engine *engine, om_value *value) {
+    if (!value->meant) {
+        value->meant = OM_NEW(engine->ctx, om_meant);
+        value->meant->was = value->type;
+        value->meant->strength = OM_TENSOR;
     }
-    return value->note;
+    return value->meant;
 }
 
 om_cause *om_cause_at(om_engine *engine, om_code code, const om_node *node, const om_value *value) {
     uint64_t place = om_place(om_code_about(code)->name, node, value);
-    void **slot = om_map_slot_id(engine->ctx, &engine->findings_by_place, place);
+    void **slot = om_map_slot_id(engine->ctx, &engine->causes_by_place, place);
     if (!*slot) {
-        om_cause *finding = OM_NEW(engine->ctx, om_cause);
-        *finding = (om_cause){.code = code, .node = node, .value = value};
-        *slot = finding;
+        om_cause *cause = OM_NEW(engine->ctx, om_cause);
+        *cause = (om_cause){.code = code, .node = node, .value = value};
+        *slot = cause;
     }
     return *slot;
 }
 
-static bool revive(om_engine *engine, om_cause *finding) {
-    if (engine->is_final && !finding->is_live) {
-        finding->is_live = true;
-        OM_PUSH(engine->ctx, engine->findings, finding);
+static bool revive(om_engine *engine, om_cause *cause) {
+    if (engine->is_final && !cause->is_live) {
+        cause->is_live = true;
+        OM_PUSH(engine->ctx, engine->causes, cause);
     }
     return engine->is_final;
 }
 
-void om_cause_describe(om_engine *engine, om_cause *finding, om_grade grade, const char *message,
+void om_cause_describe(om_engine *engine, om_cause *cause, om_grade grade, const char *message,
                        const char *repair, const char *advice) {
-    if (!revive(engine, finding))
+    if (!revive(engine, cause))
         return;
-    if (grade > finding->grade)
-        finding->grade = grade;
-    if (finding->message)
+    if (grade > cause->grade)
+        cause->grade = grade;
+    if (cause->message)
         return;
-    finding->message = message;
-    finding->repair = repair;
-    finding->advice = engine->from_torch ? advice : NULL;
+    cause->message = message;
+    cause->repair = repair;
+    cause->advice = engine->from_torch ? advice : NULL;
 }
 
 // From the cause to `node`, by the operand that the cause reaches it through.
-static void trace_path(om_engine *engine, om_cause *finding, const om_node *node) {
+static void trace_path(om_engine *engine, om_cause *cause, const om_node *node) {
     enum { LONGEST = 64 };
     const om_value *value = NULL;
     for (uint32_t i = 0; i < node->input_count && !value; i++)
-        if (node->inputs[i] && node->inputs[i]->note && node->inputs[i]->note->cause == finding)
+        if (node->inputs[i] && node->inputs[i]->meant && node->inputs[i]->meant->cause == cause)
             value = node->inputs[i];
     const om_node *backwards[LONGEST] = {node};
     size_t count = 1;
-    for (size_t steps = 0; value && steps < LONGEST - 1; steps++, value = value->note->from)
+    for (size_t steps = 0; value && steps < LONGEST - 1; steps++, value = value->meant->from)
         if (value->producer && value->producer != backwards[count - 1])
             backwards[count++] = value->producer;
     while (count)
-        OM_PUSH(engine->ctx, finding->path, (om_node *)backwards[--count]);
+        OM_PUSH(engine->ctx, cause->path, (om_node *)backwards[--count]);
 }
 
-void om_cause_symptom(om_engine *engine, om_cause *finding, const om_node *node,
-                      unsigned rejected_by, const char *message) {
-    if (!revive(engine, finding))
+void om_cause_symptom(om_engine *engine, om_cause *cause, const om_node *node, unsigned rejected_by,
+                      const char *message) {
+    if (!revive(engine, cause))
         return;
-    finding->rejected_by |= rejected_by;
+    cause->rejected_by |= rejected_by;
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
-            node->outputs[i]->note->upstream = finding;
+            node->outputs[i]->meant->upstream = cause;
     // Instances of one function repeat each other.
-    if (node->graph->function && finding->symptoms.count &&
-        strcmp(finding->symptoms.items[finding->symptoms.count - 1].message, message) == 0)
+    if (node->graph->function && cause->symptoms.count &&
+        strcmp(cause->symptoms.items[cause->symptoms.count - 1].message, message) == 0)
         return;
-    OM_PUSH(engine->ctx, finding->symptoms, ((om_symptom){node, message}));
-    if (!finding->path.count && node->source.ptr != (finding->node ? finding->node->source.ptr : 0))
-        trace_path(engine, finding, node);
+    OM_PUSH(engine->ctx, cause->symptoms, ((om_symptom){node, message}));
+    if (!cause->path.count && node->source.ptr != (cause->node ? cause->node->source.ptr : 0))
+        trace_path(engine, cause, node);
 }
 
 void om_cause_edit(om_engine *engine, om_type_edit edit) {
-    if (!revive(engine, edit.finding))
+    if (!revive(engine, edit.cause))
         return;
-    const om_node *root = edit.finding->node;
-    edit.finding->followers += edit.node && root && edit.node->source.ptr != root->source.ptr;
+    const om_node *root = edit.cause->node;
+    edit.cause->followers += edit.node && root && edit.node->source.ptr != root->source.ptr;
     OM_PUSH(engine->ctx, engine->edits, edit);
 }
 
@@ -88,29 +88,29 @@ bool om_wants_alternative(const om_engine *engine, bool listed) {
     return engine->is_final && (listed || engine->run->exploring);
 }
 
-void om_cause_offer(om_engine *engine, om_cause *finding, om_alternative alternative) {
+void om_cause_offer(om_engine *engine, om_cause *cause, om_alternative alternative) {
     if (!om_wants_alternative(engine, alternative.listed))
         return;
-    if (!finding) {
+    if (!cause) {
         om_offer(engine->run, alternative);
         return;
     }
-    revive(engine, finding);
+    revive(engine, cause);
     for (size_t i = 0;
-         alternative.node && alternative.node->graph->function && i < finding->alternatives.count;
+         alternative.node && alternative.node->graph->function && i < cause->alternatives.count;
          i++) {
-        om_choice known = finding->alternatives.items[i].choice;
+        om_choice known = cause->alternatives.items[i].choice;
         if (known.place == alternative.choice.place && known.option == alternative.choice.option)
             return;
     }
-    OM_PUSH(engine->ctx, finding->alternatives, alternative);
+    OM_PUSH(engine->ctx, cause->alternatives, alternative);
 }
 
-int om_ask(om_engine *engine, om_cause *finding, const om_node *node, const char *question,
+int om_ask(om_engine *engine, om_cause *cause, const om_node *node, const char *question,
            const char *const repairs[2], const char *const sources[2]) {
     uint64_t place = om_place(question, node, NULL);
     for (int option = 0; option < 2; option++)
-        om_cause_offer(engine, finding,
+        om_cause_offer(engine, cause,
                        (om_alternative){{place, option},
                                         .node = node,
                                         .unlikeliness = 2,
@@ -124,11 +124,11 @@ void om_settle_value(om_engine *engine, om_value *value, om_type type, om_cause 
                      const om_value *from) {
     if (!value)
         return;
-    om_note *note = om_note_of(engine, value);
-    value->type = type ? type : note->was;
-    note->cause = value->type != note->was ? cause : NULL;
-    note->from = note->cause && from && from->note && from->note->cause == cause ? from : NULL;
-    note->behind = NULL;
+    om_meant *meant = om_meant_of(engine, value);
+    value->type = type ? type : meant->was;
+    meant->cause = value->type != meant->was ? cause : NULL;
+    meant->from = meant->cause && from && from->meant && from->meant->cause == cause ? from : NULL;
+    meant->behind = NULL;
 }
 
 static const om_value *passed_on(const om_node *node, const om_node *next) {
@@ -138,47 +138,53 @@ static const om_value *passed_on(const om_node *node, const om_node *next) {
     return om_node_output(node, 0);
 }
 
-static void report(om_engine *engine, om_cause *finding) {
+static void report(om_engine *engine, om_cause *cause) {
     om_run *run = engine->run;
-    const char *message = finding->message ? finding->message : om_code_about(finding->code)->title;
+    const char *message = cause->message ? cause->message : om_code_about(cause->code)->title;
     om_fault *fault =
-        om_fault_add(run, finding->code, finding->node, finding->rejected_by, "%s", message);
-    finding->fault = fault;
-    fault->value = finding->value;
-    fault->advice = finding->advice;
-    fault->more_uses = finding->sinks ? finding->sinks - 1 : 0;
-    for (size_t i = 0; i < finding->symptoms.count; i++)
-        OM_PUSH(run->ctx, fault->symptoms, finding->symptoms.items[i]);
-    for (size_t i = 0; finding->path.count > 1 && i < finding->path.count; i++) {
-        const om_node *node = finding->path.items[i];
+        om_fault_add(run, cause->code, cause->node, cause->rejected_by, "%s", message);
+    cause->fault = fault;
+    fault->value = cause->value;
+    fault->advice = cause->advice;
+    fault->more_uses = cause->sinks ? cause->sinks - 1 : 0;
+    for (size_t i = 0; i < cause->symptoms.count; i++)
+        OM_PUSH(run->ctx, fault->symptoms, cause->symptoms.items[i]);
+    for (size_t i = 0; cause->path.count > 1 && i < cause->path.count; i++) {
+        const om_node *node = cause->path.items[i];
         const om_value *value =
-            passed_on(node, i + 1 < finding->path.count ? finding->path.items[i + 1] : NULL);
-        om_fault_step(run, fault, node, value, value && value->note ? value->note->was : 0);
+            passed_on(node, i + 1 < cause->path.count ? cause->path.items[i + 1] : NULL);
+        om_fault_step(run, fault, node, value, value && value->meant ? value->meant->was : 0);
     }
-    for (size_t i = 0; i < finding->alternatives.count; i++) {
-        finding->alternatives.items[i].fault = fault;
-        om_offer(run, finding->alternatives.items[i]);
+    for (size_t i = 0; i < cause->alternatives.count; i++) {
+        cause->alternatives.items[i].fault = fault;
+        om_offer(run, cause->alternatives.items[i]);
     }
-    if (finding->message && !finding->repair)
+    if (cause->message && !cause->repair)
         return;
-    const char *repair = finding->repair ? finding->repair : "convert the operands to one type";
-    om_grade grade = finding->message ? finding->grade : OM_INFERRED;
-    if (finding->doubt) {
+    const char *repair = cause->repair ? cause->repair : "convert the operands to one type";
+    om_grade grade = cause->message ? cause->grade : OM_INFERRED;
+    if (cause->doubt) {
         grade = OM_GUESS;
-        om_fault_note(run, fault, "%s", finding->doubt);
+        om_fault_note(run, fault, "%s", cause->doubt);
     }
-    if (finding->followers && finding->code != OM_CODE_LOST_INT &&
-        finding->code != OM_CODE_HALF_CONVERSION)
+    if (cause->followers && cause->code != OM_CODE_LOST_INT &&
+        cause->code != OM_CODE_HALF_CONVERSION)
         om_fault_repair(run, fault, grade, "%s; %zu later %s the new type", repair,
-                        finding->followers,
-                        finding->followers == 1 ? "operand follows" : "operands follow");
+                        cause->followers,
+                        cause->followers == 1 ? "operand follows" : "operands follow");
     else
         om_fault_repair(run, fault, grade, "%s", repair);
 }
 
 void om_causes_report(om_engine *engine) {
-    for (size_t i = 0; i < engine->findings.count; i++)
-        report(engine, engine->findings.items[i]);
+    for (size_t i = 0; i < engine->causes.count; i++)
+        report(engine, engine->causes.items[i]);
+}
+
+const char *om_advise_cast(const om_engine *engine, const char *what, om_elem elem) {
+    if (!engine->from_torch)
+        return NULL;
+    return om_format(engine->ctx, "convert %s to %s first", what, om_type_name(engine->ctx, elem));
 }
 
 const char *om_value_phrase(om_ctx *ctx, const om_value *value) {

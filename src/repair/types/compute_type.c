@@ -64,9 +64,9 @@ static om_elem declared_elem(const om_visit *v) {
     const om_engine *engine = v->engine;
     const om_value *result = om_node_output(v->node, 0);
     if (!result || om_output_var(v->node, 0) != v->group.var || engine->stale_casts ||
-        !om_type_is_tensor(result->note->declared))
+        !om_type_is_tensor(result->meant->declared))
         return OM_UNKNOWN;
-    om_elem declared = om_type_elem(result->note->declared);
+    om_elem declared = om_type_elem(result->meant->declared);
     if (engine->run->exporter == OM_EXPORTER_DYNAMO && !engine->converted)
         return declared;
     bool is_operand = false, loses = false;
@@ -87,8 +87,8 @@ om_elem om_likeliest_type(om_visit *v) {
     const om_value *result = om_node_output(node, 0);
     om_elem first = om_type_elem(v->group.operands[0].source->type), other;
     om_elem elem = v->promoted = om_group_promotion(engine, &v->group);
-    if (result && result->note->forced)
-        return result->note->forced;
+    if (result && result->meant->forced)
+        return result->meant->forced;
     if (!elem)
         return OM_UNKNOWN;
     if (om_is_masked_fill(engine, node))
@@ -101,7 +101,7 @@ om_elem om_likeliest_type(om_visit *v) {
         return OM_INT64;
     if (node->op == OM_OP_Pow && engine->from_torch && om_input_var(node, 1) != v->group.var &&
         om_type_kind(node->inputs[1]->type) > om_type_kind(elem))
-        elem = node->inputs[1]->note->strength == OM_NUMBER && node->inputs[1]->type == OM_DOUBLE
+        elem = node->inputs[1]->meant->strength == OM_NUMBER && node->inputs[1]->type == OM_DOUBLE
                    ? OM_FLOAT
                    : om_type_elem(node->inputs[1]->type);
     // A zero point follows its tensor: int8 and uint8 do not meet in int16 there.
@@ -153,8 +153,8 @@ static om_elem rival_type(const om_visit *v, const char *sources[2]) {
     }
     if (v->likeliest == OM_BOOL && om_logical_twin(v->node) && v->engine->stale_casts &&
         v->group.count == 2 &&
-        (v->group.operands[0].source->note->strength == OM_SCALAR) !=
-            (v->group.operands[1].source->note->strength == OM_SCALAR)) {
+        (v->group.operands[0].source->meant->strength == OM_SCALAR) !=
+            (v->group.operands[1].source->meant->strength == OM_SCALAR)) {
         sources[0] = "arithmetic on two masks";
         sources[1] = "arithmetic on a mask and int(flag)";
         return OM_INT64;

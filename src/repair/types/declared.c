@@ -4,11 +4,11 @@
 typedef struct declarations {
     om_engine *engine;
     om_map converted; // subgraph outputs that an edit replaces, with their declarations
-    om_map stale;     // findings, by declared and actual type
+    om_map stale;     // causes, by declared and actual type
 } declarations;
 
-static void redeclare(om_engine *engine, om_cause *finding, om_graph *graph, om_decl *decl) {
-    om_cause_edit(engine, (om_type_edit){OM_EDIT_DECLARE, finding, .graph = graph, .decl = decl});
+static void redeclare(om_engine *engine, om_cause *cause, om_graph *graph, om_decl *decl) {
+    om_cause_edit(engine, (om_type_edit){OM_EDIT_DECLARE, cause, .graph = graph, .decl = decl});
 }
 
 static const char *declared_name(om_ctx *ctx, const om_decl *decl) {
@@ -26,24 +26,24 @@ static om_cause *blame_stale(declarations *d, const om_decl *decl) {
                                     declared_name(ctx, decl), om_type_name(ctx, value->type));
     if (!*slot)
         *slot = om_cause_at(engine, OM_CODE_DECLARED_TYPE, value->producer, value);
-    om_cause *finding = *slot;
-    om_cause_describe(engine, finding, engine->converted ? OM_INFERRED : OM_EXACT, message,
+    om_cause *cause = *slot;
+    om_cause_describe(engine, cause, engine->converted ? OM_INFERRED : OM_EXACT, message,
                       value->type ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type))
                                   : "drop the empty type",
                       NULL);
-    finding->rejected_by |= decl->type ? OM_BY_BOTH : OM_BY_ORT;
-    OM_PUSH(ctx, finding->symptoms, ((om_symptom){value->producer, message}));
-    return finding;
+    cause->rejected_by |= decl->type ? OM_BY_BOTH : OM_BY_ORT;
+    OM_PUSH(ctx, cause->symptoms, ((om_symptom){value->producer, message}));
+    return cause;
 }
 
 // After a conflict, the exporter may have believed in either operand's type.
 static om_cause *cause_of(om_engine *engine, om_value *value) {
-    const om_note *note = om_note_of(engine, value);
-    if (!note->cause && om_blame_converter(engine, value))
+    const om_meant *meant = om_meant_of(engine, value);
+    if (!meant->cause && om_blame_converter(engine, value))
         return om_blame_converter(engine, value);
     bool is_near =
-        note->upstream && (engine->stale_casts || note->upstream->node == value->producer);
-    return note->cause || !is_near ? note->cause : note->upstream;
+        meant->upstream && (engine->stale_casts || meant->upstream->node == value->producer);
+    return meant->cause || !is_near ? meant->cause : meant->upstream;
 }
 
 static void plan_inner(declarations *d, om_graph *graph, const om_decls *decls) {
@@ -59,13 +59,13 @@ static void plan_inner(declarations *d, om_graph *graph, const om_decls *decls) 
 static void plan_untyped(om_engine *engine, om_graph *graph, om_decl *decl, const char *role) {
     om_ctx *ctx = engine->ctx;
     om_value *value = decl->value;
-    om_cause *finding = om_cause_at(engine, OM_CODE_DECLARED_TYPE, NULL, value);
-    finding->rejected_by = decl->has_type ? OM_BY_ORT : OM_BY_CHECKER;
+    om_cause *cause = om_cause_at(engine, OM_CODE_DECLARED_TYPE, NULL, value);
+    cause->rejected_by = decl->has_type ? OM_BY_ORT : OM_BY_CHECKER;
     om_cause_describe(
-        engine, finding, OM_EXACT,
+        engine, cause, OM_EXACT,
         om_format(ctx, "the %s '%.*s' has no element type", role, OM_S(value->name)),
         value->type ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type)) : NULL, NULL);
-    redeclare(engine, finding, graph, decl);
+    redeclare(engine, cause, graph, decl);
 }
 
 static void plan_input(om_engine *engine, om_graph *graph, om_decl *decl) {
@@ -74,15 +74,15 @@ static void plan_input(om_engine *engine, om_graph *graph, om_decl *decl) {
     if (!decl->has_type || decl->type == 0) {
         plan_untyped(engine, graph, decl, "input");
     } else if (om_decl_is_wrong(decl)) {
-        om_cause *finding = om_cause_at(engine, OM_CODE_DECLARED_TYPE, NULL, value);
+        om_cause *cause = om_cause_at(engine, OM_CODE_DECLARED_TYPE, NULL, value);
         const char *type = om_type_name(ctx, value->type);
-        finding->rejected_by = OM_BY_BOTH;
-        om_cause_describe(engine, finding, OM_INFERRED,
+        cause->rejected_by = OM_BY_BOTH;
+        om_cause_describe(engine, cause, OM_INFERRED,
                           om_format(ctx,
                                     "the input '%.*s' is declared %s, but its initializer is %s",
                                     OM_S(value->name), declared_name(ctx, decl), type),
                           om_format(ctx, "declare it %s", type), NULL);
-        redeclare(engine, finding, graph, decl);
+        redeclare(engine, cause, graph, decl);
     }
 }
 
@@ -92,12 +92,12 @@ static bool can_cast(const om_value *value, om_type type) {
            value->kind != OM_VALUE_INPUT;
 }
 
-static void offer_output(om_engine *engine, om_cause *finding, const om_decl *decl,
-                         om_type likeliest, om_type type) {
+static void offer_output(om_engine *engine, om_cause *cause, const om_decl *decl, om_type likeliest,
+                         om_type type) {
     om_ctx *ctx = engine->ctx;
     const char *name = om_type_name(ctx, type);
     om_cause_offer(
-        engine, finding,
+        engine, cause,
         (om_alternative){{om_output_place(decl->name), type == likeliest ? 0 : (int)type},
                          .node = decl->value->producer,
                          .listed = true,
@@ -114,17 +114,17 @@ static om_cause *blame_output(om_engine *engine, const om_decl *decl, om_type ty
     const om_value *value = decl->value;
     bool is_valid = decl->type == value->type;
     const char *actual = om_type_name(ctx, value->type), *name = om_type_name(ctx, type);
-    om_cause *finding = om_cause_at(engine, is_valid ? OM_CODE_WRONG_RESULT : OM_CODE_DECLARED_TYPE,
-                                    value->producer, value);
-    finding->rejected_by |= is_valid ? 0 : OM_BY_BOTH;
-    om_cause_describe(engine, finding, OM_INFERRED,
+    om_cause *cause = om_cause_at(engine, is_valid ? OM_CODE_WRONG_RESULT : OM_CODE_DECLARED_TYPE,
+                                  value->producer, value);
+    cause->rejected_by |= is_valid ? 0 : OM_BY_BOTH;
+    om_cause_describe(engine, cause, OM_INFERRED,
                       is_valid ? om_format(ctx, "the output '%.*s' is %s, but the program's was %s",
                                            OM_S(value->name), actual, name)
                                : om_format(ctx, "the output '%.*s' is declared %s, but is %s",
                                            OM_S(value->name), declared_name(ctx, decl), actual),
                       om_format(ctx, type == value->type ? "declare it %s" : "cast it to %s", name),
                       NULL);
-    return finding;
+    return cause;
 }
 
 static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
@@ -142,16 +142,16 @@ static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
         plan_untyped(engine, graph, decl, "output");
     if (!is_wrong && type == value->type)
         return;
-    om_cause *finding = cause ? cause : blame_output(engine, decl, type);
     bool loses_kind = om_type_kind(decl->type) < om_type_kind(value->type) ||
                       (om_type_kind(decl->type) == OM_KIND_INTEGER && !cause &&
                        !om_elem_holds(om_type_elem(decl->type), om_type_elem(value->type)));
+    cause = cause ? cause : blame_output(engine, decl, type);
     if (likeliest != value->type && engine->run->exporter != OM_EXPORTER_DYNAMO &&
         (loses_kind || engine->stale_casts)) {
-        offer_output(engine, finding, decl, likeliest, likeliest);
-        offer_output(engine, finding, decl, likeliest, value->type);
+        offer_output(engine, cause, decl, likeliest, likeliest);
+        offer_output(engine, cause, decl, likeliest, value->type);
     }
-    om_cause_edit(engine, (om_type_edit){OM_EDIT_INTERFACE, finding, .graph = graph, .decl = decl,
+    om_cause_edit(engine, (om_type_edit){OM_EDIT_INTERFACE, cause, .graph = graph, .decl = decl,
                                          .elem = om_type_elem(type)});
 }
 

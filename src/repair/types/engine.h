@@ -1,5 +1,5 @@
 // The state of the type repair. It works out the types that the program meant, node by node, and
-// records the difference from the file as findings and edits. Nothing is edited until all is known.
+// records the difference from the file as causes and edits. Nothing is edited until all is known.
 #ifndef OM_REPAIR_TYPES_ENGINE_H
 #define OM_REPAIR_TYPES_ENGINE_H
 
@@ -28,7 +28,7 @@ typedef struct om_cause {
 // The sequences and optionals that flow into each other, and so share an element type.
 typedef struct om_list om_list;
 
-struct om_note {
+struct om_meant {
     om_type was;          // in the file, which is what the exporter believed
     om_type declared;     // by value_info or a graph output
     om_cause *cause;      // of its type differing from `was`
@@ -63,7 +63,7 @@ typedef enum om_edit_kind {
 
 typedef struct om_type_edit {
     om_edit_kind kind;
-    om_cause *finding;
+    om_cause *cause;
     om_node *node;
     om_graph *graph;
     om_value *value;
@@ -81,11 +81,11 @@ typedef struct om_engine {
     bool from_torch;  // Python's numbers and PyTorch's rules apply
     bool stale_casts; // and the exporter chose Casts and declarations by types that may be wrong
     bool converted;   // a tool has moved the model to a 16-bit float
-    bool is_final;    // the round that records findings and edits
+    bool is_final;    // the round that records causes and edits
     bool unstable;    // this round changed something that an earlier node has read
     uint64_t round;
-    om_map findings_by_place, instances, written_callees, visited;
-    OM_VEC(om_cause *) findings;
+    om_map causes_by_place, instances, written_callees, visited;
+    OM_VEC(om_cause *) causes;
     OM_VEC(om_type_edit) edits;
     om_nodes kept_casts; // of values whose type has changed
     om_map conversions;  // by value and type
@@ -93,25 +93,26 @@ typedef struct om_engine {
 } om_engine;
 
 // causes.c
-om_note *om_note_of(om_engine *engine, om_value *value);
+om_meant *om_meant_of(om_engine *engine, om_value *value);
 om_cause *om_cause_at(om_engine *engine, om_code code, const om_node *node, const om_value *value);
-// These four do nothing before the final round. A finding keeps its first description.
-void om_cause_describe(om_engine *engine, om_cause *finding, om_grade grade, const char *message,
+// These four do nothing before the final round. A cause keeps its first description.
+void om_cause_describe(om_engine *engine, om_cause *cause, om_grade grade, const char *message,
                        const char *repair, const char *advice);
-void om_cause_symptom(om_engine *engine, om_cause *finding, const om_node *node,
-                      unsigned rejected_by, const char *message);
+void om_cause_symptom(om_engine *engine, om_cause *cause, const om_node *node, unsigned rejected_by,
+                      const char *message);
 void om_cause_edit(om_engine *engine, om_type_edit edit);
-void om_cause_offer(om_engine *engine, om_cause *finding, om_alternative alternative);
+void om_cause_offer(om_engine *engine, om_cause *cause, om_alternative alternative);
 // Lists two readings of `node`, the likelier first, and returns the one to take.
-int om_ask(om_engine *engine, om_cause *finding, const om_node *node, const char *question,
+int om_ask(om_engine *engine, om_cause *cause, const om_node *node, const char *question,
            const char *const repairs[2], const char *const sources[2]);
 // Whether om_cause_offer would keep such an alternative, so that its text is worth writing.
 bool om_wants_alternative(const om_engine *engine, bool listed);
 // Sets the value's meant type, and blames `cause` if that is not the file's.
 void om_settle_value(om_engine *engine, om_value *value, om_type type, om_cause *cause,
                      const om_value *from);
-// Turns the findings into faults.
+// Turns the causes into faults.
 void om_causes_report(om_engine *engine);
+const char *om_advise_cast(const om_engine *engine, const char *what, om_elem elem);
 // "the result of Div_5", "the constant 0.5", "x".
 const char *om_value_phrase(om_ctx *ctx, const om_value *value);
 // "Reshape's shape".
@@ -124,7 +125,7 @@ void om_engine_infer(om_engine *engine);
 // The final round.
 void om_engine_record(om_engine *engine);
 void om_walk_graph(om_engine *engine, om_graph *graph);
-void om_copy_notes(om_engine *engine, om_graph *graph);
+void om_copy_meant(om_engine *engine, om_graph *graph);
 
 // flow.c
 void om_walk_control_flow(om_engine *engine, om_node *node);
@@ -147,7 +148,7 @@ void om_walk_operator(om_engine *engine, om_node *node);
 // Whether the operand is an index, size or count.
 bool om_is_integer_role(const om_node *node, size_t index);
 // Converts the operands of variable `var` to a type that their role allows, which it returns.
-// `cause`, if not NULL, gets the finding that asked for it.
+// `cause`, if not NULL, gets the cause that asked for it.
 om_type om_meet_role(om_engine *engine, om_node *node, int var, om_cause **cause);
 
 // rules.c: the type that a node computes in
@@ -199,7 +200,7 @@ bool om_truncates_late(const om_run *run);
 
 // halves.c
 bool om_looks_converted(const om_engine *engine);
-// The one finding for all floats that a converter has declared as halves, if `value` is one; or
+// The one cause for all floats that a converter has declared as halves, if `value` is one; or
 // NULL.
 om_cause *om_blame_converter(om_engine *engine, const om_value *value);
 void om_keep_scales_float(om_engine *engine);

@@ -4,7 +4,7 @@
 #include "check/instances.h"
 
 static om_elem elem_was(const om_value *value) {
-    return value ? om_type_elem(value->note->was) : OM_UNKNOWN;
+    return value ? om_type_elem(value->meant->was) : OM_UNKNOWN;
 }
 
 static bool differed(const om_value *a, const om_value *b) {
@@ -12,34 +12,34 @@ static bool differed(const om_value *a, const om_value *b) {
 }
 
 static om_cause *cause_of(const om_value *a, const om_value *b) {
-    if (a && a->note->cause)
-        return a->note->cause;
-    return b ? b->note->cause : NULL;
+    if (a && a->meant->cause)
+        return a->meant->cause;
+    return b ? b->meant->cause : NULL;
 }
 
-static void want_output(om_engine *engine, om_cause *finding, om_graph *graph, size_t index,
+static void want_output(om_engine *engine, om_cause *cause, om_graph *graph, size_t index,
                         om_elem elem) {
     om_value *value = om_decls_value(&graph->outputs, index);
     if (value && om_type_is_tensor(value->type) && elem && value->type != elem)
-        om_cause_edit(engine,
-                      (om_type_edit){OM_EDIT_OUTPUT, finding, .graph = graph, .value = value,
-                                     .index = (uint32_t)index, .elem = elem});
+        om_cause_edit(engine, (om_type_edit){OM_EDIT_OUTPUT, cause, .graph = graph, .value = value,
+                                             .index = (uint32_t)index, .elem = elem});
 }
 
-static void describe_branches(om_engine *engine, om_cause *finding, const om_node *node,
+static void describe_branches(om_engine *engine, om_cause *cause, const om_node *node,
                               const om_value *a, const om_value *b, om_elem elem) {
     om_ctx *ctx = engine->ctx;
     if (!engine->is_final)
         return;
-    const char *types = om_format(ctx, "%s in one branch and %s in the other",
-                                  om_type_name(ctx, a->note->was), om_type_name(ctx, b->note->was));
-    if (finding->code == OM_CODE_BRANCH_TYPES)
+    const char *types =
+        om_format(ctx, "%s in one branch and %s in the other", om_type_name(ctx, a->meant->was),
+                  om_type_name(ctx, b->meant->was));
+    if (cause->code == OM_CODE_BRANCH_TYPES)
         om_cause_describe(
-            engine, finding, OM_INFERRED, om_format(ctx, "an If gives %s", types),
+            engine, cause, OM_INFERRED, om_format(ctx, "an If gives %s", types),
             elem ? om_format(ctx, "make both branches give %s", om_type_name(ctx, elem)) : NULL,
             "give the variable one type in both branches");
-    if (a->note->was != b->note->was)
-        om_cause_symptom(engine, finding, node, OM_BY_BOTH,
+    if (a->meant->was != b->meant->was)
+        om_cause_symptom(engine, cause, node, OM_BY_BOTH,
                          om_format(ctx, "%s gives %s", om_node_label(node), types));
 }
 
@@ -52,24 +52,24 @@ static void join_branches(om_engine *engine, om_node *node, om_graph *const bran
     bool known = om_type_elem(a->type) && om_type_elem(b->type);
     bool same_form =
         om_type_with_elem(a->type, OM_UNKNOWN) == om_type_with_elem(b->type, OM_UNKNOWN);
-    bool conflict = known && a->note->was != b->note->was;
-    om_cause *finding = cause_of(a, b);
-    if (conflict && (!finding || !same_form || (a->type != b->type && a->type <= 0xff)))
-        finding = om_cause_at(engine, OM_CODE_BRANCH_TYPES, node, result);
+    bool conflict = known && a->meant->was != b->meant->was;
+    om_cause *cause = cause_of(a, b);
+    if (conflict && (!cause || !same_form || (a->type != b->type && a->type <= 0xff)))
+        cause = om_cause_at(engine, OM_CODE_BRANCH_TYPES, node, result);
     om_elem elem =
         same_form ? om_promote(om_type_elem(a->type), om_type_elem(b->type)) : OM_UNKNOWN;
     if (conflict)
-        describe_branches(engine, finding, node, a, b, elem);
+        describe_branches(engine, cause, node, a, b, elem);
     if (om_is_container(a->type)) {
-        om_lists_join(engine, a, b, finding);
+        om_lists_join(engine, a, b, cause);
         om_lists_join(engine, a, result, NULL);
         if (result)
             om_list_settle(engine, result);
         return;
     }
-    for (size_t i = 0; finding && i < 2; i++)
-        want_output(engine, finding, branches[i], index, elem);
-    om_settle_value(engine, result, known ? elem : 0, finding, a->note->cause ? a : b);
+    for (size_t i = 0; cause && i < 2; i++)
+        want_output(engine, cause, branches[i], index, elem);
+    om_settle_value(engine, result, known ? elem : 0, cause, a->meant->cause ? a : b);
 }
 
 // A body's input, whose declaration may already disagree with what is passed.
@@ -79,7 +79,7 @@ static void pass_input(om_engine *engine, om_node *node, om_value *input, om_typ
         return;
     if (!om_type_elem(type))
         type = 0;
-    if (type && type != input->note->was && !cause) {
+    if (type && type != input->meant->was && !cause) {
         om_ctx *ctx = engine->ctx;
         cause = om_cause_at(engine, OM_CODE_DECLARED_TYPE, node, input);
         if (engine->is_final) {
@@ -88,7 +88,7 @@ static void pass_input(om_engine *engine, om_node *node, om_value *input, om_typ
             om_cause_describe(engine, cause, OM_INFERRED,
                               om_format(ctx, "%.*s passes %s to '%.*s', which is declared %s",
                                         OM_S(node->op_type), name, OM_S(input->name),
-                                        om_type_name(ctx, input->note->was)),
+                                        om_type_name(ctx, input->meant->was)),
                               om_format(ctx, "declare it %s", name), NULL);
         }
     }
@@ -112,11 +112,11 @@ static bool is_tensor_state(state s) {
 }
 
 static om_elem carried_elem(const om_engine *engine, state s) {
-    om_elem elem = om_promotion_result(&s.input->note->carried, false);
+    om_elem elem = om_promotion_result(&s.input->meant->carried, false);
     bool is_number =
-        !s.input->note->carried.widest[OM_SCALAR] && !s.input->note->carried.widest[OM_TENSOR];
+        !s.input->meant->carried.widest[OM_SCALAR] && !s.input->meant->carried.widest[OM_TENSOR];
     if (elem && !is_number)
-        elem = om_promotion_result(&s.input->note->carried, engine->from_torch);
+        elem = om_promotion_result(&s.input->meant->carried, engine->from_torch);
     return elem ? elem : om_type_elem(s.initial->type);
 }
 
@@ -137,18 +137,18 @@ static void enter_state(om_engine *engine, om_node *node, state s) {
     }
     if (!is_tensor_state(s))
         return;
-    om_note *note = s.input->note;
+    om_meant *meant = s.input->meant;
     om_cause *cause = state_cause(engine, node, s);
-    om_promotion_add(&note->carried, om_type_elem(s.initial->type), s.initial->note->strength);
+    om_promotion_add(&meant->carried, om_type_elem(s.initial->type), s.initial->meant->strength);
     pass_input(engine, node, s.input, carried_elem(engine, s), cause);
-    note->strength = OM_NUMBER;
+    meant->strength = OM_NUMBER;
     for (int strength = OM_SCALAR; strength <= OM_TENSOR; strength++)
-        if (note->carried.widest[strength])
-            note->strength = (om_strength)strength;
-    note->is_plain = note->strength == OM_NUMBER;
+        if (meant->carried.widest[strength])
+            meant->strength = (om_strength)strength;
+    meant->is_plain = meant->strength == OM_NUMBER;
     // Even if its type stays, the Casts that the exporter put on it are what changed the output's.
     if (cause && differed(s.initial, s.output))
-        note->cause = cause;
+        meant->cause = cause;
 }
 
 // Says whether the body must be walked again.
@@ -157,24 +157,24 @@ static bool leave_state(om_engine *engine, state s) {
         om_lists_join(engine, s.input, s.output, NULL);
     if (!is_tensor_state(s) || !om_type_is_tensor(s.output->type))
         return false;
-    om_promotion_add(&s.input->note->carried, om_type_elem(s.output->type),
-                     s.output->note->strength);
+    om_promotion_add(&s.input->meant->carried, om_type_elem(s.output->type),
+                     s.output->meant->strength);
     return carried_elem(engine, s) != s.input->type;
 }
 
-static void describe_state(om_engine *engine, om_cause *finding, const om_node *node, state s) {
+static void describe_state(om_engine *engine, om_cause *cause, const om_node *node, state s) {
     om_ctx *ctx = engine->ctx;
-    const char *change =
-        om_format(ctx, "starts as %s and is %s after a round",
-                  om_type_name(ctx, s.initial->note->was), om_type_name(ctx, s.output->note->was));
+    const char *change = om_format(ctx, "starts as %s and is %s after a round",
+                                   om_type_name(ctx, s.initial->meant->was),
+                                   om_type_name(ctx, s.output->meant->was));
     const char *repair = om_format(ctx, "carry it as %s", om_type_name(ctx, s.input->type));
-    if (finding->code == OM_CODE_LOOP_TYPES)
+    if (cause->code == OM_CODE_LOOP_TYPES)
         om_cause_describe(
-            engine, finding, OM_INFERRED,
+            engine, cause, OM_INFERRED,
             om_format(ctx, "the loop variable '%.*s' %s", OM_S(s.input->name), change),
-            s.input->note->carried.impossible ? NULL : repair,
+            s.input->meant->carried.impossible ? NULL : repair,
             "give the variable its final type before the loop");
-    om_cause_symptom(engine, finding, node, OM_BY_BOTH,
+    om_cause_symptom(engine, cause, node, OM_BY_BOTH,
                      om_format(ctx, "a variable of %s %s", om_node_label(node), change));
 }
 
@@ -186,19 +186,19 @@ static void finish_state(om_engine *engine, om_node *node, om_loop_layout layout
     }
     if (!is_tensor_state(s))
         return;
-    om_cause *finding = state_cause(engine, node, s);
+    om_cause *cause = state_cause(engine, node, s);
     om_elem elem = om_type_elem(s.input->type);
-    if (!finding)
-        finding = s.input->note->cause;
-    if (finding && engine->is_final && differed(s.initial, s.output))
-        describe_state(engine, finding, node, s);
-    if (finding && s.initial->type != elem)
+    if (!cause)
+        cause = s.input->meant->cause;
+    if (cause && engine->is_final && differed(s.initial, s.output))
+        describe_state(engine, cause, node, s);
+    if (cause && s.initial->type != elem)
         om_cause_edit(engine,
-                      (om_type_edit){OM_EDIT_INPUT, finding, node, .value = s.initial,
+                      (om_type_edit){OM_EDIT_INPUT, cause, node, .value = s.initial,
                                      .index = (uint32_t)(layout.first_input + k), .elem = elem});
-    if (finding)
-        want_output(engine, finding, layout.body, layout.first_body_output + k, elem);
-    om_settle_value(engine, s.result, elem, finding, s.output);
+    if (cause)
+        want_output(engine, cause, layout.body, layout.first_body_output + k, elem);
+    om_settle_value(engine, s.result, elem, cause, s.output);
 }
 
 static void want_bool_condition(om_engine *engine, om_node *node, om_graph *body) {
@@ -206,13 +206,13 @@ static void want_bool_condition(om_engine *engine, om_node *node, om_graph *body
     if (!engine->is_final || !condition || !om_type_is_tensor(condition->type) ||
         condition->type == OM_BOOL)
         return;
-    om_cause *finding = om_cause_at(engine, OM_CODE_OPERAND_TYPE, node, condition);
-    finding->rejected_by = OM_BY_BOTH;
-    om_cause_describe(engine, finding, OM_INFERRED,
+    om_cause *cause = om_cause_at(engine, OM_CODE_OPERAND_TYPE, node, condition);
+    cause->rejected_by = OM_BY_BOTH;
+    om_cause_describe(engine, cause, OM_INFERRED,
                       om_format(engine->ctx, "a Loop's body gives a condition of %s, not bool",
                                 om_type_name(engine->ctx, condition->type)),
                       "cast it to bool", NULL);
-    want_output(engine, finding, body, 0, OM_BOOL);
+    want_output(engine, cause, body, 0, OM_BOOL);
 }
 
 static void pass_loop_inputs(om_engine *engine, om_node *node, om_loop_layout layout) {
@@ -222,14 +222,14 @@ static void pass_loop_inputs(om_engine *engine, om_node *node, om_loop_layout la
         pass_input(engine, node, counter, OM_INT64, cause_of(trips, NULL));
         pass_input(engine, node, om_decls_value(inputs, 1), OM_BOOL, NULL);
         if (counter) {
-            counter->note->strength = OM_NUMBER;
-            counter->note->is_plain = true;
+            counter->meant->strength = OM_NUMBER;
+            counter->meant->is_plain = true;
         }
     }
     for (size_t k = layout.states; layout.first_input + k < node->input_count; k++) {
         state s = state_of(node, layout, k);
         if (s.initial)
-            pass_input(engine, node, s.input, s.initial->type, s.initial->note->cause);
+            pass_input(engine, node, s.input, s.initial->type, s.initial->meant->cause);
     }
 }
 
@@ -254,7 +254,7 @@ static void walk_loop(om_engine *engine, om_node *node, om_loop_layout layout) {
     for (size_t k = layout.states; k < node->output_count; k++) {
         state s = state_of(node, layout, k);
         if (s.output)
-            om_settle_value(engine, s.result, s.output->type, s.output->note->cause, s.output);
+            om_settle_value(engine, s.result, s.output->type, s.output->meant->cause, s.output);
     }
 }
 
@@ -262,17 +262,17 @@ static void walk_loop(om_engine *engine, om_node *node, om_loop_layout layout) {
 static void receive(om_engine *engine, om_value *result, const om_value *inner) {
     if (!result || !inner || !om_type_elem(inner->type))
         return;
-    om_type type = om_type_with_elem(result->note->was, om_type_elem(inner->type));
+    om_type type = om_type_with_elem(result->meant->was, om_type_elem(inner->type));
     if (om_is_container(type))
-        om_list_pin(engine, result, type, inner->note->cause);
-    om_settle_value(engine, result, type, inner->note->cause, inner);
+        om_list_pin(engine, result, type, inner->meant->cause);
+    om_settle_value(engine, result, type, inner->meant->cause, inner);
 }
 
 static void walk_sequence_map(om_engine *engine, om_node *node, om_graph *body) {
     for (uint32_t i = 0; i < node->input_count; i++)
         if (node->inputs[i])
             pass_input(engine, node, om_decls_value(&body->inputs, i),
-                       om_type_elem(node->inputs[i]->type), node->inputs[i]->note->cause);
+                       om_type_elem(node->inputs[i]->type), node->inputs[i]->meant->cause);
     om_walk_graph(engine, body);
     for (uint32_t i = 0; i < node->output_count; i++)
         receive(engine, node->outputs[i], om_decls_value(&body->outputs, i));
@@ -315,14 +315,14 @@ static om_function *meant_instance(om_engine *engine, om_node *call) {
     for (uint32_t i = 0; i < call->input_count; i++) {
         const om_value *input = call->inputs[i];
         signature = om_hash_mix(signature + 1, input ? input->type : 0);
-        changed |= input && input->type != input->note->was;
+        changed |= input && input->type != input->meant->was;
     }
     if (!changed)
         return written;
     om_function *instance = om_map_get_id(&engine->instances, signature);
     if (!instance) {
         instance = om_copy_instance(engine->run, written);
-        om_copy_notes(engine, instance->body);
+        om_copy_meant(engine, instance->body);
         *om_map_slot_id(engine->ctx, &engine->instances, signature) = instance;
         *om_map_slot_id(engine->ctx, &engine->instances, (uintptr_t)instance) = written;
     }
@@ -342,8 +342,8 @@ void om_walk_call(om_engine *engine, om_node *node) {
             if (!input || !passed)
                 continue;
             if (om_is_container(passed->type))
-                om_list_pin(engine, input, passed->type, passed->note->cause);
-            om_settle_value(engine, input, passed->type, passed->note->cause, passed);
+                om_list_pin(engine, input, passed->type, passed->meant->cause);
+            om_settle_value(engine, input, passed->type, passed->meant->cause, passed);
         }
         om_walk_graph(engine, body);
     }

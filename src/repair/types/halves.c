@@ -17,7 +17,7 @@ static bool shows_conversion(const om_node *node) {
         return false;
     if (node->op == OM_OP_Cast)
         return om_str_starts(node->name, "graph_input_cast") ||
-               is_half_and_full(result->type, result->note->declared);
+               is_half_and_full(result->type, result->meant->declared);
     if (node->op == OM_OP_DynamicQuantizeLinear)
         return is_half(first->type);
     if (node->op == OM_OP_Resize)
@@ -38,41 +38,40 @@ bool om_looks_converted(const om_engine *engine) {
 }
 
 static bool is_relabelled(const om_value *value) {
-    return value && om_type_elem(value->note->was) == OM_FLOAT && is_half(value->note->declared);
+    return value && om_type_elem(value->meant->was) == OM_FLOAT && is_half(value->meant->declared);
 }
 
 om_cause *om_blame_converter(om_engine *engine, const om_value *value) {
-    const om_note *note = value->note;
+    const om_meant *meant = value->meant;
     if (!engine->converted || !is_relabelled(value))
         return NULL;
-    om_cause *finding = om_cause_at(engine, OM_CODE_HALF_CONVERSION, NULL, NULL);
-    if (!finding->message) {
-        const char *half = om_type_name(engine->ctx, om_type_elem(note->declared));
+    om_cause *cause = om_cause_at(engine, OM_CODE_HALF_CONVERSION, NULL, NULL);
+    if (!cause->message) {
+        const char *half = om_type_name(engine->ctx, om_type_elem(meant->declared));
         while (value->producer && value->producer->op != OM_OP_Cast &&
                is_relabelled(om_node_input(value->producer, 0)))
             value = value->producer->inputs[0];
-        finding->node = value->producer;
-        finding->value = value;
-        finding->grade = OM_INFERRED;
-        finding->rejected_by = OM_BY_BOTH;
-        finding->message =
-            om_format(engine->ctx, "a conversion to %s left some values float", half);
-        finding->repair =
+        cause->node = value->producer;
+        cause->value = value;
+        cause->grade = OM_INFERRED;
+        cause->rejected_by = OM_BY_BOTH;
+        cause->message = om_format(engine->ctx, "a conversion to %s left some values float", half);
+        cause->repair =
             om_format(engine->ctx, "keep them float, and return to %s where weights need it", half);
     }
-    return finding;
+    return cause;
 }
 
-static void keep_float(om_value *value, om_cause *finding, int depth) {
+static void keep_float(om_value *value, om_cause *cause, int depth) {
     om_node *node = value ? value->producer : NULL;
     if (!node || !depth || !is_half(value->type) || !om_type_is_tensor(value->type) ||
-        value->note->forced || !value->note->is_plain || node->output_count != 1 ||
+        value->meant->forced || !value->meant->is_plain || node->output_count != 1 ||
         !om_node_is(node, OM_MOVES | OM_BROADCASTS | OM_ROUNDS))
         return;
-    value->note->forced = OM_FLOAT;
-    value->note->size_cause = finding;
+    value->meant->forced = OM_FLOAT;
+    value->meant->size_cause = cause;
     for (uint32_t i = 0; i < node->input_count; i++)
-        keep_float(node->inputs[i], finding, depth - 1);
+        keep_float(node->inputs[i], cause, depth - 1);
 }
 
 // A scale such as 37 / 24, rounded to 11 bits, gives an image of another size.
@@ -86,14 +85,14 @@ void om_keep_scales_float(om_engine *engine) {
         om_value *scales = om_node_input(node, node->schema->since < 11 ? 1 : 2);
         if (!scales || !is_half(scales->type))
             continue;
-        om_cause *finding = om_cause_at(engine, OM_CODE_OPERAND_TYPE, scales->producer, scales);
-        keep_float(scales, finding, DEPTH);
-        if (!scales->note->forced)
+        om_cause *cause = om_cause_at(engine, OM_CODE_OPERAND_TYPE, scales->producer, scales);
+        keep_float(scales, cause, DEPTH);
+        if (!scales->meant->forced)
             continue;
-        finding->node = node;
-        finding->grade = OM_INFERRED;
-        finding->message = om_format(engine->ctx, "%.*s's scales are %s, but must be float",
-                                     OM_S(node->op_type), om_type_name(engine->ctx, scales->type));
-        finding->repair = "compute the scales in float";
+        cause->node = node;
+        cause->grade = OM_INFERRED;
+        cause->message = om_format(engine->ctx, "%.*s's scales are %s, but must be float",
+                                   OM_S(node->op_type), om_type_name(engine->ctx, scales->type));
+        cause->repair = "compute the scales in float";
     }
 }

@@ -17,10 +17,10 @@ bool om_is_container(om_type type) {
 }
 
 static om_list *list_of(om_engine *engine, om_value *value) {
-    om_note *note = om_note_of(engine, value);
-    if (!note->list)
-        note->list = OM_NEW(engine->ctx, om_list);
-    om_list *list = note->list;
+    om_meant *meant = om_meant_of(engine, value);
+    if (!meant->list)
+        meant->list = OM_NEW(engine->ctx, om_list);
+    om_list *list = meant->list;
     for (; list->parent; list = list->parent)
         if (list->parent->parent)
             list->parent = list->parent->parent;
@@ -40,7 +40,7 @@ static void widen(om_engine *engine, om_list *list, om_elem elem, om_cause *caus
 }
 
 void om_lists_join(om_engine *engine, om_value *a, om_value *b, om_cause *conflict) {
-    if (!a || !b || !om_is_container(a->note->was) || !om_is_container(b->note->was))
+    if (!a || !b || !om_is_container(a->meant->was) || !om_is_container(b->meant->was))
         return;
     om_list *kept = list_of(engine, a), *merged = list_of(engine, b);
     if (merged->is_pinned && !kept->is_pinned) {
@@ -71,46 +71,45 @@ static om_cause *blame(om_engine *engine, om_list *list, const om_node *node) {
 
 void om_list_settle(om_engine *engine, om_value *value) {
     om_list *list = list_of(engine, value);
-    om_type was = value->note->was;
+    om_type was = value->meant->was;
     om_settle_value(engine, value, list->elem ? om_type_with_elem(was, list->elem) : was,
                     list->cause, NULL);
 }
 
-static void describe(om_engine *engine, om_cause *finding, const om_node *node, om_elem held,
+static void describe(om_engine *engine, om_cause *cause, const om_node *node, om_elem held,
                      om_elem added, const om_list *list) {
     om_ctx *ctx = engine->ctx;
     const char *a = om_type_name(ctx, held), *b = om_type_name(ctx, added);
     if (list->is_pinned && !om_elem_holds(list->elem, added))
-        finding->doubt =
-            "the list comes from outside with its type, so the element loses precision";
+        cause->doubt = "the list comes from outside with its type, so the element loses precision";
     const char *repair = om_format(ctx, "make every element %s", om_type_name(ctx, list->elem));
-    if (finding->code == OM_CODE_SEQUENCE_TYPES)
-        om_cause_describe(engine, finding, OM_INFERRED,
+    if (cause->code == OM_CODE_SEQUENCE_TYPES)
+        om_cause_describe(engine, cause, OM_INFERRED,
                           om_format(ctx, "a list holds both %s and %s", a, b),
                           om_promote(held, added) ? repair : NULL,
                           "convert each element with .to() before it joins the list");
-    om_cause_symptom(engine, finding, node, OM_BY_BOTH,
+    om_cause_symptom(engine, cause, node, OM_BY_BOTH,
                      om_format(ctx, "%s adds %s to a list of %s", om_node_label(node), b, a));
 }
 
 // The node's tensor operands from `first` up to `end` become elements of its result.
 static void add_elements(om_engine *engine, om_node *node, uint32_t first, uint32_t end) {
     om_list *list = list_of(engine, node->outputs[0]);
-    om_elem held = om_type_elem(node->inputs[0]->note->was);
+    om_elem held = om_type_elem(node->inputs[0]->meant->was);
     for (uint32_t i = first; i < end; i++) {
         om_value *element = node->inputs[i];
         if (element && om_type_is_tensor(element->type))
-            widen(engine, list, om_type_elem(element->type), element->note->cause);
+            widen(engine, list, om_type_elem(element->type), element->meant->cause);
     }
     for (uint32_t i = first; i < end; i++) {
         om_value *element = node->inputs[i];
         if (!element || !om_type_is_tensor(element->type))
             continue;
-        om_elem added = om_type_elem(element->note->was);
+        om_elem added = om_type_elem(element->meant->was);
         if (added != held) {
-            om_cause *finding = blame(engine, list, node);
+            om_cause *cause = blame(engine, list, node);
             if (engine->is_final)
-                describe(engine, finding, node, held, added, list);
+                describe(engine, cause, node, held, added, list);
         }
         if (element->type != list->elem)
             om_cause_edit(engine, (om_type_edit){OM_EDIT_INPUT, blame(engine, list, node), node,
@@ -120,15 +119,15 @@ static void add_elements(om_engine *engine, om_node *node, uint32_t first, uint3
 
 static void make_empty(om_engine *engine, om_node *node) {
     om_list *list = list_of(engine, node->outputs[0]);
-    if (list->elem && list->elem != om_type_elem(node->outputs[0]->note->was))
+    if (list->elem && list->elem != om_type_elem(node->outputs[0]->meant->was))
         om_cause_edit(engine, (om_type_edit){OM_EDIT_EMPTY, blame(engine, list, node), node,
                                              .elem = list->elem});
 }
 
 bool om_walk_list_node(om_engine *engine, om_node *node) {
     om_value *input = om_node_input(node, 0), *result = om_node_output(node, 0);
-    bool reads = input && om_is_container(input->note->was);
-    bool makes = result && om_is_container(result->note->was);
+    bool reads = input && om_is_container(input->meant->was);
+    bool makes = result && om_is_container(result->meant->was);
     if (!result || !(reads || makes))
         return false;
     for (uint32_t i = 1; i < node->input_count; i++)
@@ -136,7 +135,7 @@ bool om_walk_list_node(om_engine *engine, om_node *node) {
             om_meet_role(engine, node, om_input_var(node, i), NULL);
     if (!makes) {
         bool copies = om_node_is(node, OM_MOVES) && reads;
-        om_settle_value(engine, result, copies ? om_type_elem(input->type) : 0, input->note->cause,
+        om_settle_value(engine, result, copies ? om_type_elem(input->type) : 0, input->meant->cause,
                         input);
         return true;
     }
@@ -150,7 +149,7 @@ bool om_walk_list_node(om_engine *engine, om_node *node) {
     else if (input && !reads && om_node_is(node, OM_MOVES))
         add_elements(engine, node, 0, 1);
     else if (!reads)
-        om_list_pin(engine, result, result->note->was, NULL);
+        om_list_pin(engine, result, result->meant->was, NULL);
     om_list_settle(engine, result);
     return true;
 }

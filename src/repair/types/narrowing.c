@@ -13,16 +13,16 @@ static bool is_exporters(om_value *cast, om_use use) {
     const om_value *source = om_cast_source(cast), *result = om_node_output(use.node, 0);
     om_elem from = om_type_elem(source->type), to = om_type_elem(cast->type);
     om_elem promoted = om_promote(from, to);
-    if (!result || !promoted || promoted == to || (source->note->is_plain && to != OM_BOOL))
+    if (!result || !promoted || promoted == to || (source->meant->is_plain && to != OM_BOOL))
         return false;
     // It takes a 0-d tensor for a Python number, even beside another 0-d tensor.
-    if (source->note->strength == OM_SCALAR && result->note->strength == OM_SCALAR)
+    if (source->meant->strength == OM_SCALAR && result->meant->strength == OM_SCALAR)
         return om_node_is(use.node, OM_CAST_FOR) &&
                !(source->producer && om_node_is(source->producer, OM_CAST_FOR));
-    if (source->note->strength != OM_TENSOR && om_type_kind(from) == om_type_kind(to))
+    if (source->meant->strength != OM_TENSOR && om_type_kind(from) == om_type_kind(to))
         return false;
     // No program casts a number to bool to compute with it, but x << 1 on a mask is exported so.
-    if (source->note->is_plain && om_node_is(use.node, OM_CAST_FOR))
+    if (source->meant->is_plain && om_node_is(use.node, OM_CAST_FOR))
         return true;
     // clamp casts its bounds, a tensor bound twice over, and outer its second operand.
     bool is_doubled = cast->producer->inputs[0] != source;
@@ -33,16 +33,16 @@ static bool is_exporters(om_value *cast, om_use use) {
 
 static void suspect(om_engine *engine, const om_node *troubled, om_value *cast) {
     om_ctx *ctx = engine->ctx;
-    om_cause *finding = om_cause_at(engine, OM_CODE_NARROWING_CAST, troubled, NULL);
-    cast->note->suspect = finding;
-    finding->grade = OM_INFERRED;
-    finding->message = om_format(
+    om_cause *cause = om_cause_at(engine, OM_CODE_NARROWING_CAST, troubled, NULL);
+    cast->meant->suspect = cause;
+    cause->grade = OM_INFERRED;
+    cause->message = om_format(
         ctx, "an operand on the way to %.*s was cast from %s down to %s", OM_S(troubled->op_type),
         om_type_name(ctx, om_cast_source(cast)->type), om_type_name(ctx, cast->type));
-    finding->repair = om_chosen(engine->run, om_place("cast", cast->producer, NULL))
-                          ? "keep the Cast"
-                          : "drop the Cast and promote the operands";
-    finding->advice = "convert the operands to one type with .to()";
+    cause->repair = om_chosen(engine->run, om_place("cast", cast->producer, NULL))
+                        ? "keep the Cast"
+                        : "drop the Cast and promote the operands";
+    cause->advice = "convert the operands to one type with .to()";
 }
 
 // Before opset 12 it runs max and min in float, and casts back to the first operand's type.
@@ -55,7 +55,7 @@ static bool ends_in_first_type(om_value *cast) {
     om_promotion promotion = {0};
     for (size_t i = 0; i < 2; i++) {
         const om_value *source = om_cast_source(node->inputs[i]);
-        om_promotion_add(&promotion, om_type_elem(source->type), source->note->strength);
+        om_promotion_add(&promotion, om_type_elem(source->type), source->meant->strength);
     }
     return om_type_kind(om_promotion_result(&promotion, true)) == OM_KIND_FLOATING &&
            om_type_kind(cast->type) != OM_KIND_FLOATING && !om_value_tensor(node->inputs[1]);

@@ -18,16 +18,16 @@ static bool has_role(const om_node *node, int var) {
 
 static void survey(om_visit *v) {
     const om_operand *operands = v->group.operands;
-    v->written = om_type_elem(operands[0].value->note->was);
+    v->written = om_type_elem(operands[0].value->meant->was);
     for (size_t i = 0; i < v->group.count; i++) {
         const om_value *value = operands[i].value;
-        v->was_mixed |= value->note->was != operands[0].value->note->was;
+        v->was_mixed |= value->meant->was != operands[0].value->meant->was;
         v->is_mixed |= value->type != operands[0].value->type;
-        if (value->note->cause && !v->from) {
-            v->cause = value->note->cause;
+        if (value->meant->cause && !v->from) {
+            v->cause = value->meant->cause;
             v->from = value;
         } else if (!v->cause) {
-            v->cause = value->note->behind;
+            v->cause = value->meant->behind;
         }
     }
 }
@@ -35,7 +35,7 @@ static void survey(om_visit *v) {
 static void record_edits(const om_visit *v) {
     for (size_t i = 0; v->elem && i < v->group.count; i++) {
         const om_operand *operand = &v->group.operands[i];
-        operand->value->note->bypassed += operand->source != operand->value;
+        operand->value->meant->bypassed += operand->source != operand->value;
         if (operand->source != operand->value || operand->value->type != v->elem)
             om_cause_edit(v->engine,
                           (om_type_edit){OM_EDIT_INPUT, v->cause, v->node, .value = operand->source,
@@ -91,9 +91,9 @@ static om_type resolve(om_visit *v) {
     om_engine *engine = v->engine;
     const om_value *result = om_node_output(v->node, 0);
     survey(v);
-    if (result && result->note->forced) {
-        skip_casts_of_sizes(&v->group, result->note->forced);
-        v->cause = result->note->size_cause;
+    if (result && result->meant->forced) {
+        skip_casts_of_sizes(&v->group, result->meant->forced);
+        v->cause = result->meant->size_cause;
     } else if (om_counts_to_a_size(v)) {
         skip_casts_of_sizes(&v->group, OM_INT64);
     } else {
@@ -106,7 +106,7 @@ static om_type resolve(om_visit *v) {
     if (code == OM_CODE_BOOL_ARITHMETIC && !chosen && !om_is_logical(v))
         code = OM_CODE_COUNT;
     if (code == OM_CODE_INTEGER_MATH && v->node->op == OM_OP_Div)
-        v->node->outputs[0]->note->left_detour = true;
+        v->node->outputs[0]->meant->left_detour = true;
     om_cause *converter = code == OM_CODE_MIXED_TYPES ? converters_fault(v) : NULL;
     if (converter) {
         v->cause = converter;
@@ -114,15 +114,15 @@ static om_type resolve(om_visit *v) {
     } else if (code != OM_CODE_COUNT)
         v->cause = om_cause_at(engine, code, v->node, NULL);
     else if (!v->cause && result && (v->elem != v->written || v->is_mixed))
-        v->cause = result->note->size_cause;
+        v->cause = result->meant->size_cause;
     if (engine->is_final && v->cause) {
         if (code != OM_CODE_COUNT)
             om_describe_own(v, code);
-        om_note_symptom(v);
+        om_add_symptom(v);
         record_edits(v);
         keep_division_whole(v);
         if (v->elem && (code != OM_CODE_COUNT || v->is_mixed || om_counts_to_a_size(v)) &&
-            !(result && result->note->forced))
+            !(result && result->meant->forced))
             om_offer_types(v);
     }
     return v->elem && v->cause ? v->elem : v->group.operands[0].value->type;
@@ -159,17 +159,17 @@ static void settle_results(const om_visit *v, const om_binding *binding) {
     for (uint32_t i = 0; i < v->node->output_count; i++) {
         om_value *result = v->node->outputs[i];
         om_type type = om_result_type(v->node, i, binding);
-        if (result && result->note->is_cut && om_type_kind(type) == OM_KIND_FLOATING) {
-            om_cause_edit(engine, (om_type_edit){OM_EDIT_CUT, result->note->size_cause, v->node,
+        if (result && result->meant->is_cut && om_type_kind(type) == OM_KIND_FLOATING) {
+            om_cause_edit(engine, (om_type_edit){OM_EDIT_CUT, result->meant->size_cause, v->node,
                                                  .value = result, .elem = om_type_elem(type)});
-            om_settle_value(engine, result, OM_INT64, result->note->size_cause, NULL);
+            om_settle_value(engine, result, OM_INT64, result->meant->size_cause, NULL);
             // Its users must follow even where the file had it as int64, as after Sqrt.
-            result->note->cause = result->note->size_cause;
+            result->meant->cause = result->meant->size_cause;
         } else {
             om_settle_value(engine, result, v->cause ? type : 0, v->cause, v->from);
             // The detour's type may be the meant one, and the Cast back must still go.
-            if (result && result->note->left_detour)
-                result->note->cause = v->cause;
+            if (result && result->meant->left_detour)
+                result->meant->cause = v->cause;
         }
     }
 }

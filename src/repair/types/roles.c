@@ -54,15 +54,15 @@ static om_grade grade_of(om_engine *engine, const om_value *value, om_elem wante
     return OM_INFERRED;
 }
 
-static void describe(om_engine *engine, om_cause *finding, const om_node *node, uint32_t index,
+static void describe(om_engine *engine, om_cause *cause, const om_node *node, uint32_t index,
                      om_elem wanted) {
     om_ctx *ctx = engine->ctx;
     const om_value *value = node->inputs[index];
     const char *name = om_type_name(ctx, wanted);
-    if (!finding->doubt)
-        finding->doubt = doubt_about(node, value, wanted);
+    if (!cause->doubt)
+        cause->doubt = doubt_about(node, value, wanted);
     om_cause_describe(
-        engine, finding, grade_of(engine, value, wanted),
+        engine, cause, grade_of(engine, value, wanted),
         om_format(ctx, "%s is %s, but must be %s", om_operand_phrase(ctx, node, index),
                   om_type_name(ctx, value->type), name),
         om_format(ctx, "convert %s to %s for this use", om_value_phrase(ctx, value), name),
@@ -76,49 +76,49 @@ static bool is_mask(const om_node *node, uint32_t index) {
 }
 
 static om_cause *select_by_mask(om_engine *engine, om_node *node) {
-    om_cause *finding = om_cause_at(engine, OM_CODE_MASK_INDEX, node, NULL);
-    const om_note *mask = node->inputs[1]->note;
+    om_cause *cause = om_cause_at(engine, OM_CODE_MASK_INDEX, node, NULL);
+    const om_meant *mask = node->inputs[1]->meant;
     bool can_compress = om_graph_opset(node->graph, om_str_of("")) >= 9 &&
                         mask->strength == OM_TENSOR && !om_node_has_refs(node);
-    finding->rejected_by = OM_BY_BOTH;
-    om_cause_describe(engine, finding, OM_INFERRED, "Gather's indices are a bool mask",
+    cause->rejected_by = OM_BY_BOTH;
+    om_cause_describe(engine, cause, OM_INFERRED, "Gather's indices are a bool mask",
                       can_compress ? "select the rows where it is true, with Compress" : NULL,
                       "index with mask.nonzero()");
-    om_cause_edit(engine, (om_type_edit){OM_EDIT_OPERATOR, finding, node, .op_type = "Compress"});
-    return finding;
+    om_cause_edit(engine, (om_type_edit){OM_EDIT_OPERATOR, cause, node, .op_type = "Compress"});
+    return cause;
 }
 
 static om_cause *meet(om_engine *engine, om_node *node, uint32_t index, om_elem wanted,
                       bool mixed) {
     om_value *value = node->inputs[index];
-    const om_note *note = value->note;
+    const om_meant *meant = value->meant;
     const om_type_set *allowed = node->schema->vars[om_input_var(node, index)].allowed;
-    bool was_refused = !om_type_set_has(allowed, note->was) || (mixed && note->was != wanted);
+    bool was_refused = !om_type_set_has(allowed, meant->was) || (mixed && meant->was != wanted);
     bool is_size = om_is_integer_role(node, index) && om_type_kind(value->type) == OM_KIND_FLOATING;
-    om_cause *finding = is_size && note->size_cause ? note->size_cause : note->cause;
-    if (value->type == wanted && (!finding || !was_refused))
-        return finding;
-    if (!finding || (was_refused && value->type != wanted && !is_size)) {
+    om_cause *cause = is_size && meant->size_cause ? meant->size_cause : meant->cause;
+    if (value->type == wanted && (!cause || !was_refused))
+        return cause;
+    if (!cause || (was_refused && value->type != wanted && !is_size)) {
         // Converters break many uses of one constant at once.
-        finding = om_value_tensor(value)
-                      ? om_cause_at(engine, OM_CODE_OPERAND_TYPE, value->producer, value)
-                      : om_cause_at(engine, OM_CODE_OPERAND_TYPE, node, NULL);
-        if (!finding->is_live)
-            finding->node = node;
+        cause = om_value_tensor(value)
+                    ? om_cause_at(engine, OM_CODE_OPERAND_TYPE, value->producer, value)
+                    : om_cause_at(engine, OM_CODE_OPERAND_TYPE, node, NULL);
+        if (!cause->is_live)
+            cause->node = node;
         if (engine->is_final)
-            describe(engine, finding, node, index, wanted);
+            describe(engine, cause, node, index, wanted);
     }
     // A list of sizes has shown the fault already, where its parts were joined.
-    if (engine->is_final && was_refused && !(note->forced && finding->symptoms.count))
+    if (engine->is_final && was_refused && !(meant->forced && cause->symptoms.count))
         om_cause_symptom(
-            engine, finding, node, OM_BY_BOTH,
+            engine, cause, node, OM_BY_BOTH,
             om_format(engine->ctx, "%s gets %s as %s", om_node_label(node),
-                      om_type_name(engine->ctx, note->was),
+                      om_type_name(engine->ctx, meant->was),
                       om_operand_phrase(engine->ctx, node, index) + node->op_type.len + 3));
     if (value->type != wanted)
-        om_cause_edit(engine, (om_type_edit){OM_EDIT_INPUT, finding, node, .value = value,
+        om_cause_edit(engine, (om_type_edit){OM_EDIT_INPUT, cause, node, .value = value,
                                              .index = index, .elem = wanted});
-    return finding;
+    return cause;
 }
 
 om_type om_meet_role(om_engine *engine, om_node *node, int var, om_cause **cause) {
@@ -133,17 +133,17 @@ om_type om_meet_role(om_engine *engine, om_node *node, int var, om_cause **cause
         om_elem nearest = nearest_allowed(allowed, om_type_elem(value->type));
         if (!nearest || !om_type_is_tensor(value->type))
             return value->type;
-        mixed |= first && value->note->was != first;
-        first = first ? first : value->note->was;
+        mixed |= first && value->meant->was != first;
+        first = first ? first : value->meant->was;
         wanted = wanted ? nearest_allowed(allowed, om_promote(wanted, nearest)) : nearest;
     }
     for (uint32_t i = 0; wanted && i < node->input_count; i++) {
         if (om_input_var(node, i) != var || !node->inputs[i]->type)
             continue;
-        om_cause *finding =
+        om_cause *own =
             is_mask(node, i) ? select_by_mask(engine, node) : meet(engine, node, i, wanted, mixed);
-        if (cause && finding)
-            *cause = finding;
+        if (cause && own)
+            *cause = own;
     }
     return wanted;
 }

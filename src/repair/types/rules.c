@@ -13,7 +13,7 @@ om_group om_group_of(om_engine *engine, om_node *node, int var) {
         if (om_input_var(node, i) != var || !value->type)
             continue;
         group.operands[group.count++] = (om_operand){i, value, value};
-        group.is_tainted |= value->note->cause || value->note->behind;
+        group.is_tainted |= value->meant->cause || value->meant->behind;
     }
     return group;
 }
@@ -77,7 +77,7 @@ static bool follows_changed_operand(const om_group *group, const om_value *value
     if (!value->producer || value->producer->op != OM_OP_ConstantOfShape)
         return false;
     for (size_t i = 0; i < group->count; i++) {
-        const om_note *other = group->operands[i].source->note;
+        const om_meant *other = group->operands[i].source->meant;
         if (other->cause && other->was == value->type)
             return true;
     }
@@ -98,7 +98,7 @@ static om_strength strength_in(const om_engine *engine, const om_group *group,
         if (om_type_kind(variable) != OM_KIND_FLOATING || leaves_range(ctx, value, variable))
             return OM_TENSOR;
     }
-    return om_node_is(group->node, OM_BROADCASTS) ? value->note->strength : OM_TENSOR;
+    return om_node_is(group->node, OM_BROADCASTS) ? value->meant->strength : OM_TENSOR;
 }
 
 bool om_is_masked_fill(const om_engine *engine, const om_node *node) {
@@ -107,8 +107,8 @@ bool om_is_masked_fill(const om_engine *engine, const om_node *node) {
     // masked_fill always casts its mask to bool, and `where` only one that is not.
     const om_node *cast = node->inputs[0]->producer;
     return cast && cast->op == OM_OP_Cast && cast->inputs[0]->type == OM_BOOL &&
-           node->inputs[1]->note->strength != OM_TENSOR &&
-           node->inputs[2]->note->strength == OM_TENSOR;
+           node->inputs[1]->meant->strength != OM_TENSOR &&
+           node->inputs[2]->meant->strength == OM_TENSOR;
 }
 
 om_elem om_group_promotion(const om_engine *engine, const om_group *group) {
@@ -140,9 +140,9 @@ const om_node *om_only_user(const om_engine *engine, const om_node *node) {
 bool om_is_true_division(const om_engine *engine, const om_node *node) {
     const om_node *user = om_only_user(engine, node);
     if (user && user->op == OM_OP_Cast && user->outputs[0] &&
-        om_type_kind(user->outputs[0]->note->was) != OM_KIND_FLOATING)
+        om_type_kind(user->outputs[0]->meant->was) != OM_KIND_FLOATING)
         user = om_only_user(engine, user);
-    return (node->outputs[0] && om_type_kind(node->outputs[0]->note->was) == OM_KIND_FLOATING) ||
+    return (node->outputs[0] && om_type_kind(node->outputs[0]->meant->was) == OM_KIND_FLOATING) ||
            (engine->stale_casts && user && user->op == OM_OP_Atan);
 }
 
@@ -161,7 +161,7 @@ static bool sums_one_hot(const om_value *value) {
 }
 
 static om_elem float_for(const om_node *node) {
-    om_type was = node->outputs[0] ? node->outputs[0]->note->was : 0;
+    om_type was = node->outputs[0] ? node->outputs[0]->meant->was : 0;
     return node->op == OM_OP_Div && was == OM_DOUBLE ? OM_DOUBLE : OM_FLOAT;
 }
 

@@ -160,7 +160,7 @@ static void write_bare(writer *w, const om_value *value, int depth, int preceden
 }
 
 static void write_value(writer *w, const om_value *value, int depth, int precedence) {
-    bool is_cut = value == w->focus ? w->cut_focus : value->note && value->note->is_cut;
+    bool is_cut = value == w->focus ? w->cut_focus : value->meant && value->meant->is_cut;
     om_text_printf(&w->text, "%s", is_cut ? "int(" : "");
     write_bare(w, value, depth, is_cut ? 0 : precedence);
     om_text_printf(&w->text, "%s", is_cut ? ")" : "");

@@ -1,7 +1,7 @@
 #include "repair/types/size_trace.h"
 
 bool om_is_number(const om_value *value) {
-    return value->note->is_plain || value->note->strength != OM_TENSOR;
+    return value->meant->is_plain || value->meant->strength != OM_TENSOR;
 }
 
 bool om_is_size_arithmetic(const om_node *node) {
@@ -96,7 +96,7 @@ static void mark_sinks(om_size_trace *trace, om_node *node) {
 static void mark_cast(om_size_trace *trace, om_node *node) {
     om_use use = {node, node->graph, 0};
     if (node->op == OM_OP_Cast && node->outputs[0] && node->outputs[0]->type == OM_INT64 &&
-        node->inputs[0]->note->is_plain)
+        node->inputs[0]->meant->is_plain)
         mark(trace, node->inputs[0], use, (om_size){.sink = use, .is_direct = true});
 }
 
@@ -111,9 +111,9 @@ static void mark_mixed(om_size_trace *trace, om_node *node) {
             continue;
         om_size next = trace->sizes[result->id];
         next.is_needed = true;
-        if (first && om_type_kind(first) != om_type_kind(node->inputs[i]->note->was))
+        if (first && om_type_kind(first) != om_type_kind(node->inputs[i]->meant->was))
             mark(trace, result, next.toward, next);
-        first = node->inputs[i]->note->was;
+        first = node->inputs[i]->meant->was;
     }
 }
 

@@ -55,7 +55,7 @@ static bool is_of_interest(const om_size_trace *trace, const om_node *node) {
     const om_value *result = om_node_output(node, 0);
     return is_floating(result) &&
            (size_of(trace, result)->is_traced ||
-            (trace->engine->stale_casts && result->note->strength == OM_NUMBER));
+            (trace->engine->stale_casts && result->meant->strength == OM_NUMBER));
 }
 
 static bool other_operands_are_whole(const om_size_trace *trace, om_use use) {
@@ -81,7 +81,7 @@ static bool commutes_with_truncation(const om_size_trace *trace, om_use use) {
 // A use that only looks at a list of sizes: its length, or Expand's test for -1.
 static bool only_inspects(const om_value *value, const om_node *user) {
     return user->op == OM_OP_Shape || user->op == OM_OP_Size ||
-           (user->op == OM_OP_Equal && value->note->strength == OM_TENSOR);
+           (user->op == OM_OP_Equal && value->meant->strength == OM_TENSOR);
 }
 
 static bool is_sink(om_use use) {
@@ -160,13 +160,13 @@ static bool is_likely_cut(const om_size_trace *trace, const om_node *node) {
     return true;
 }
 
-static void follow_to_sink(const om_size_trace *trace, om_cause *finding, const om_value *value) {
+static void follow_to_sink(const om_size_trace *trace, om_cause *cause, const om_value *value) {
     om_ctx *ctx = trace->engine->ctx;
     if (value->producer)
-        OM_PUSH(ctx, finding->path, value->producer);
+        OM_PUSH(ctx, cause->path, value->producer);
     for (int step = 0; value && size_of(trace, value)->is_traced && step < LONGEST_PATH; step++) {
         om_use use = size_of(trace, value)->toward;
-        OM_PUSH(ctx, finding->path, use.node ? use.node : use.graph->owner);
+        OM_PUSH(ctx, cause->path, use.node ? use.node : use.graph->owner);
         value = use.node && is_sink(use) ? NULL : result_of_use(use);
     }
 }
@@ -196,33 +196,32 @@ static om_cause *blame(const om_size_trace *trace, om_value *value, const char *
     om_ctx *ctx = engine->ctx;
     om_use sink = size_of(trace, value)->sink;
     bool is_constant = om_value_tensor(value) != NULL;
-    om_cause *finding = om_cause_at(engine, OM_CODE_LOST_INT, value->producer, value);
-    value->note->size_cause = finding;
-    if (finding->message)
-        return finding;
+    om_cause *cause = om_cause_at(engine, OM_CODE_LOST_INT, value->producer, value);
+    value->meant->size_cause = cause;
+    if (cause->message)
+        return cause;
     if (is_constant || !value->producer)
-        finding->node = size_of(trace, value)->toward.node;
+        cause->node = size_of(trace, value)->toward.node;
     const char *type = om_type_name(ctx, om_type_elem(value->type));
     if (engine->run->doubts_sizes)
-        finding->rejected_by = OM_BY_RUN;
+        cause->rejected_by = OM_BY_RUN;
     if (!sink.node)
-        finding->message = om_format(ctx, "a %s is used where the program had an int", type);
+        cause->message = om_format(ctx, "a %s is used where the program had an int", type);
     else if (sink.node->op == OM_OP_Cast)
-        finding->message = om_format(ctx, "a size that the program truncated is still %s", type);
+        cause->message = om_format(ctx, "a size that the program truncated is still %s", type);
     else
-        finding->message = om_format(ctx, "a %s %s reaches %s, which must be int64", type,
-                                     om_is_number(value) ? "size" : "tensor",
-                                     om_operand_phrase(ctx, sink.node, sink.index));
-    finding->repair = om_format(ctx, repair, om_value_phrase(ctx, value));
-    finding->grade = OM_INFERRED;
-    finding->doubt = doubt_about_fill(engine, value, sink);
+        cause->message = om_format(ctx, "a %s %s reaches %s, which must be int64", type,
+                                   om_is_number(value) ? "size" : "tensor",
+                                   om_operand_phrase(ctx, sink.node, sink.index));
+    cause->repair = om_format(ctx, repair, om_value_phrase(ctx, value));
+    cause->grade = OM_INFERRED;
+    cause->doubt = doubt_about_fill(engine, value, sink);
     if (engine->from_torch && !is_constant)
-        finding->advice =
-            value->producer && value->producer->op == OM_OP_Div
-                ? "write a // b; the exporter drops int()"
-                : "keep sizes in integers, as in n * 3 // 4; the exporter drops int()";
-    follow_to_sink(trace, finding, value);
-    return finding;
+        cause->advice = value->producer && value->producer->op == OM_OP_Div
+                            ? "write a // b; the exporter drops int()"
+                            : "keep sizes in integers, as in n * 3 // 4; the exporter drops int()";
+    follow_to_sink(trace, cause, value);
+    return cause;
 }
 
 static const char *source_of(const om_size_trace *trace, const om_value *value, bool cut) {
@@ -236,12 +235,12 @@ static const char *source_of(const om_size_trace *trace, const om_value *value, 
     return om_format(ctx, cut ? "%s" : "int(%s)", om_size_text(ctx, result, value, cut));
 }
 
-// The finding is not live yet, so the alternatives wait in it.
-static void offer(const om_size_trace *trace, om_cause *finding, const om_node *node,
-                  bool likely_cut, bool listed, int unlikeliness) {
+// The cause is not live yet, so the alternatives wait in it.
+static void offer(const om_size_trace *trace, om_cause *cause, const om_node *node, bool likely_cut,
+                  bool listed, int unlikeliness) {
     om_engine *engine = trace->engine;
     const om_value *value = node->outputs[0];
-    listed = listed && finding;
+    listed = listed && cause;
     for (int option = !listed; option < 2 && (listed || engine->run->exploring); option++) {
         bool cut = likely_cut == (option == 0);
         om_alternative alternative = {
@@ -254,8 +253,8 @@ static void offer(const om_size_trace *trace, om_cause *finding, const om_node *
             .repair = om_format(engine->ctx, cut ? "truncate %s" : "keep the fraction of %s",
                                 om_value_phrase(engine->ctx, value)),
             .source = source_of(trace, value, cut)};
-        if (finding)
-            OM_PUSH(engine->ctx, finding->alternatives, alternative);
+        if (cause)
+            OM_PUSH(engine->ctx, cause->alternatives, alternative);
         else
             om_offer(engine->run, alternative);
     }
@@ -271,10 +270,10 @@ static void decide_cut(om_size_trace *trace, om_node *node, om_nodes *uncut) {
     bool is_open = evidence == OM_NO_EVIDENCE && size->is_sensitive;
     int chosen = om_chosen(engine->run, cut_place(node));
     if (chosen == LIKELIEST ? likely : chosen == CUT) {
-        om_cause *finding = blame(trace, value, "cast %s to int64");
-        value->note->is_cut = size->is_integer = true;
+        om_cause *cause = blame(trace, value, "cast %s to int64");
+        value->meant->is_cut = size->is_integer = true;
         size->has_fraction = false;
-        offer(trace, finding, node, likely, is_open, is_open ? 1 : 4);
+        offer(trace, cause, node, likely, is_open, is_open ? 1 : 4);
     } else if (likely && size->is_direct) {
         offer(trace, blame(trace, value, "cast %s to int64 where it is used as a size"), node, true,
               is_open, 1);
@@ -287,19 +286,19 @@ static void decide_cut(om_size_trace *trace, om_node *node, om_nodes *uncut) {
 static void offer_uncut(const om_size_trace *trace, const om_node *node) {
     const om_value *value = node->outputs[0];
     const om_size *size = size_of(trace, value);
-    om_cause *finding = NULL;
+    om_cause *cause = NULL;
     const om_value *next = value;
-    for (int step = 0; next && size_of(trace, next)->is_traced && !finding && step < LONGEST_PATH;
+    for (int step = 0; next && size_of(trace, next)->is_traced && !cause && step < LONGEST_PATH;
          step++) {
         next = result_of_use(size_of(trace, next)->toward);
-        finding = next && next->note->is_cut ? next->note->size_cause : NULL;
+        cause = next && next->meant->is_cut ? next->meant->size_cause : NULL;
     }
     // Nobody truncates a number and then adds 0.5 to it.
     bool is_plausible =
         size->is_needed && size->toward.node && other_operands_are_whole(trace, size->toward);
     bool shown_cut = om_read_int_call(node) == OM_WAS_CUT;
     bool likely = shown_cut ? trace->is_broken : is_likely_cut(trace, node);
-    offer(trace, finding, node, likely, (is_plausible && size->is_sensitive) || likely,
+    offer(trace, cause, node, likely, (is_plausible && size->is_sensitive) || likely,
           shown_cut         ? 1
           : size->is_direct ? 2
                             : 3);
@@ -335,20 +334,20 @@ static bool serves_only_sizes(const om_size_trace *trace, const om_value *value)
 // Where a float that is whole, or that nothing marks as truncated, comes from.
 static om_cause *blame_origin(const om_size_trace *trace, om_value *value) {
     om_value *origin = value;
-    for (int step = 0; step < LONGEST_PATH && !origin->note->size_cause; step++) {
+    for (int step = 0; step < LONGEST_PATH && !origin->meant->size_cause; step++) {
         const om_node *node = origin->producer;
         if (!om_node_is(node, OM_MOVES) || node->op == OM_OP_Concat ||
             !is_floating(node->inputs[0]))
             break;
         origin = node->inputs[0];
     }
-    if (!origin->note->size_cause) {
-        om_cause *finding = blame(trace, origin, "convert %s to int64");
+    if (!origin->meant->size_cause) {
+        om_cause *cause = blame(trace, origin, "convert %s to int64");
         if (om_value_tensor(origin) && !om_is_whole_constant(trace->engine->ctx, origin))
-            finding->doubt =
+            cause->doubt =
                 "the constant has a fraction: this truncates it, but rounding may be meant";
     }
-    return value->note->size_cause = origin->note->size_cause;
+    return value->meant->size_cause = origin->meant->size_cause;
 }
 
 // Arithmetic on integers stays in int64, and so does every list of sizes: float holds neither a
@@ -362,7 +361,7 @@ static void decide_integer(om_size_trace *trace, om_node *node) {
         om_value *input = node->inputs[i];
         if (!input || om_is_integer_role(node, i) || input->type == OM_BOOL)
             continue;
-        cause = cause ? cause : input->note->size_cause;
+        cause = cause ? cause : input->meant->size_cause;
         has_integer |= !is_floating(input) || size_of(trace, input)->is_integer;
         if (is_floating(input) && (!culprit || om_value_tensor(culprit)))
             culprit = input;
@@ -371,12 +370,12 @@ static void decide_integer(om_size_trace *trace, om_node *node) {
                    (has_integer || node->op == OM_OP_Concat) && serves_only_sizes(trace, result);
     bool is_exact = om_node_is(node, OM_KEEPS_WHOLE) && !size->has_fraction && has_integer;
     if (om_passes_on(node))
-        result->note->size_cause = cause;
+        result->meant->size_cause = cause;
     if (!(size->is_needed || cause) || !(is_list || is_exact) || !(cause || culprit) ||
         !om_type_is_tensor(result->type) || !om_type_is_tensor(node->inputs[0]->type))
         return;
-    result->note->size_cause = cause ? cause : blame_origin(trace, culprit);
-    result->note->forced = OM_INT64;
+    result->meant->size_cause = cause ? cause : blame_origin(trace, culprit);
+    result->meant->forced = OM_INT64;
     size->is_integer = true;
     size->has_fraction = false;
 }
@@ -387,8 +386,8 @@ static void pass_causes_out(const om_node *node) {
     for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
         for (uint32_t k = 0; k < node->output_count; k++) {
             const om_value *value = om_decls_value(&inner->outputs, k + (node->op == OM_OP_Loop));
-            if (value && node->outputs[k] && value->note->size_cause)
-                node->outputs[k]->note->size_cause = value->note->size_cause;
+            if (value && node->outputs[k] && value->meant->size_cause)
+                node->outputs[k]->meant->size_cause = value->meant->size_cause;
         }
 }
 

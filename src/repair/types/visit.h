@@ -30,7 +30,7 @@ bool om_is_logical(const om_visit *v);
 // The code of the node's own fault, or OM_CODE_COUNT if all that it needs follows from another.
 om_code om_own_code(const om_visit *v);
 void om_describe_own(const om_visit *v, om_code code);
-void om_note_symptom(const om_visit *v);
+void om_add_symptom(const om_visit *v);
 // "convert the constant 0 to float".
 const char *om_conversions_text(const om_visit *v, om_elem elem);
 

@@ -3,9 +3,9 @@
 
 #include "check/shapes.h"
 
-typedef void note_visitor(om_engine *engine, om_value *value);
+typedef void value_visitor(om_engine *engine, om_value *value);
 
-static void visit_values(om_engine *engine, om_graph *graph, note_visitor *visit) {
+static void visit_values(om_engine *engine, om_graph *graph, value_visitor *visit) {
     for (size_t i = 0; i < graph->inputs.count; i++)
         if (graph->inputs.items[i]->value)
             visit(engine, graph->inputs.items[i]->value);
@@ -16,7 +16,7 @@ static void visit_values(om_engine *engine, om_graph *graph, note_visitor *visit
         for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             visit_values(engine, inner, visit);
         for (uint32_t i = 0; i < node->input_count; i++)
-            if (node->inputs[i] && !node->inputs[i]->note)
+            if (node->inputs[i] && !node->inputs[i]->meant)
                 visit(engine, node->inputs[i]);
         for (uint32_t i = 0; i < node->output_count; i++)
             if (node->outputs[i])
@@ -25,9 +25,9 @@ static void visit_values(om_engine *engine, om_graph *graph, note_visitor *visit
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const om_decl *decl = graph->outputs.items[i];
         if (decl->value && om_type_elem(decl->type))
-            om_note_of(engine, decl->value)->declared = decl->type;
+            om_meant_of(engine, decl->value)->declared = decl->type;
         else if (decl->value)
-            om_note_of(engine, decl->value);
+            om_meant_of(engine, decl->value);
     }
 }
 
@@ -35,50 +35,50 @@ static void weigh_results(om_node *node) {
     bool is_plain = node->schema && !node->has_graphs;
     if (node->op != OM_OP_Shape && node->op != OM_OP_Size)
         for (uint32_t i = 0; i < node->input_count; i++)
-            is_plain &= !node->inputs[i] || node->inputs[i]->note->is_plain;
+            is_plain &= !node->inputs[i] || node->inputs[i]->meant->is_plain;
     is_plain &= node->input_count > 0 || node->op == OM_OP_Constant;
     for (uint32_t i = 0; i < node->output_count; i++) {
         om_value *value = node->outputs[i];
         if (!value)
             continue;
-        value->note->is_plain = is_plain;
+        value->meant->is_plain = is_plain;
         if (om_value_rank(value) == 0)
-            value->note->strength = is_plain ? OM_NUMBER : OM_SCALAR;
+            value->meant->strength = is_plain ? OM_NUMBER : OM_SCALAR;
     }
 }
 
-static void start_note(om_engine *engine, om_value *value) {
-    om_note *note = om_note_of(engine, value);
+static void start_meant(om_engine *engine, om_value *value) {
+    om_meant *meant = om_meant_of(engine, value);
     const om_tensor *tensor = value->kind == OM_VALUE_INITIALIZER ? value->initializer : NULL;
     if (value->decl)
-        note->declared = value->decl->type;
-    note->is_plain = tensor != NULL;
+        meant->declared = value->decl->type;
+    meant->is_plain = tensor != NULL;
     if (tensor)
-        note->strength = tensor->rank == 0 ? OM_NUMBER : OM_TENSOR;
+        meant->strength = tensor->rank == 0 ? OM_NUMBER : OM_TENSOR;
     else if (om_value_rank(value) == 0)
-        note->strength = OM_SCALAR;
+        meant->strength = OM_SCALAR;
     if (value->producer && value == value->producer->outputs[0] &&
         value->producer->output_count == 1)
         weigh_results(value->producer);
 }
 
 static void forget_state(om_engine *engine, om_value *value) {
-    om_note *note = om_note_of(engine, value);
-    note->list = NULL;
-    note->carried = (om_promotion){0};
+    om_meant *meant = om_meant_of(engine, value);
+    meant->list = NULL;
+    meant->carried = (om_promotion){0};
 }
 
-static void own_note(om_engine *engine, om_value *value) {
-    if (value->note)
-        value->note = om_copy(engine->ctx, value->note, 1, sizeof(om_note));
+static void own_meant(om_engine *engine, om_value *value) {
+    if (value->meant)
+        value->meant = om_copy(engine->ctx, value->meant, 1, sizeof(om_meant));
     forget_state(engine, value);
 }
 
-void om_copy_notes(om_engine *engine, om_graph *graph) {
-    visit_values(engine, graph, own_note);
+void om_copy_meant(om_engine *engine, om_graph *graph) {
+    visit_values(engine, graph, own_meant);
 }
 
-static void visit_model(om_engine *engine, note_visitor *visit) {
+static void visit_model(om_engine *engine, value_visitor *visit) {
     om_graphs bodies = om_model_bodies(engine->run->model);
     for (size_t i = 0; i < bodies.count; i++)
         visit_values(engine, bodies.items[i], visit);
@@ -86,7 +86,7 @@ static void visit_model(om_engine *engine, note_visitor *visit) {
 
 void om_engine_start(om_engine *engine) {
     om_run *run = engine->run;
-    visit_model(engine, start_note);
+    visit_model(engine, start_meant);
     engine->uses = om_uses_build(run->model);
     engine->from_torch = run->exporter != OM_EXPORTER_OTHER;
     engine->converted = om_looks_converted(engine);
@@ -96,15 +96,15 @@ void om_engine_start(om_engine *engine) {
 // Most nodes are sound and see no changed type.
 static bool walk_untouched(om_engine *engine, om_node *node) {
     for (uint32_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i] && (node->inputs[i]->note->cause || node->inputs[i]->note->behind))
+        if (node->inputs[i] && (node->inputs[i]->meant->cause || node->inputs[i]->meant->behind))
             return false;
     const om_value *first = om_node_output(node, 0);
-    if (first && (first->note->is_cut || first->note->forced))
+    if (first && (first->meant->is_cut || first->meant->forced))
         return false;
-    if (first && node->op == OM_OP_Pow && first->note->declared != first->note->was &&
-        first->note->declared)
+    if (first && node->op == OM_OP_Pow && first->meant->declared != first->meant->was &&
+        first->meant->declared)
         return false;
-    if (first && node->op == OM_OP_Div && om_type_kind(first->note->was) == OM_KIND_INTEGER &&
+    if (first && node->op == OM_OP_Div && om_type_kind(first->meant->was) == OM_KIND_INTEGER &&
         om_is_true_division(engine, node))
         return false;
     om_binding binding;
@@ -118,16 +118,16 @@ static bool walk_untouched(om_engine *engine, om_node *node) {
 static void inherit_upstream(const om_node *node) {
     om_cause *upstream = NULL;
     for (uint32_t i = 0; i < node->input_count && !upstream; i++)
-        upstream = node->inputs[i] ? node->inputs[i]->note->upstream : NULL;
+        upstream = node->inputs[i] ? node->inputs[i]->meant->upstream : NULL;
     const om_graph *inner;
     for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
         for (size_t k = 0; k < inner->outputs.count && !upstream; k++)
             upstream = inner->outputs.items[k]->value
-                           ? inner->outputs.items[k]->value->note->upstream
+                           ? inner->outputs.items[k]->value->meant->upstream
                            : NULL;
     for (uint32_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && !node->outputs[i]->note->upstream)
-            node->outputs[i]->note->upstream = upstream;
+        if (node->outputs[i] && !node->outputs[i]->meant->upstream)
+            node->outputs[i]->meant->upstream = upstream;
 }
 
 void om_walk_graph(om_engine *engine, om_graph *graph) {

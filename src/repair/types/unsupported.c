@@ -94,9 +94,8 @@ static om_fault *add_fault(om_engine *engine, const trouble *t, const char *mess
             om_fault_note(run, fault, "opset %d is the first to allow it", later->since);
             break;
         }
-    if (engine->from_torch && t->remedy->to)
-        fault->advice = om_format(run->ctx, "convert the operands to %s first",
-                                  om_type_name(run->ctx, t->remedy->to));
+    if (t->remedy->to)
+        fault->advice = om_advise_cast(engine, "the operands", t->remedy->to);
     return fault;
 }
 
@@ -145,8 +144,8 @@ static om_fault *cause_of_type(const om_node *node) {
     for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
         const om_value *value =
             i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
-        if (value && value->note && value->note->cause && value->note->cause->fault)
-            return value->note->cause->fault;
+        if (value && value->meant && value->meant->cause && value->meant->cause->fault)
+            return value->meant->cause->fault;
     }
     return NULL;
 }
@@ -157,7 +156,7 @@ static bool is_risky_extreme(const om_engine *engine, const om_node *node) {
     const om_value *result = om_node_output(node, 0);
     return engine->target->kind == OM_TARGET_ORT && result && result->type == OM_INT64 &&
            (node->op == OM_OP_Max || node->op == OM_OP_Min || node->op == OM_OP_Clip) &&
-           !(result->note && result->note->is_plain);
+           !(result->meant && result->meant->is_plain);
 }
 
 static void mend(mender *m, om_node *node, om_fault *edited_for) {
@@ -218,7 +217,7 @@ static om_fault *blame_fusion(mender *m, const om_node *node, om_fusion fusion) 
     void **slot = om_map_slot(run->ctx, &m->faults, om_str_of(message));
     if (*slot)
         return *slot;
-    bool is_fault = !fusion.is_unsure || engine->findings.count;
+    bool is_fault = !fusion.is_unsure || engine->causes.count;
     om_fault *fault = *slot =
         is_fault ? om_fault_add(run, OM_CODE_NO_KERNEL, node, OM_BY_ORT, "%s", message)
                  : om_warning_add(run, OM_CODE_NO_KERNEL, node, "%s", message);
@@ -253,7 +252,7 @@ static bool mend_all(mender *m) {
     for (size_t i = 0; i < engine->edits.count; i++)
         if (engine->edits.items[i].node)
             *om_map_slot_id(engine->ctx, &edited, engine->edits.items[i].node->id) =
-                engine->edits.items[i].finding->fault;
+                engine->edits.items[i].cause->fault;
     engine->uses = om_uses_build(engine->run->model);
     m->changed_opset = false;
     om_findings findings = om_findings_start(engine->run);

@@ -209,7 +209,8 @@ om_value *om_gather(om_builder *b, om_value *x, om_value *indices, int64_t axis)
 }
 
 om_value *om_slice(om_builder *b, om_value *x, int64_t axis, int64_t from, int64_t to) {
-    return OM_MAKE(b, "Slice", x, OM_INTS(b, from), OM_INTS(b, to), OM_INTS(b, axis));
+    om_value *starts = OM_INTS(b, from), *ends = OM_INTS(b, to);
+    return OM_MAKE(b, "Slice", x, starts, ends, OM_INTS(b, axis));
 }
 
 static int64_t clamped_axis(int64_t axis, int rank) {
@@ -236,7 +237,8 @@ om_value *om_size_of(om_builder *b, om_value *x, int64_t axis) {
     if (size >= 0)
         return om_scalar(b, OM_INT64, (double)size);
     axis += axis < 0 && rank >= 0 ? rank : 0;
-    return om_gather(b, OM_MAKE(b, "Shape", x), om_scalar(b, OM_INT64, (double)axis), 0);
+    om_value *sizes = OM_MAKE(b, "Shape", x);
+    return om_gather(b, sizes, om_scalar(b, OM_INT64, (double)axis), 0);
 }
 
 om_value *om_reshape(om_builder *b, om_value *x, om_value *sizes) {

@@ -15,8 +15,7 @@ void om_draft_stage(om_draft *draft, int64_t opset);
 void om_draft_prune(om_draft *draft);
 
 // driver.c
-bool om_binding_meets(const om_legalizer *legalizer, const om_node *node, const om_binding *binding,
-                      om_demand demand);
+om_gap om_gap_at(om_legalizer *legalizer, const om_node *node, const om_binding *binding);
 
 // steps/walk.c
 // The node's schema in `opset`; NULL if that lacks the operator.

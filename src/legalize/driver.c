@@ -17,10 +17,13 @@ static const om_target *target_of(const om_legalizer *legalizer) {
     return &legalizer->findings->run->options->target;
 }
 
-bool om_binding_meets(const om_legalizer *legalizer, const om_node *node, const om_binding *binding,
-                      om_demand demand) {
-    return demand < OM_KERNELS ||
-           om_target_runs(target_of(legalizer), node->schema, node, binding->vars);
+om_gap om_gap_at(om_legalizer *legalizer, const om_node *node, const om_binding *binding) {
+    const om_target *target = target_of(legalizer);
+    // Such a target may look at the operands' shapes, which drafted values get only on request.
+    for (uint32_t i = 0; om_target_has(target, OM_CONVERTS) && i < node->input_count; i++)
+        if (node->inputs[i] && node->inputs[i]->graph->model != legalizer->facts.run->model)
+            om_fact_shape(&legalizer->facts, node->inputs[i]);
+    return om_target_gap(target, (om_gap_query){node->schema, node, binding->vars, NULL, 0});
 }
 
 bool om_meets(om_legalizer *legalizer, const om_node *node, om_demand demand) {
@@ -30,8 +33,10 @@ bool om_meets(om_legalizer *legalizer, const om_node *node, om_demand demand) {
     om_binding binding;
     bool agree = om_bind_inputs(node, &binding);
     om_bind_outputs(node, &binding);
-    return agree && !om_refused_operand(node->schema, node) && !om_is_float_modulo(node) &&
-           om_binding_meets(legalizer, node, &binding, demand);
+    if (!agree || om_refused_operand(node->schema, node) || om_is_float_modulo(node))
+        return false;
+    om_gap gap = demand == OM_KERNELS ? om_gap_at(legalizer, node, &binding) : (om_gap){0};
+    return !gap.kind || gap.is_unsure;
 }
 
 static om_draft *best_draft(om_legalizer *legalizer, om_node *node, om_goal goal,

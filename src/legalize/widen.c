@@ -34,7 +34,7 @@ static int detour_cost(const om_node *node, om_elem from, om_elem to) {
 }
 
 typedef struct search {
-    const om_legalizer *legalizer;
+    om_legalizer *legalizer;
     const om_node *node;
     om_demand demand;
     om_binding own, trial, best;
@@ -61,7 +61,7 @@ static void try_types(search *s, int var, int cost) {
     if (cost >= s->best_cost || s->trials++ > MOST_TRIALS)
         return;
     if (var == node->schema->var_count) {
-        if (om_binding_meets(s->legalizer, node, &s->trial, s->demand)) {
+        if (s->demand < OM_KERNELS || !om_gap_at(s->legalizer, node, &s->trial).kind) {
             s->best = s->trial;
             s->best_cost = cost;
         }
@@ -78,9 +78,8 @@ static void try_types(search *s, int var, int cost) {
         return;
     for (size_t i = 0; i < OM_COUNT(CANDIDATES); i++) {
         s->trial.vars[var] = CANDIDATES[i];
-        // TensorRT has no double, and would run it as float.
-        bool exists = CANDIDATES[i] != OM_DOUBLE ||
-                      s->legalizer->findings->run->options->target.kind != OM_TARGET_TENSORRT;
+        const om_target *target = &s->legalizer->facts.run->options->target;
+        bool exists = !om_target_lacks_type(target, CANDIDATES[i]);
         if (exists && CANDIDATES[i] != own && om_type_set_has(allowed, CANDIDATES[i]))
             try_types(s, var + 1, cost + detour_cost(node, om_type_elem(own), CANDIDATES[i]));
     }

@@ -65,9 +65,9 @@ static const om_schema *find_in_ort(size_t release, om_str domain, om_str op_typ
 const om_schema *om_schema_find(const om_target *target, om_str domain, om_str op_type,
                                 int64_t opset) {
     const om_schema *schema = find_standard(domain, op_type, opset);
-    if (schema || !target || target->kind != OM_TARGET_ORT || op_type.len == 0)
+    if (schema || !target || !target->ort_column || op_type.len == 0)
         return schema;
-    return find_in_ort(target->release, domain, op_type, opset);
+    return find_in_ort(target->ort_column - 1, domain, op_type, opset);
 }
 
 const om_schema *om_schema_first(om_op op) {

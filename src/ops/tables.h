@@ -1,4 +1,4 @@
-// The layout of the generated tables. Only src/ops reads them.
+// The layout of the generated tables. Only src/ops and src/targets read them.
 #ifndef OM_OPS_TABLES_H
 #define OM_OPS_TABLES_H
 
@@ -12,12 +12,6 @@ typedef struct om_op_versions {
     uint8_t count;
     uint8_t name_length;
 } om_op_versions;
-
-// Lists of these end with a NULL domain.
-typedef struct om_domain_limit {
-    const char *domain;
-    int64_t newest;
-} om_domain_limit;
 
 extern const om_schema om_schemas[];
 extern const om_op_versions om_ops[OM_OP_COUNT];

@@ -156,7 +156,7 @@ void om_settle_opsets(om_versions *v) {
         int64_t newest = om_target_max_opset(v->target, import.domain);
         if (newest && import.version > newest)
             lower_opset(v, import, newest);
-        else if (v->target->kind == OM_TARGET_ORT && om_domain_is_default(import.domain))
+        else if (om_target_has(v->target, OM_LOADS_AS_ORT) && om_domain_is_default(import.domain))
             raise_old_opset(v, import);
     }
     align_functions(v);

@@ -1,4 +1,5 @@
 // Operators that neither ONNX nor the target has. Their nodes are left unchecked.
+#include "legalize/gaps.h"
 #include "repair/structure/nearest.h"
 #include "repair/versions/versions.h"
 
@@ -53,6 +54,10 @@ static bool is_plugin(const om_node *node) {
            om_str_starts(node->domain, "trt") || om_str_starts(node->domain, "TRT");
 }
 
+static bool is_own_plugin(const om_versions *v, const om_node *node) {
+    return om_target_has(v->target, OM_HAS_TRT_PLUGINS) && is_plugin(node);
+}
+
 static const char *supplier_of(const om_versions *v, const om_node *node) {
     if (is_plugin(node))
         return "TensorRT, as a plugin";
@@ -60,8 +65,7 @@ static const char *supplier_of(const om_versions *v, const om_node *node) {
         return "PyTorch alone: the exporter fell back to an ATen operator";
     om_target newest = om_target_parse(v->ctx, "ort", NULL);
     if (om_schema_find(&newest, node->domain, node->op_type, 1))
-        return v->target->kind == OM_TARGET_ORT ? "a later release of ONNX Runtime"
-                                                : "ONNX Runtime";
+        return v->target->ort_column ? "a later release of ONNX Runtime" : "ONNX Runtime";
     for (size_t i = 0; i < OM_COUNT(SUPPLIERS); i++)
         if (om_str_starts(node->domain, SUPPLIERS[i].domain))
             return SUPPLIERS[i].supplier;
@@ -75,8 +79,7 @@ static const char *full_name(om_ctx *ctx, const om_node *node) {
 
 static void report_custom(om_versions *v, const om_node *node) {
     const char *name = full_name(v->ctx, node), *supplier = supplier_of(v, node);
-    bool is_fault = v->target->kind == OM_TARGET_ORT ||
-                    (v->target->kind == OM_TARGET_TENSORRT && !is_plugin(node));
+    bool is_fault = om_target_has(v->target, OM_LACKS_CUSTOM_OPERATORS) && !is_own_plugin(v, node);
     om_finding finding = {
         .code = OM_CODE_CUSTOM_OPERATOR,
         .node = node,
@@ -85,7 +88,7 @@ static void report_custom(om_versions *v, const om_node *node) {
         .kind = name,
         .note = supplier ? om_format(v->ctx, "it usually comes from %s", supplier) : NULL};
     if (is_fault) {
-        finding.rejected_by = v->target->kind == OM_TARGET_ORT ? OM_BY_ORT : OM_BY_TENSORRT;
+        finding.rejected_by = om_target_rejecter(v->run);
         finding.advice = "register its library with the runtime and pass --ignore custom-operator, "
                          "or export it as standard operators";
     }
@@ -166,8 +169,7 @@ bool om_mend_operator(om_versions *v, om_node *node) {
     bool is_standard_domain = om_domain_is_default(node->domain) ||
                               om_str_is(node->domain, "ai.onnx.ml") ||
                               om_str_is(node->domain, "ai.onnx.training");
-    bool is_for_tensorrt = v->target->kind == OM_TARGET_TENSORRT && is_plugin(node);
-    if (is_standard_domain && !is_experiment(node) && !is_for_tensorrt)
+    if (is_standard_domain && !is_experiment(node) && !is_own_plugin(v, node))
         return mend_standard(v, node);
     report_custom(v, node);
     return false;

@@ -1,11 +1,12 @@
 // Finding the values that must change together, and keeping declarations true afterwards.
-#include "repair/tensorrt/tensorrt.h"
+#include "legalize/lower/lower.h"
+#include "ops/promote.h"
 
 typedef struct member {
     struct member *parent; // NULL in a root
     om_value *value;
     om_type key;
-    om_trt_group *group; // of a root
+    om_linked *group; // of a root
 } member;
 
 typedef struct contact {
@@ -69,23 +70,23 @@ static void link_node(finder *f, om_node *node) {
         link_interface(f, node, node->callee->body);
 }
 
-om_trt_groups om_trt_find_groups(om_run *run, om_type (*key_of)(const om_run *, om_type)) {
+om_links om_find_linked(om_run *run, om_type (*key_of)(const om_run *, om_type)) {
     finder f = {.run = run, .key_of = key_of};
     om_nodes nodes = om_model_nodes(run->model);
     for (size_t i = 0; i < nodes.count; i++)
         link_node(&f, nodes.items[i]);
-    om_trt_groups groups = {0};
+    om_links groups = {0};
     for (size_t i = 0; i < f.members.count; i++) {
         member *root = root_of(f.members.items[i]);
         if (!root->group) {
-            root->group = OM_NEW(run->ctx, om_trt_group);
+            root->group = OM_NEW(run->ctx, om_linked);
             root->group->key = root->key;
             OM_PUSH(run->ctx, groups, root->group);
         }
         OM_PUSH(run->ctx, root->group->values, f.members.items[i]->value);
     }
     for (size_t i = 0; i < f.contacts.count; i++) {
-        om_trt_group *group = root_of(f.contacts.items[i].member)->group;
+        om_linked *group = root_of(f.contacts.items[i].member)->group;
         OM_PUSH(run->ctx, group->nodes, f.contacts.items[i].node);
     }
     return groups;
@@ -121,17 +122,25 @@ static void tidy_graph(om_graph *graph, const om_map *retyped) {
     }
 }
 
-void om_trt_tidy_declarations(om_run *run, const om_map *retyped) {
+void om_tidy_declarations(om_run *run, const om_map *retyped) {
     om_graphs bodies = om_model_bodies(run->model);
     for (size_t i = 0; i < bodies.count; i++)
         tidy_graph(bodies.items[i], retyped);
 }
 
-bool om_trt_is_model_input(const om_value *value) {
+bool om_is_model_input(const om_value *value) {
     return value->kind == OM_VALUE_INPUT && value->graph == value->graph->model->graph;
 }
 
-om_map om_trt_model_outputs(om_run *run) {
+bool om_only_selects(const om_node *node) {
+    static const bool PICKS[OM_OP_COUNT] = {[OM_OP_Max] = true,       [OM_OP_Min] = true,
+                                            [OM_OP_ReduceMax] = true, [OM_OP_ReduceMin] = true,
+                                            [OM_OP_MaxPool] = true,   [OM_OP_TopK] = true,
+                                            [OM_OP_Shape] = true,     [OM_OP_Size] = true};
+    return PICKS[node->op] || om_node_is(node, OM_MOVES);
+}
+
+om_map om_model_outputs(om_run *run) {
     om_map outputs = {0};
     const om_decls *decls = &run->model->graph->outputs;
     for (size_t i = 0; i < decls->count; i++)

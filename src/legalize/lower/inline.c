@@ -1,6 +1,7 @@
-// TensorRT 8.6 does not read a model's own functions, so their bodies take the place of the calls.
+// Puts the bodies of a model's own functions in the place of their calls.
 #include "base/limits.h"
-#include "repair/tensorrt/tensorrt.h"
+#include "legalize/gaps.h"
+#include "legalize/lower/lower.h"
 
 static bool imports_agree(const om_model *model, const om_function *function) {
     for (size_t i = 0; i < function->imports.count; i++) {
@@ -19,8 +20,7 @@ static bool has_graph_refs(const om_node *node) {
     return false;
 }
 
-// Why the calls must stay, or NULL.
-static const char *find_obstacle(om_run *run) {
+const char *om_inline_obstacle(om_run *run) {
     om_graphs bodies = om_model_bodies(run->model);
     om_map sizes = {0}; // of each body once its calls are gone
     for (size_t i = 0; i < bodies.count; i++) {
@@ -131,31 +131,35 @@ static void adopt_imports(om_model *model) {
     }
 }
 
-bool om_trt_inline_calls(om_run *run) {
-    if (!om_trt_is_8(run) || !run->model->functions.count)
-        return false;
+void om_inline_calls(om_run *run) {
     om_nodes pending = {0};
     om_graph_collect(run->model->graph, &pending);
-    size_t first = 0;
-    while (first < pending.count && !pending.items[first]->callee)
-        first++;
-    if (first == pending.count)
-        return false;
-    const om_node *call = pending.items[first];
-    om_fault *fault = om_fault_add(run, OM_CODE_TENSORRT_FUNCTION, call, OM_BY_TENSORRT,
-                                   "%.*s is a function of the model's own, which %s cannot call",
-                                   OM_S(call->op_type), run->options->target.title);
-    fault->advice = "export without export_modules_as_functions";
-    const char *obstacle = find_obstacle(run);
-    if (obstacle)
-        om_fault_note(run, fault, "the calls cannot be expanded: %s", obstacle);
-    if (obstacle ||
-        !om_fault_repair(run, fault, OM_EXACT, "put each body in the place of its call"))
-        return false;
-    for (size_t i = first; i < pending.count; i++)
+    for (size_t i = 0; i < pending.count; i++)
         if (pending.items[i]->callee)
             expand_call(run, pending.items[i], &pending);
     adopt_imports(run->model);
+    run->model->edited |= run->model->functions.count > 0;
     run->model->functions.count = 0;
-    return true;
+}
+
+bool om_lower_functions(om_run *run) {
+    om_nodes nodes = {0};
+    if (om_target_has(&run->options->target, OM_LACKS_FUNCTIONS) && run->model->functions.count)
+        om_graph_collect(run->model->graph, &nodes);
+    const om_node *call = NULL;
+    for (size_t i = 0; !call && i < nodes.count; i++)
+        call = nodes.items[i]->callee ? nodes.items[i] : NULL;
+    if (!call)
+        return false;
+    om_fault *fault =
+        om_fault_add(run, om_target_code(run, "function"), call, om_target_rejecter(run),
+                     "%.*s is a function of the model's own, which %s cannot call",
+                     OM_S(call->op_type), run->options->target.title);
+    fault->advice = "export without export_modules_as_functions";
+    const char *obstacle = om_inline_obstacle(run);
+    if (obstacle)
+        om_fault_note(run, fault, "the calls cannot be expanded: %s", obstacle);
+    else if (om_fault_repair(run, fault, OM_EXACT, "put each body in the place of its call"))
+        om_inline_calls(run);
+    return fault->fixed;
 }

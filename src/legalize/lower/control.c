@@ -1,10 +1,15 @@
-// TensorRT's demands on If and Loop.
+// A target's demands on If, Loop and ranks.
 #include "check/shapes.h"
-#include "repair/tensorrt/tensorrt.h"
+#include "legalize/gaps.h"
+#include "legalize/lower/lower.h"
+
+static bool needs(const om_run *run, unsigned trait) {
+    return om_target_has(&run->options->target, trait);
+}
 
 static bool is_true(const om_value *value) {
     int64_t number;
-    return om_trt_known_int(value, &number) && number;
+    return om_known_int(value, &number) && number;
 }
 
 static bool is_copy_of(const om_value *value, const om_value *original) {
@@ -13,7 +18,7 @@ static bool is_copy_of(const om_value *value, const om_value *original) {
     return value == original;
 }
 
-bool om_trt_has_fixed_trips(const om_node *loop) {
+bool om_has_fixed_trips(const om_node *loop) {
     const om_graph *body = om_attr_graph(loop, "body");
     const om_value *condition = om_node_input(loop, 1);
     if (!body || body->inputs.count < 2 || !body->outputs.count || !om_node_input(loop, 0))
@@ -23,14 +28,13 @@ bool om_trt_has_fixed_trips(const om_node *loop) {
            (is_true(next) || is_copy_of(next, body->inputs.items[1]->value));
 }
 
-// TensorRT 10 wants one rank; 8.6 wants shapes that broadcast as well.
 static bool shapes_clash(const om_run *run, const om_value *a, const om_value *b) {
     int rank = om_value_rank(a);
     if (rank < 0 || om_value_rank(b) < 0)
         return false;
     if (rank != om_value_rank(b))
-        return true;
-    for (int axis = 0; om_trt_is_8(run) && axis < rank; axis++) {
+        return needs(run, OM_NEEDS_IF_RANKS);
+    for (int axis = 0; needs(run, OM_NEEDS_IF_SHAPES) && axis < rank; axis++) {
         int64_t first = om_value_dim(a, axis);
         int64_t second = om_value_dim(b, axis);
         if (first >= 0 && second >= 0 && first != second && first != 1 && second != 1)
@@ -40,7 +44,7 @@ static bool shapes_clash(const om_run *run, const om_value *a, const om_value *b
 }
 
 static void report_branch_shapes(om_run *run, om_node *node, const om_value *a, const om_value *b) {
-    om_fault *fault = om_fault_add(run, OM_CODE_TENSORRT_IF, node, OM_BY_TENSORRT,
+    om_fault *fault = om_fault_add(run, om_target_code(run, "if"), node, om_target_rejecter(run),
                                    "the branches of %s give the shapes %s and %s, but %s needs %s",
                                    om_node_label(node), om_value_shape_text(run->ctx, a),
                                    om_value_shape_text(run->ctx, b), run->options->target.title,
@@ -56,7 +60,7 @@ static void report_branch_shapes(om_run *run, om_node *node, const om_value *a, 
 
 static void rename_branch_output(om_run *run, om_node *node, om_value *value) {
     om_fault *fault =
-        om_fault_add(run, OM_CODE_TENSORRT_IF, node, OM_BY_TENSORRT,
+        om_fault_add(run, om_target_code(run, "if"), node, om_target_rejecter(run),
                      "both branches of %s call their result '%.*s', which %s takes "
                      "for one tensor",
                      om_node_label(node), OM_S(value->name), run->options->target.title);
@@ -77,7 +81,7 @@ static void check_if(om_run *run, om_node *node) {
             report_branch_shapes(run, node, a, b);
             reported = true;
         }
-        if (b->graph == no && om_str_eq(a->name, b->name))
+        if (needs(run, OM_NEEDS_IF_NAMES) && b->graph == no && om_str_eq(a->name, b->name))
             rename_branch_output(run, node, b);
     }
 }
@@ -102,22 +106,40 @@ static void check_loop(om_run *run, om_node *loop) {
     for (size_t i = 2; i < body->inputs.count; i++) {
         const om_value *carried = body->inputs.items[i]->value;
         if (carried && grows(carried, body->outputs.items[i - 1]->value))
-            om_fault_add(run, OM_CODE_TENSORRT_LOOP, loop, OM_BY_TENSORRT,
+            om_fault_add(run, om_target_code(run, "loop"), loop, om_target_rejecter(run),
                          "'%.*s' grows in each round of %s, but %s needs it to keep its shape",
                          OM_S(carried->name), om_node_label(loop), title)
                 ->advice = "allocate the whole tensor before the loop, and assign to its rows";
     }
-    if (body->outputs.count + 1 > body->inputs.count && !om_trt_has_fixed_trips(loop))
-        om_fault_add(run, OM_CODE_TENSORRT_LOOP, loop, OM_BY_TENSORRT,
+    if (body->outputs.count + 1 > body->inputs.count && !om_has_fixed_trips(loop))
+        om_fault_add(run, om_target_code(run, "loop"), loop, om_target_rejecter(run),
                      "%s stacks a result of each round and may stop early, but %s must know the "
                      "number of rounds at the start",
                      om_node_label(loop), title)
             ->advice = "loop over a range, without break";
 }
 
-void om_trt_check_control_flow(om_run *run, om_node *node) {
-    if (node->op == OM_OP_If)
-        check_if(run, node);
-    else if (node->op == OM_OP_Loop)
-        check_loop(run, node);
+// Only where the rank first passes the limit, not at each node after that.
+static void check_rank(om_run *run, const om_node *node) {
+    const om_value *result = om_node_output(node, 0);
+    const om_value *input = om_node_input(node, 0);
+    int largest = run->options->target.largest_rank;
+    if (!largest || !result || om_value_rank(result) <= largest ||
+        (input && input->producer && om_value_rank(input) > largest))
+        return;
+    om_fault_add(run, om_target_code(run, "restriction"), node, om_target_rejecter(run),
+                 "'%.*s' has %d dimensions, and %s allows at most %d", OM_S(result->name),
+                 om_value_rank(result), run->options->target.title, largest);
+}
+
+void om_check_limits(om_run *run) {
+    om_nodes nodes = om_model_nodes(run->model);
+    for (size_t i = 0; i < nodes.count; i++) {
+        om_node *node = nodes.items[i];
+        if (node->op == OM_OP_If)
+            check_if(run, node);
+        else if (node->op == OM_OP_Loop && needs(run, OM_NEEDS_FIXED_LOOPS))
+            check_loop(run, node);
+        check_rank(run, node);
+    }
 }

@@ -1,46 +1,25 @@
-// Element types that TensorRT cannot compute in. Each group of such values moves to a type that it
-// can, the carrier, while the model's inputs and outputs keep theirs.
-#include "repair/tensorrt/tensorrt.h"
+// Element types that the target cannot compute in. Each group of such values moves to a type that
+// it can, the carrier, while the model's inputs and outputs keep theirs.
+#include "legalize/gaps.h"
+#include "legalize/lower/lower.h"
 
 enum {
-    LARGEST_ROUNDED_WEIGHT = 1 << 16, // TensorRT reads a larger one through a Cast
+    LARGEST_ROUNDED_WEIGHT = 1 << 16, // a larger one is read through a Cast
     LARGEST_WIDENED_WEIGHT = 1 << 24,
     FIRST_OPSET_WITH_MOD = 10,
 };
 
 typedef struct move {
     om_run *run;
-    const om_trt_group *group;
+    const om_linked *group;
     om_elem from, carrier;
     const om_map *outputs; // of the model
     om_map *retyped;
     om_map stand_ins; // for values that keep their type, by id
 } move;
 
-// The types below 8 bits and float8 occur only around quantization, which has its own rules.
 static om_type lacking_key(const om_run *run, om_type type) {
-    switch (type) {
-    case OM_BFLOAT16:
-        return om_trt_is_8(run) ? type : 0;
-    case OM_DOUBLE:
-    case OM_INT8:
-    case OM_UINT8:
-    case OM_INT16:
-    case OM_UINT16:
-    case OM_UINT32:
-    case OM_UINT64:
-    case OM_STRING:
-    case OM_COMPLEX64:
-    case OM_COMPLEX128:
-        return type;
-    default:
-        return 0;
-    }
-}
-
-// The parser takes these at a model's inputs and outputs; double it binds as float.
-static bool is_bindable(om_elem elem) {
-    return elem == OM_DOUBLE || elem == OM_UINT8 || elem == OM_INT8;
+    return om_target_lacks_type(&run->options->target, type) ? type : 0;
 }
 
 static bool is_integer(om_elem elem) {
@@ -61,19 +40,28 @@ static bool only_crosses_interface(const move *m) {
             return false;
         const om_value *input = node->inputs[0];
         if (input->type == m->from &&
-            (m->from == OM_DOUBLE ? is_cast(input->producer) : !om_trt_is_model_input(input)))
+            (m->from == OM_DOUBLE ? is_cast(input->producer) : !om_is_model_input(input)))
             return false;
     }
     return true;
 }
 
-// An operator that TensorRT lacks has been reported, and the types around it may go with it.
+static bool lacks_operator(const om_run *run, const om_node *node) {
+    static const om_type ANY_TYPES[OM_MAX_VARS];
+    if (!node->schema)
+        return true;
+    om_gap gap = om_target_gap(&run->options->target,
+                               (om_gap_query){node->schema, NULL, ANY_TYPES, NULL, 0});
+    return gap.kind == OM_GAP_OPERATOR && !gap.is_unsure;
+}
+
+// An operator that the target lacks has been reported, and the types around it may go with it.
 static bool is_reported_elsewhere(const move *m) {
     for (size_t i = 0; i < m->group->nodes.count; i++) {
         const om_node *node = m->group->nodes.items[i];
         if (node->op == OM_OP_QuantizeLinear || node->op == OM_OP_DequantizeLinear)
             return true;
-        if (!node->callee && !om_trt_has_operator(m->run, node->op))
+        if (!node->callee && lacks_operator(m->run, node))
             return true;
     }
     return false;
@@ -85,8 +73,7 @@ static bool only_selects(const move *m) {
         bool leaves = node->op == OM_OP_Cast && node->outputs[0]->type != m->from;
         bool picks = node->op == OM_OP_Resize &&
                      om_str_is(om_attr_string(node, "mode", "nearest"), "nearest");
-        if (!leaves && !picks && node->op != OM_OP_Constant &&
-            !om_trt_support_of(m->run, node->op).selects_only)
+        if (!leaves && !picks && node->op != OM_OP_Constant && !om_only_selects(node))
             return false;
     }
     return true;
@@ -100,7 +87,8 @@ static om_elem choose_carrier(const move *m) {
         return OM_UNKNOWN;
     if (om_elem_holds(OM_INT32, m->from))
         return only_selects(m) ? OM_FLOAT : OM_INT32;
-    return m->from == OM_UINT32 && !om_trt_is_8(m->run) ? OM_INT64 : OM_UNKNOWN;
+    bool has_int64 = !om_target_has(&m->run->options->target, OM_LACKS_INT64);
+    return m->from == OM_UINT32 && has_int64 ? OM_INT64 : OM_UNKNOWN;
 }
 
 static om_tensor *carried_tensor(const move *m, const om_tensor *tensor) {
@@ -121,7 +109,7 @@ static bool needs_wrapping(const move *m, const om_node *node) {
         return !om_elem_holds(m->from, om_type_elem(node->inputs[0]->type));
     return node->op != OM_OP_Constant && node->op != OM_OP_ConstantOfShape && !node->has_graphs &&
            !node->callee && node->op != OM_OP_Clip && node->op != OM_OP_Mod &&
-           !om_trt_support_of(m->run, node->op).selects_only;
+           !om_only_selects(node);
 }
 
 static bool node_can_move(const move *m, const om_node *node) {
@@ -159,7 +147,7 @@ static bool can_move(const move *m) {
     return m->carrier != OM_UNKNOWN;
 }
 
-// TensorRT converts 8-bit integers only to and from floats.
+// Some targets convert 8-bit integers only to and from floats.
 static om_value *convert(const move *m, om_site site, om_value *value, om_elem to) {
     if (om_elem_about(m->from)->bits == 8)
         value = om_emit_cast(site, value, OM_FLOAT);
@@ -221,7 +209,7 @@ static size_t output_index(const om_value *value) {
 static void retype_value(move *m, om_value *value) {
     static const char *const TYPE_ATTRIBUTES[] = {"to", "dtype", "output_datatype"};
     bool returned = om_map_get_id(m->outputs, value->id);
-    if (om_trt_is_model_input(value) || (returned && !value->producer) ||
+    if (om_is_model_input(value) || (returned && !value->producer) ||
         !convert_stored_data(m, value))
         return;
     value->type = m->carrier;
@@ -279,7 +267,7 @@ static bool move_group(move *m, om_fault *const *at_interface) {
         return false;
     const om_value *first = m->group->values.items[0];
     const om_node *node = first->producer ? first->producer : m->group->nodes.items[0];
-    om_fault *fault = om_fault_add(run, OM_CODE_TENSORRT_TYPE, node, OM_BY_TENSORRT,
+    om_fault *fault = om_fault_add(run, om_target_code(run, "type"), node, om_target_rejecter(run),
                                    "'%.*s' is %s, in which %s cannot compute", OM_S(first->name),
                                    om_type_name(run->ctx, m->from), run->options->target.title);
     fault->value = first;
@@ -301,7 +289,7 @@ static void check_interface(om_run *run, const om_decls *decls, const char *role
     for (size_t i = 0; i < decls->count; i++) {
         const om_value *value = decls->items[i]->value;
         om_elem elem = value ? om_type_elem(lacking_key(run, value->type)) : OM_UNKNOWN;
-        if (!elem || is_bindable(elem))
+        if (!elem || (run->options->target.bindable_types >> elem & 1))
             continue;
         if (by_type[elem]) {
             om_fault_symptom(run, by_type[elem], value->producer, "so is the %s '%.*s'", role,
@@ -309,7 +297,7 @@ static void check_interface(om_run *run, const om_decls *decls, const char *role
             continue;
         }
         by_type[elem] =
-            om_fault_add(run, OM_CODE_TENSORRT_TYPE, value->producer, OM_BY_TENSORRT,
+            om_fault_add(run, om_target_code(run, "type"), value->producer, om_target_rejecter(run),
                          "the %s '%.*s' is %s, a type that %s lacks", role, OM_S(value->name),
                          om_type_name(run->ctx, elem), run->options->target.title);
         by_type[elem]->value = value;
@@ -317,12 +305,12 @@ static void check_interface(om_run *run, const om_decls *decls, const char *role
     }
 }
 
-bool om_trt_replace_types(om_run *run) {
+bool om_lower_types(om_run *run) {
     om_fault *at_interface[OM_ELEM_COUNT] = {0};
     check_interface(run, &run->model->graph->inputs, "input", at_interface);
     check_interface(run, &run->model->graph->outputs, "output", at_interface);
-    om_trt_groups groups = om_trt_find_groups(run, lacking_key);
-    om_map outputs = om_trt_model_outputs(run);
+    om_links groups = om_find_linked(run, lacking_key);
+    om_map outputs = om_model_outputs(run);
     om_map retyped = {0};
     bool edited = false;
     for (size_t i = 0; i < groups.count; i++)
@@ -333,6 +321,6 @@ bool om_trt_replace_types(om_run *run) {
                                      .retyped = &retyped},
                              at_interface);
     if (edited)
-        om_trt_tidy_declarations(run, &retyped);
+        om_tidy_declarations(run, &retyped);
     return edited;
 }

@@ -1,6 +1,7 @@
-// TensorRT 8.6 computes int64 as int32, and clamps the constants that do not fit.
+// Some targets compute int64 as int32, and clamp the constants that do not fit.
 #include "ir/uses.h"
-#include "repair/tensorrt/tensorrt.h"
+#include "legalize/gaps.h"
+#include "legalize/lower/lower.h"
 
 enum { LARGEST_READ = 1 << 16 };
 
@@ -34,10 +35,9 @@ static bool is_bound(om_use use) {
 }
 
 // Which of two numbers is smaller does not change when one is clamped.
-static bool hands_on(const om_run *run, const om_node *node) {
+static bool hands_on(const om_node *node) {
     const om_value *result = om_node_output(node, 0);
-    return result && result->type == OM_INT64 &&
-           (node->op == OM_OP_Cast || om_trt_support_of(run, node->op).selects_only);
+    return result && result->type == OM_INT64 && (node->op == OM_OP_Cast || om_only_selects(node));
 }
 
 typedef struct search {
@@ -59,7 +59,7 @@ static const om_node *find_victim(search *s, om_value *constant) {
             const om_node *user = uses.items[i].node;
             if (!user || user->callee || is_bound(uses.items[i]))
                 continue;
-            if (!hands_on(s->run, user))
+            if (!hands_on(user))
                 return user;
             OM_PUSH(s->run->ctx, pending, user->outputs[0]);
         }
@@ -73,15 +73,15 @@ static void check_constant(search *s, om_value *value) {
     if (!victim)
         return;
     om_fault *fault =
-        om_fault_add(s->run, OM_CODE_TENSORRT_INT64, victim, OM_BY_TENSORRT,
+        om_fault_add(s->run, om_target_code(s->run, "int64"), victim, om_target_rejecter(s->run),
                      "%s computes with %lld, which %s would clamp to 32 bits",
                      om_node_label(victim), (long long)number, s->run->options->target.title);
     fault->value = value;
-    fault->advice = "keep integers within 32 bits, or use TensorRT 10";
+    fault->advice = "keep integers within 32 bits, or use a release that has int64";
 }
 
-void om_trt_check_int64(om_run *run) {
-    if (!om_trt_is_8(run))
+void om_check_int64(om_run *run) {
+    if (!om_target_has(&run->options->target, OM_LACKS_INT64))
         return;
     search s = {.run = run, .uses = om_uses_build(run->model)};
     om_nodes nodes = om_model_nodes(run->model);

@@ -1,5 +1,6 @@
-// Whether a release of ONNX Runtime runs an operator on given types.
+// ONNX Runtime's CPU provider, by the tables that were probed from each release.
 #include "ops/tables.h"
+#include "targets/family.h"
 
 enum { OPSET_BITS = 64 };
 
@@ -77,25 +78,11 @@ static bool opset_too_new(size_t release, const om_schema *schema, const om_node
     return node && newest && om_graph_opset(node->graph, domain) > newest;
 }
 
-bool om_target_runs(const om_target *target, const om_schema *schema, const om_node *node,
-                    const om_type *vars) {
-    return target->kind != OM_TARGET_ORT || release_runs(target->release, schema, node, vars) ||
-           opset_too_new(target->release, schema, node);
-}
-
-bool om_target_loads(const om_target *target, const om_schema *schema, const om_node *node,
-                     const om_type *vars) {
-    if (om_target_runs(target, schema, node, vars))
-        return true;
-    const om_kernel *row = deciding_row(target->release, schema, node, vars);
-    return row && row->fate == OM_ONLY_LOADS;
-}
-
 // The runtime's own operator as a later release has it, if its variables are still the same.
 static const om_schema *schema_in(size_t release, const om_schema *schema) {
     if (!schema->runtime_only)
         return schema;
-    om_target target = {.kind = OM_TARGET_ORT, .release = release};
+    om_target target = {.ort_column = release + 1};
     const om_schema *later =
         om_schema_find(&target, om_str_of(schema->domain), om_str_of(schema->name), schema->since);
     if (!later || later->var_count != schema->var_count)
@@ -106,27 +93,22 @@ static const om_schema *schema_in(size_t release, const om_schema *schema) {
     return later;
 }
 
-const char *om_target_first_to_run(const om_target *target, const om_schema *schema,
-                                   const om_node *node, const om_type *vars) {
-    if (target->kind != OM_TARGET_ORT)
-        return NULL;
-    for (size_t release = target->release + 1; release < om_ort_release_count; release++) {
-        const om_schema *later = schema_in(release, schema);
-        if (later && release_runs(release, later, node, vars))
-            return om_ort_releases[release].title;
+static const char *later_releases_text(size_t release, const om_gap_query *query) {
+    while (++release < om_ort_release_count) {
+        const om_schema *later = schema_in(release, query->schema);
+        if (later && release_runs(release, later, query->node, query->vars))
+            return om_format(query->ctx, "the model is valid ONNX, and %s is the first to run it",
+                             om_ort_releases[release].title);
     }
-    return NULL;
+    return "the model is valid ONNX, but no later release runs it either";
 }
 
-const char *om_target_refused_setting(om_ctx *ctx, const om_target *target, const om_schema *schema,
-                                      const om_node *node, const om_type *vars) {
-    const om_kernel *row =
-        target->kind == OM_TARGET_ORT ? deciding_row(target->release, schema, node, vars) : NULL;
-    if (!row || !row->settings || !row->settings->name[0])
-        return NULL;
+// " with layout=1", where the types would do but the node's attributes do not.
+static const char *settings_text(om_ctx *ctx, const om_setting *settings) {
     om_text text = {.ctx = ctx};
-    for (const om_setting *setting = row->settings; setting->name; setting++) {
-        om_text_printf(&text, "%s%s=", text.len ? " and " : "", setting->name);
+    for (const om_setting *setting = settings; setting && setting->name && settings->name[0];
+         setting++) {
+        om_text_printf(&text, " %s %s=", text.len ? "and" : "with", setting->name);
         if (setting->text)
             om_text_printf(&text, "%s", setting->text);
         else
@@ -134,3 +116,49 @@ const char *om_target_refused_setting(om_ctx *ctx, const om_target *target, cons
     }
     return om_text_cstr(&text);
 }
+
+// An opset that is too new for the release is a fault of its own.
+static om_gap find_gap(const om_target *target, const om_gap_query *query) {
+    static const om_type ANY_TYPES[OM_MAX_VARS];
+    size_t release = target->ort_column - 1;
+    const om_schema *schema = query->schema;
+    const om_kernel *row = deciding_row(release, schema, query->node, query->vars);
+    if ((row && row->fate == OM_RUNS) || opset_too_new(release, schema, query->node))
+        return (om_gap){0};
+    om_gap gap = {.kind = OM_GAP_TYPE, .loads = row && row->fate == OM_ONLY_LOADS};
+    om_ctx *ctx = query->ctx;
+    if (!ctx)
+        return gap;
+    gap.message = release_runs(release, schema, NULL, ANY_TYPES)
+                      ? om_format(ctx, "%s has no %s kernel for %s%s", target->title, schema->name,
+                                  om_type_name(ctx, query->type),
+                                  settings_text(ctx, row ? row->settings : NULL))
+                      : om_format(ctx, "%s has no kernel for version %d of %s", target->title,
+                                  schema->since, schema->name);
+    gap.note = later_releases_text(release, query);
+    return gap;
+}
+
+static int release_of(const om_ort_release *row) {
+    return 100 * row->major + row->minor;
+}
+
+static om_target describe(om_ctx *ctx, int release) {
+    (void)ctx;
+    size_t index = om_ort_release_count - 1;
+    while (index > 0 && release_of(&om_ort_releases[index]) > release)
+        index--;
+    const om_ort_release *row = &om_ort_releases[index];
+    return (om_target){.kind = OM_TARGET_ORT,
+                       .minor = row->minor,
+                       .name = row->name,
+                       .title = row->title,
+                       .release = release_of(row),
+                       .traits = OM_LOADS_AS_ORT | OM_LACKS_CUSTOM_OPERATORS,
+                       .newest_ir = row->newest_ir,
+                       .domains = row->domains,
+                       .ort_column = index + 1,
+                       .find_gap = find_gap};
+}
+
+const om_family om_ort_family = {"ort", "1.24", describe};

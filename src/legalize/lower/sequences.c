@@ -1,21 +1,21 @@
-// TensorRT has no sequences. This follows what each one holds, and hands its readers the tensors.
+// Removes sequences: follows what each one holds, and hands its readers the tensors.
 // A group of sequences is walked twice: first to see that every node can go, then to rewrite.
 #include "check/shapes.h"
 #include "ir/shape.h"
-#include "repair/tensorrt/tensorrt.h"
+#include "legalize/lower/lower.h"
 
 // Each edit of a list copies it.
 enum { LONGEST_EDITED_LIST = 1024 };
 
 typedef struct contents {
-    om_trt_pieces pieces; // counts if it has a `whole`; else `items` do
+    om_pieces pieces; // counts if it has a `whole`; else `items` do
     om_values items;
     const om_value *carried; // a loop body's input, whose unknown elements come before `items`
 } contents;
 
 typedef struct walk {
-    om_run *run;
-    const om_trt_group *group;
+    om_builder *b; // builds before the node at hand
+    const om_linked *group;
     om_map contents; // by value id
     bool rewriting;
 } walk;
@@ -31,8 +31,8 @@ static om_type sequence_key(const om_run *run, om_type type) {
 
 static bool record(walk *w, const om_value *sequence, contents held) {
     if (sequence)
-        *om_map_slot_id(w->run->ctx, &w->contents, sequence->id) =
-            om_copy(w->run->ctx, &held, 1, sizeof held);
+        *om_map_slot_id(w->b->ctx, &w->contents, sequence->id) =
+            om_copy(w->b->ctx, &held, 1, sizeof held);
     return true;
 }
 
@@ -49,7 +49,7 @@ static bool look_up(const walk *w, const om_value *sequence, contents *held) {
 }
 
 // Also turns a split into a list, if the number of its pieces is known.
-static bool look_up_list(walk *w, om_site site, const om_value *sequence, contents *held) {
+static bool look_up_list(walk *w, const om_value *sequence, contents *held) {
     if (!look_up(w, sequence, held))
         return false;
     if (!held->pieces.whole)
@@ -61,8 +61,8 @@ static bool look_up_list(walk *w, om_site site, const om_value *sequence, conten
     for (int64_t i = 0; i < length->number; i++) {
         om_value *item = held->pieces.whole;
         if (w->rewriting)
-            item = om_trt_piece_at(site, &held->pieces, om_emit_scalar(site, OM_INT64, (double)i));
-        OM_PUSH(w->run->ctx, items, item);
+            item = om_piece_at(w->b, &held->pieces, om_scalar(w->b, OM_INT64, (double)i));
+        OM_PUSH(w->b->ctx, items, item);
     }
     *held = (contents){.items = items};
     return true;
@@ -71,7 +71,7 @@ static bool look_up_list(walk *w, om_site site, const om_value *sequence, conten
 // False unless `position` is known and below `limit`. A negative one counts back from `count`.
 static bool known_index(const om_value *position, size_t count, size_t limit, size_t *index) {
     int64_t number;
-    if (!om_trt_known_int(position, &number))
+    if (!om_known_int(position, &number))
         return false;
     *index = (size_t)(number < 0 ? number + (int64_t)count : number);
     return *index < limit;
@@ -86,16 +86,16 @@ static bool follow_construct(walk *w, om_node *node) {
     for (uint32_t i = 0; i < node->input_count; i++) {
         if (!node->inputs[i])
             return false;
-        OM_PUSH(w->run->ctx, held.items, node->inputs[i]);
+        OM_PUSH(w->b->ctx, held.items, node->inputs[i]);
     }
     return record(w, node->outputs[0], held);
 }
 
 static bool follow_split(walk *w, om_node *node) {
-    om_trt_pieces pieces = {.whole = node->inputs[0],
-                            .sizes = om_node_input(node, 1),
-                            .axis = om_attr_int(node, "axis", 0),
-                            .rank = om_value_rank(node->inputs[0])};
+    om_pieces pieces = {.whole = node->inputs[0],
+                        .sizes = om_node_input(node, 1),
+                        .axis = om_attr_int(node, "axis", 0),
+                        .rank = om_value_rank(node->inputs[0])};
     pieces.squeezed = !pieces.sizes && !om_attr_int(node, "keepdims", 1);
     int sizes_rank = pieces.sizes ? om_value_rank(pieces.sizes) : 0;
     if (sizes_rank < 0 || sizes_rank > 1)
@@ -108,7 +108,7 @@ static bool follow_split(walk *w, om_node *node) {
 // SequenceInsert and SequenceErase, which both default to the end.
 static bool follow_edit(walk *w, om_node *node) {
     contents held;
-    if (!look_up_list(w, om_before(node), node->inputs[0], &held))
+    if (!look_up_list(w, node->inputs[0], &held))
         return false;
     bool inserts = node->op == OM_OP_SequenceInsert;
     const om_value *position = om_node_input(node, inserts ? 2 : 1);
@@ -122,22 +122,22 @@ static bool follow_edit(walk *w, om_node *node) {
     held.items = (om_values){0};
     for (size_t i = 0; i < places; i++) {
         if (i == index && inserts)
-            OM_PUSH(w->run->ctx, held.items, node->inputs[1]);
+            OM_PUSH(w->b->ctx, held.items, node->inputs[1]);
         if (i < before.count && (i != index || inserts))
-            OM_PUSH(w->run->ctx, held.items, before.items[i]);
+            OM_PUSH(w->b->ctx, held.items, before.items[i]);
     }
     return record(w, node->outputs[0], held);
 }
 
-static om_value *position_from_front(om_site site, const om_trt_pieces *pieces, om_value *given) {
+static om_value *position_from_front(om_builder *b, const om_pieces *pieces, om_value *given) {
     int64_t number;
-    if (om_trt_known_int(given, &number) && number >= 0)
-        return om_emit_scalar(site, OM_INT64, (double)number);
-    om_value *position = om_emit_cast(site, given, OM_INT64);
+    if (om_known_int(given, &number) && number >= 0)
+        return om_scalar(b, OM_INT64, (double)number);
+    om_value *position = om_cast(b, given, OM_INT64);
     if (om_value_rank(given) != 0)
-        position = om_emit(site, "Reshape", OM_INT64, OM_IN(position, om_emit_ints(site, NULL, 0)));
+        position = OM_MAKE(b, "Reshape", position, om_ints(b, NULL, 0));
     // Mod takes the divisor's sign.
-    return om_emit(site, "Mod", OM_INT64, OM_IN(position, om_trt_piece_count(site, pieces)));
+    return OM_MAKE(b, "Mod", position, om_piece_count(b, pieces));
 }
 
 static bool follow_at(walk *w, om_node *node) {
@@ -147,9 +147,8 @@ static bool follow_at(walk *w, om_node *node) {
         return false;
     if (held.pieces.whole) {
         if (w->rewriting) {
-            om_site site = om_before(node);
-            om_value *position = position_from_front(site, &held.pieces, node->inputs[1]);
-            om_node_replace(node, om_trt_piece_at(site, &held.pieces, position));
+            om_value *position = position_from_front(w->b, &held.pieces, node->inputs[1]);
+            om_node_replace(node, om_piece_at(w->b, &held.pieces, position));
         }
         return true;
     }
@@ -164,23 +163,22 @@ static bool follow_length(walk *w, om_node *node) {
     contents held;
     if (!look_up(w, node->inputs[0], &held) || held.carried)
         return false;
-    om_site site = om_before(node);
     if (w->rewriting)
         om_node_replace(node, held.pieces.whole
-                                  ? om_trt_piece_count(site, &held.pieces)
-                                  : om_emit_scalar(site, OM_INT64, (double)held.items.count));
+                                  ? om_piece_count(w->b, &held.pieces)
+                                  : om_scalar(w->b, OM_INT64, (double)held.items.count));
     return true;
 }
 
-static om_value *concatenate(om_site site, om_values items, int64_t axis, bool new_axis) {
-    om_value **parts = om_copy(site.graph->model->ctx, items.items, items.count, sizeof *parts);
+static om_value *concatenate(om_builder *b, om_values items, int64_t axis, bool new_axis) {
+    om_value **parts = om_copy(b->ctx, items.items, items.count, sizeof *parts);
     for (size_t i = 0; new_axis && i < items.count; i++)
-        parts[i] = om_trt_unsqueeze(site, parts[i], axis);
-    return om_trt_with_axis(om_emit(site, "Concat", parts[0]->type, parts, items.count), axis);
+        parts[i] = om_unsqueeze(b, parts[i], axis);
+    return om_concat(b, axis, parts, items.count);
 }
 
 // The cases that need not know how many pieces there are.
-static bool follow_rejoin(walk *w, om_node *node, const om_trt_pieces *pieces, int64_t axis,
+static bool follow_rejoin(walk *w, om_node *node, const om_pieces *pieces, int64_t axis,
                           bool new_axis) {
     int rank = pieces->rank + new_axis - pieces->squeezed;
     if (pieces->rank < 0 || axis < -rank || axis >= rank)
@@ -189,7 +187,7 @@ static bool follow_rejoin(walk *w, om_node *node, const om_trt_pieces *pieces, i
     if (!pieces->squeezed && (new_axis || axis != (pieces->axis + rank) % rank))
         return false;
     if (w->rewriting && pieces->squeezed)
-        replace_with_copy(node, om_trt_join_pieces(om_before(node), pieces, (int)axis, new_axis));
+        replace_with_copy(node, om_join_pieces(w->b, pieces, (int)axis, new_axis));
     else if (w->rewriting)
         replace_with_copy(node, pieces->whole);
     return true;
@@ -203,10 +201,10 @@ static bool follow_concat(walk *w, om_node *node) {
         return false;
     if (held.pieces.whole && follow_rejoin(w, node, &held.pieces, axis, new_axis))
         return true;
-    if (!look_up_list(w, om_before(node), node->inputs[0], &held) || held.items.count == 0)
+    if (!look_up_list(w, node->inputs[0], &held) || held.items.count == 0)
         return false;
     if (w->rewriting)
-        om_node_replace(node, concatenate(om_before(node), held.items, axis, new_axis));
+        om_node_replace(node, concatenate(w->b, held.items, axis, new_axis));
     return true;
 }
 
@@ -216,9 +214,9 @@ static bool follow_if_result(walk *w, om_node *node, size_t index) {
     contents held[2];
     for (size_t side = 0; side < 2; side++) {
         om_graph *branch = branches[side];
+        w->b->site = (om_site){branch, NULL, node};
         if (!branch || branch->outputs.count != node->output_count ||
-            !look_up_list(w, (om_site){branch, NULL, node}, branch->outputs.items[index]->value,
-                          &held[side]) ||
+            !look_up_list(w, branch->outputs.items[index]->value, &held[side]) ||
             held[side].carried)
             return false;
     }
@@ -229,18 +227,18 @@ static bool follow_if_result(walk *w, om_node *node, size_t index) {
     contents result = {0};
     for (size_t i = 0; i < held[0].items.count; i++) {
         for (size_t side = 0; side < 2; side++)
-            om_trt_add_output(branches[side], held[side].items.items[i], node);
-        OM_PUSH(w->run->ctx, result.items, om_trt_add_result(node, held[0].items.items[i]->type));
+            om_add_output(branches[side], held[side].items.items[i], node);
+        OM_PUSH(w->b->ctx, result.items, om_add_result(node, held[0].items.items[i]->type));
     }
     record(w, node->outputs[index], result);
     for (size_t side = 0; side < 2; side++)
-        om_trt_drop_decl(branches[side], &branches[side]->outputs, index);
-    om_trt_drop_result(node, index);
+        om_drop_decl(branches[side], &branches[side]->outputs, index);
+    om_drop_result(node, index);
     return true;
 }
 
 // A scan output needs one shape in every round. Stacking the list afterwards proves that too.
-static bool has_uniform_elements(const om_trt_group *group, const om_value *sequence) {
+static bool has_uniform_elements(const om_linked *group, const om_value *sequence) {
     const om_shape *shape = sequence->shape;
     bool known = shape && shape->rank >= 0;
     for (int axis = 0; known && axis < shape->rank; axis++)
@@ -261,21 +259,23 @@ static void append_by_scan_output(walk *w, om_node *loop, size_t index, om_value
     om_graph *body = om_attr_graph(loop, "body");
     bool several = items.count > 1;
     om_value *round = items.items[0];
+    w->b->site = (om_site){body, NULL, loop};
     if (several)
-        round = concatenate((om_site){body, NULL, loop}, items, 0, true);
-    om_trt_add_output(body, round, loop);
-    om_trt_pieces pieces = {om_trt_add_result(loop, round->type), NULL, 0, rank + 1, true};
+        round = concatenate(w->b, items, 0, true);
+    om_add_output(body, round, loop);
+    om_pieces pieces = {om_add_result(loop, round->type), NULL, 0, rank + 1, true};
     if (several) {
-        om_trt_pieces rounds = {pieces.whole, NULL, 0, rank + 2, true};
-        pieces.whole = om_trt_join_pieces(om_after(loop), &rounds, 0, false);
+        om_pieces rounds = {pieces.whole, NULL, 0, rank + 2, true};
+        w->b->site = om_after(loop);
+        pieces.whole = om_join_pieces(w->b, &rounds, 0, false);
     }
     record(w, loop->outputs[index], (contents){.pieces = pieces});
     // The trip count and the condition come before the carried values; the body returns only the
     // condition before them.
-    om_trt_drop_result(loop, index);
-    om_trt_drop_decl(body, &body->outputs, index + 1);
+    om_drop_result(loop, index);
+    om_drop_decl(body, &body->outputs, index + 1);
     body->inputs.items[index + 2]->value->kind = OM_VALUE_RESULT;
-    om_trt_drop_decl(body, &body->inputs, index + 2);
+    om_drop_decl(body, &body->inputs, index + 2);
     loop->input_count--;
     memmove(loop->inputs + index + 2, loop->inputs + index + 3,
             (loop->input_count - index - 2) * sizeof *loop->inputs);
@@ -296,7 +296,7 @@ static bool follow_loop_result(walk *w, om_node *loop, size_t index) {
         end.carried != body->inputs.items[index + 2]->value)
         return false;
     int rank = om_value_rank(result);
-    if (rank < 0 || !om_trt_has_fixed_trips(loop) || !has_uniform_elements(w->group, result))
+    if (rank < 0 || !om_has_fixed_trips(loop) || !has_uniform_elements(w->group, result))
         return false;
     if (w->rewriting)
         append_by_scan_output(w, loop, index, end.items, rank);
@@ -306,9 +306,9 @@ static bool follow_loop_result(walk *w, om_node *loop, size_t index) {
 }
 
 // Last result first, since rewriting one moves those after it.
-static bool follow_results(walk *w, om_node *node, bool (*follow)(walk *, om_node *, size_t)) {
+static bool follow_results(walk *w, om_node *node, bool (*follow_one)(walk *, om_node *, size_t)) {
     for (size_t i = node->output_count; i-- > 0;)
-        if (is_sequence(node->outputs[i]) && !follow(w, node, i))
+        if (is_sequence(node->outputs[i]) && !follow_one(w, node, i))
             return false;
     return true;
 }
@@ -343,34 +343,24 @@ static bool follow_node(walk *w, om_node *node) {
     }
 }
 
-static const om_node *first_obstacle(om_run *run, const om_trt_group *group) {
-    walk w = {.run = run, .group = group};
-    for (size_t i = 0; i < group->nodes.count; i++)
-        if (!follow_node(&w, group->nodes.items[i]))
-            return group->nodes.items[i];
+static const om_node *follow(om_builder *b, const om_linked *group, bool rewriting) {
+    walk w = {.b = b, .group = group, .rewriting = rewriting};
+    for (size_t i = 0; i < group->nodes.count; i++) {
+        om_node *node = group->nodes.items[i];
+        b->site = om_before(node);
+        if (!follow_node(&w, node))
+            return node;
+        if (rewriting && is_sequence(om_node_output(node, 0)) && !node->has_graphs)
+            om_node_remove(node);
+    }
     return NULL;
 }
 
-static void rewrite(om_run *run, const om_trt_group *group) {
-    walk w = {.run = run, .group = group, .rewriting = true};
-    for (size_t i = 0; i < group->nodes.count; i++) {
-        om_node *node = group->nodes.items[i];
-        follow_node(&w, node);
-        if (is_sequence(om_node_output(node, 0)) && !node->has_graphs)
-            om_node_remove(node);
-    }
-}
-
-static const om_trt_container SEQUENCES = {
-    .code = OM_CODE_TENSORRT_SEQUENCE,
+const om_container om_sequences = {
+    .topic = "sequence",
     .noun = "a sequence",
     .repair = "work on the tensors themselves",
     .advice = "keep the elements in one tensor, or use a Python list whose length tracing can see",
     .key_of = sequence_key,
-    .first_obstacle = first_obstacle,
-    .rewrite = rewrite,
+    .follow = follow,
 };
-
-bool om_trt_remove_sequences(om_run *run) {
-    return om_trt_remove_containers(run, &SEQUENCES);
-}

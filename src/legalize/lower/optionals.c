@@ -1,7 +1,7 @@
-// TensorRT has no optionals. Each becomes a flag and a tensor, which is a placeholder when the flag
+// Removes optionals. Each becomes a flag and a tensor, which is a placeholder when the flag
 // is false.
 #include "check/shapes.h"
-#include "repair/tensorrt/tensorrt.h"
+#include "legalize/lower/lower.h"
 
 typedef struct contents {
     om_value *payload; // NULL if there never is one
@@ -9,7 +9,7 @@ typedef struct contents {
 } contents;
 
 typedef struct walk {
-    om_run *run;
+    om_ctx *ctx;
     om_map contents; // by value id
     bool rewriting;  // else it only sees whether every node can go
 } walk;
@@ -24,8 +24,7 @@ static bool is_optional(const om_value *value) {
 }
 
 static bool record(walk *w, const om_value *optional, contents held) {
-    *om_map_slot_id(w->run->ctx, &w->contents, optional->id) =
-        om_copy(w->run->ctx, &held, 1, sizeof held);
+    *om_map_slot_id(w->ctx, &w->contents, optional->id) = om_copy(w->ctx, &held, 1, sizeof held);
     return true;
 }
 
@@ -37,7 +36,7 @@ static om_value *flag_of(om_site site, const contents *held) {
     return held->flag ? held->flag : om_emit_scalar(site, OM_BOOL, held->payload != NULL);
 }
 
-// Zeros that TensorRT accepts beside the real payload: of its rank, and broadcastable to it.
+// Zeros that an If can give beside the real payload: of its rank, and broadcastable to it.
 static om_value *placeholder(om_site site, const om_value *optional) {
     om_ctx *ctx = site.graph->model->ctx;
     int rank = om_value_rank(optional);
@@ -71,13 +70,13 @@ static bool follow_if_result(walk *w, om_node *node, size_t index) {
     for (size_t side = 0; side < 2; side++) {
         om_site end = {branches[side], NULL, node};
         om_value *payload = held[side]->payload;
-        om_trt_add_output(branches[side], payload ? payload : placeholder(end, optional), node);
-        om_trt_add_output(branches[side], flag_of(end, held[side]), node);
-        om_trt_drop_decl(branches[side], &branches[side]->outputs, index);
+        om_add_output(branches[side], payload ? payload : placeholder(end, optional), node);
+        om_add_output(branches[side], flag_of(end, held[side]), node);
+        om_drop_decl(branches[side], &branches[side]->outputs, index);
     }
-    om_value *payload = om_trt_add_result(node, om_type_unwrap(optional->type));
-    record(w, optional, (contents){payload, om_trt_add_result(node, OM_BOOL)});
-    om_trt_drop_result(node, index);
+    om_value *payload = om_add_result(node, om_type_unwrap(optional->type));
+    record(w, optional, (contents){payload, om_add_result(node, OM_BOOL)});
+    om_drop_result(node, index);
     return true;
 }
 
@@ -115,34 +114,23 @@ static bool follow_node(walk *w, om_node *node) {
     }
 }
 
-static const om_node *first_obstacle(om_run *run, const om_trt_group *group) {
-    walk w = {.run = run};
-    for (size_t i = 0; i < group->nodes.count; i++)
-        if (!follow_node(&w, group->nodes.items[i]))
-            return group->nodes.items[i];
+static const om_node *follow(om_builder *b, const om_linked *group, bool rewriting) {
+    walk w = {.ctx = b->ctx, .rewriting = rewriting};
+    for (size_t i = 0; i < group->nodes.count; i++) {
+        om_node *node = group->nodes.items[i];
+        if (!follow_node(&w, node))
+            return node;
+        if (rewriting && (node->op == OM_OP_Optional || node->op == OM_OP_Identity))
+            om_node_remove(node);
+    }
     return NULL;
 }
 
-static void rewrite(om_run *run, const om_trt_group *group) {
-    walk w = {.run = run, .rewriting = true};
-    for (size_t i = 0; i < group->nodes.count; i++) {
-        om_node *node = group->nodes.items[i];
-        follow_node(&w, node);
-        if (node->op == OM_OP_Optional || node->op == OM_OP_Identity)
-            om_node_remove(node);
-    }
-}
-
-static const om_trt_container OPTIONALS = {
-    .code = OM_CODE_TENSORRT_OPTIONAL,
+const om_container om_optionals = {
+    .topic = "optional",
     .noun = "an optional",
     .repair = "pass the tensor itself, with a flag for whether it is there",
     .advice = "export one model for each case, so that no value can be None",
     .key_of = optional_key,
-    .first_obstacle = first_obstacle,
-    .rewrite = rewrite,
+    .follow = follow,
 };
-
-bool om_trt_remove_optionals(om_run *run) {
-    return om_trt_remove_containers(run, &OPTIONALS);
-}

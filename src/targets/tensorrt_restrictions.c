@@ -1,9 +1,8 @@
 // Attributes and operands that TensorRT's version of an operator does not take.
-#include "check/shapes.h"
 #include "ir/shape.h"
-#include "repair/tensorrt/tensorrt.h"
+#include "targets/tensorrt.h"
 
-enum { LARGEST_RANK = 8, LARGEST_K = 3840, LARGEST_ZERO_POINT = 1 << 16 };
+enum { LARGEST_K = 3840, LARGEST_ZERO_POINT = 1 << 16 };
 
 typedef struct restriction restriction;
 struct restriction {
@@ -64,7 +63,7 @@ static bool varies(const om_node *node, const restriction *rule) {
     if (!value || value->initializer || om_value_tensor(value) || node->graph->function)
         return false;
     const om_shape *shape = value->shape;
-    bool fixed = shape && (shape->data || om_value_dim(value, 0) == 0);
+    bool fixed = shape && (shape->data || (shape->rank > 0 && om_dim_is(shape->dims[0], 0)));
     for (int i = 0; fixed && shape->data && i < shape->count; i++)
         fixed = shape->data[i] && shape->data[i]->kind <= OM_DIM_INT;
     return !fixed;
@@ -72,19 +71,18 @@ static bool varies(const om_node *node, const restriction *rule) {
 
 static bool is_training(const om_node *node, const restriction *rule) {
     int64_t mode;
-    return varies(node, rule) ||
-           (om_trt_known_int(om_node_input(node, rule->index), &mode) && mode);
+    return varies(node, rule) || (om_known_int(om_node_input(node, rule->index), &mode) && mode);
 }
 
 static bool is_large_k(const om_node *node, const restriction *rule) {
     int64_t k = om_attr_int(node, "k", 0);
-    om_trt_known_int(om_node_input(node, rule->index), &k);
+    om_known_int(om_node_input(node, rule->index), &k);
     return k > LARGEST_K;
 }
 
 static bool is_not_4d(const om_node *node, const restriction *rule) {
-    int rank = om_value_rank(node->inputs[rule->index]);
-    return rank >= 0 && rank != 4;
+    const om_shape *shape = node->inputs[rule->index]->shape;
+    return shape && shape->rank >= 0 && shape->rank != 4;
 }
 
 static bool is_asymmetric(const om_node *node, const restriction *rule) {
@@ -155,38 +153,24 @@ static const restriction restrictions[] = {
     VARYING(Unsqueeze, 1, OM_TRT_10 + 7, "a list of axes"),
 };
 
-static void report(om_run *run, const om_node *node, const restriction *rule) {
-    int lifted_in = rule->lifted_in;
-    if (lifted_in && !om_trt_is_8(run)) {
-        if (lifted_in > OM_TRT_10)
-            om_warning_add(run, OM_CODE_TENSORRT_UNLISTED, node,
-                           "%.*s with %s needs TensorRT %d.%d or later", OM_S(node->op_type),
-                           rule->what, lifted_in / 100, lifted_in % 100);
-        return;
+om_gap om_trt_restriction(const om_target *target, const om_gap_query *query) {
+    const om_node *node = query->node;
+    for (size_t i = 0; node && i < OM_COUNT(restrictions); i++) {
+        const restriction *rule = &restrictions[i];
+        int lifted_in = rule->lifted_in;
+        if (rule->op != node->op || (lifted_in && lifted_in <= target->release) ||
+            !rule->breaks(node, rule))
+            continue;
+        om_gap gap = {.kind = OM_GAP_SETTING,
+                      .is_unsure = lifted_in && target->release >= OM_TRT_10};
+        if (query->ctx)
+            gap.message =
+                om_format(query->ctx, "%s %s no %s with %s", target->title,
+                          gap.is_unsure ? "at first had" : "has", query->schema->name, rule->what);
+        if (query->ctx && lifted_in)
+            gap.note =
+                om_format(query->ctx, "TensorRT %d.%d has it", lifted_in / 100, lifted_in % 100);
+        return gap;
     }
-    om_fault *fault = om_fault_add(run, OM_CODE_TENSORRT_RESTRICTION, node, OM_BY_TENSORRT,
-                                   "%s has no %.*s with %s", run->options->target.title,
-                                   OM_S(node->op_type), rule->what);
-    if (lifted_in)
-        om_fault_note(run, fault, "TensorRT %d.%d has it", lifted_in / 100, lifted_in % 100);
-}
-
-// Only where the rank first passes the limit, not at each node after that.
-static void check_rank(om_run *run, const om_node *node) {
-    const om_value *result = om_node_output(node, 0);
-    const om_value *input = om_node_input(node, 0);
-    if (!result || om_value_rank(result) <= LARGEST_RANK ||
-        (input && input->producer && om_value_rank(input) > LARGEST_RANK))
-        return;
-    om_fault_add(run, OM_CODE_TENSORRT_RESTRICTION, node, OM_BY_TENSORRT,
-                 "'%.*s' has %d dimensions, and %s allows at most %d", OM_S(result->name),
-                 om_value_rank(result), run->options->target.title, LARGEST_RANK);
-}
-
-void om_trt_check_restrictions(om_run *run, om_node *node) {
-    for (const restriction *rule = restrictions; rule < restrictions + OM_COUNT(restrictions);
-         rule++)
-        if (rule->op == node->op && rule->breaks(node, rule))
-            report(run, node, rule);
-    check_rank(run, node);
+    return (om_gap){0};
 }

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     PathLike = str | os.PathLike[str]
     Model = PathLike | bytes | bytearray | memoryview | onnx.ModelProto
-    DataSource = PathLike | Mapping[str, Any]
+    DataSource = PathLike | bytes | Mapping[str, Any]
     Data = DataSource | Iterable[DataSource]
 
 REDRAW_SECONDS = 0.1
@@ -132,12 +132,14 @@ class Job:
             raise Error(library.onnxmend_options_error(self._options).decode(errors="replace"))
 
     def _add_data(self, data: Data | None) -> None:
-        for index, source in enumerate(_listed(data, (str, os.PathLike, Mapping))):
+        for index, source in enumerate(_listed(data, (str, os.PathLike, bytes, Mapping))):
             if isinstance(source, Mapping):
                 from ._arrays import pack  # only arrays need numpy
 
-                self._borrowed.append(packed := pack(source))
-                self.set("add_data_bytes", packed, len(packed), f"data set {index + 1}".encode())
+                source = pack(source)
+            if isinstance(source, bytes):  # the content of a file
+                self._borrowed.append(source)
+                self.set("add_data_bytes", source, len(source), f"data set {index + 1}".encode())
             else:
                 self.set("add_data", c_string(source))
 

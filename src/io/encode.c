@@ -3,6 +3,7 @@
 #include "io/encode.h"
 
 #include "io/attr_fields.h"
+#include "ir/tensor_stream.h"
 
 static void encode_graph(om_encoder *encoder, uint32_t number, const om_graph *graph);
 
@@ -274,8 +275,20 @@ static void encode_metadata(om_writer *writer, const om_model *model) {
             om_put_bytes(writer, OM_PB_MODEL_METADATA, metadata.items[i].source);
 }
 
+static void append(void *user, om_str part) {
+    char **next = user;
+    memcpy(*next, part.ptr, part.len);
+    *next += part.len;
+}
+
+static void fill_tensor(om_ctx *ctx, const void *tensor, char *to) {
+    om_tensor_reader reader = {.ctx = om_ctx_child(ctx)};
+    om_tensor_stream(&reader, tensor, append, (void *)&to);
+    om_ctx_free(reader.ctx);
+}
+
 om_writer om_encode_model(om_ctx *ctx, const om_model *model, om_placer *place, void *user) {
-    om_encoder encoder = {{.ctx = ctx, .origin = model->source}, model, place, user, 0};
+    om_encoder encoder = {{.ctx = ctx, .origin = model->source, .fill = fill_tensor}, model, place, user, 0};
     om_writer *writer = &encoder.writer;
     if (model->ir_version)
         om_put_int(writer, OM_PB_MODEL_IR_VERSION, model->ir_version);

@@ -16,7 +16,8 @@ typedef struct om_encoder {
     size_t weights; // for om_file_pass_weights
 } om_encoder;
 
-// The pieces borrow from the model and its file. `place` is asked once for each dense tensor.
+// The pieces borrow from the model and its file; the late ones are the data of narrowed tensors.
+// `place` is asked once for each dense tensor.
 om_writer om_encode_model(om_ctx *ctx, const om_model *model, om_placer *place, void *user);
 
 // Each of these writes one field of that number.

@@ -68,11 +68,13 @@ static void encode_dense(om_encoder *encoder, uint32_t number, const om_tensor *
         place = tensor->external;
     if (place)
         put_external(writer, tensor, place);
+    else if (tensor->floats)
+        om_put_late(writer, OM_PB_TENSOR_RAW, (size_t)om_tensor_size(tensor), tensor);
     else if (edited && tensor->raw.ptr)
         om_put_bytes(writer, OM_PB_TENSOR_RAW, tensor->raw);
     else if (edited)
         replaced.bytes |= OM_BIT(OM_PB_TENSOR_RAW);
-    if (place || (edited && tensor->raw.ptr))
+    if (place || tensor->floats || (edited && tensor->raw.ptr))
         add_data_tags(&replaced);
     om_put_others(writer, tensor->source, replaced);
     om_put_end(writer, mark);

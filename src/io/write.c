@@ -3,14 +3,13 @@
 // A data file that the output can already reach is left alone. Any other is copied under its own
 // name, which keeps the model's bytes the same. If that name is taken, the data goes into one new
 // file, the pack, as do the weights of a model too large for protobuf. An earlier run's copy or
-// pack is used again.
+// pack is used again. External weights that were converted go into the pack one by one.
 #include "base/limits.h"
 #include "base/path.h"
 #include "io/encode.h"
 #include "io/external.h"
 #include "io/pack.h"
 #include "ir/tensor_walk.h"
-#include "wire/onnx.h"
 
 enum {
     MOST_COPIES = 100,       // each is an open file until the commit
@@ -29,6 +28,7 @@ typedef struct writing {
     size_t packed_files; // its first pieces; the rest are spilled weights
     om_str pack_name;
     bool spilling;
+    bool repacking; // external weights are converted, so their old files are of no more use
 } writing;
 
 static bool is_taken(const writing *job, const char *name) {
@@ -57,7 +57,7 @@ static void place_pack(writing *job) {
                                   : om_format(job->ctx, "%s.data", stem);
         job->pack_name = om_str_of(name);
         if (!is_taken(job, name) && !om_map_get(&job->sources.by_location, job->pack_name)) {
-            om_pack_write(job->pack, &job->content, open_beside(job, name));
+            om_pack_write(job->ctx, job->pack, &job->content, open_beside(job, name));
             return;
         }
         const char *there = om_path_join(job->ctx, job->folder, name);
@@ -87,6 +87,10 @@ static bool is_in_reach(const writing *job, const om_data_file *file, const char
 static void note_source(void *user, om_tensor_site site) {
     writing *job = user;
     const om_tensor *tensors = site.tensor->sparse ? site.tensor->parts : site.tensor;
+    if (tensors->floats) {
+        tensors = tensors->floats;
+        job->repacking |= om_tensor_is_external(tensors);
+    }
     for (int i = 0; i < (site.tensor->sparse ? 2 : 1); i++)
         if (tensors[i].external)
             om_data_file_of(&job->sources, tensors[i].external->location);
@@ -95,7 +99,7 @@ static void note_source(void *user, om_tensor_site site) {
 static void bring_data(writing *job) {
     om_model_each_tensor(job->model, note_source, job);
     const char *real_folder = om_os_real_path(job->ctx, job->folder);
-    for (size_t i = 0; real_folder && i < job->sources.all.count; i++) {
+    for (size_t i = 0; real_folder && !job->repacking && i < job->sources.all.count; i++) {
         om_data_file *file = job->sources.all.items[i];
         if (file->status != OM_DATA_FOUND || is_in_reach(job, file, real_folder))
             continue;
@@ -110,42 +114,42 @@ static void bring_data(writing *job) {
     job->packed_files = job->pack.count;
 }
 
-// The data of a tensor worth moving out, if the model holds it as a data file would.
-static om_str spillable_data(const om_tensor *tensor) {
-    om_str data = tensor->raw;
-    uint32_t list = om_elem_list(tensor->elem);
-    if (!data.ptr && (list == OM_PB_TENSOR_FLOATS || list == OM_PB_TENSOR_DOUBLES))
-        data = om_wire_string(tensor->source, list);
-    bool is_whole = (int64_t)data.len == om_tensor_size(tensor) && !tensor->segmented;
-    return is_whole && data.len >= SMALLEST_SPILLED ? data : (om_str){0};
+// Where a tensor lies whose whole file is in the pack; else NULL.
+static const om_external *follow_file(writing *job, const om_tensor *tensor) {
+    const om_data_file *file = om_data_file_of(&job->sources, tensor->external->location);
+    const int64_t *start = file->note;
+    // A range that is wrong must not come to cover another file's bytes.
+    if (!start || !om_data_file_holds(file, tensor))
+        return NULL;
+    om_external place = {job->pack_name, *start + tensor->external->offset,
+                         .length = om_tensor_size(tensor)};
+    return om_copy(job->ctx, &place, 1, sizeof place);
 }
 
 static const om_external *place_tensor(void *user, const om_tensor *tensor) {
     writing *job = user;
-    om_external place;
-    if (tensor->external && !(tensor->edited && tensor->raw.ptr)) {
-        const om_external *now = tensor->external;
-        const om_data_file *file = om_data_file_of(&job->sources, now->location);
-        const int64_t *start = file->note;
-        // A range that is wrong must not come to cover another file's bytes.
-        if (!start || !om_data_file_holds(file, tensor))
-            return NULL;
-        place =
-            (om_external){job->pack_name, *start + now->offset, .length = om_tensor_size(tensor)};
-    } else {
-        om_str data = job->spilling ? spillable_data(tensor) : (om_str){0};
-        if (!data.len)
-            return NULL;
-        om_pack_piece piece = {.bytes = data.ptr, .size = data.len};
-        place = (om_external){job->pack_name, om_pack_add(job->ctx, &job->pack, piece),
-                              .length = (int64_t)data.len};
+    om_pack_piece piece = {.size = (uint64_t)om_tensor_size(tensor)};
+    if (om_tensor_is_external(tensor)) {
+        if (!job->repacking || !tensor->external->path)
+            return follow_file(job, tensor);
+        piece.tensor = tensor;
+    } else if (piece.size < SMALLEST_SPILLED) {
+        return NULL;
+    } else if (tensor->floats) {
+        piece.tensor = job->spilling || om_tensor_is_external(tensor->floats) ? tensor : NULL;
+    } else if (job->spilling) {
+        piece.bytes = om_tensor_plain_data(tensor).ptr;
     }
+    if (!piece.tensor && !piece.bytes)
+        return NULL;
+    om_external place = {job->pack_name, om_pack_add(job->ctx, &job->pack, piece),
+                         .length = (int64_t)piece.size};
     return om_copy(job->ctx, &place, 1, sizeof place);
 }
 
 static om_writer encode(writing *job) {
     job->pack.count = job->packed_files;
-    if (job->pack.count || job->spilling)
+    if (job->pack.count || job->spilling || job->repacking)
         return om_encode_model(job->ctx, job->model, place_tensor, job);
     if (job->model->edited || !job->model->source.ptr)
         return om_encode_model(job->ctx, job->model, NULL, NULL);
@@ -196,8 +200,12 @@ static void write_model(om_ctx *ctx, void *argument) {
     }
     if (is_too_large(job->model, &writer))
         fail_too_large(ctx, "even with its weights in external data");
-    for (size_t i = 0; i < writer.pieces.count; i++)
-        om_output_write_from(output, &job->content, writer.pieces.items[i]);
+    om_tensor_reader reader = {.ctx = ctx, .content = &job->content};
+    for (size_t i = 0, late = 0; i < writer.pieces.count; i++)
+        if (writer.pieces.items[i].ptr)
+            om_output_write_from(output, &job->content, writer.pieces.items[i]);
+        else
+            om_output_write_tensor(output, &reader, writer.late.items[late++]);
     OM_PUSH(ctx, job->outputs, output);
     om_output_commit(job->outputs.items, job->outputs.count);
 }

@@ -1,6 +1,7 @@
 #include "ir/tensor.h"
 
 #include "base/os.h"
+#include "base/simd.h"
 #include "ir/number.h"
 #include "wire/onnx.h"
 #include "wire/read.h"
@@ -92,11 +93,23 @@ static bool read_list(om_ctx *ctx, const om_tensor *tensor, size_t size, om_str 
     return count == wanted;
 }
 
+static bool read_narrowed(om_ctx *ctx, const om_tensor *tensor, size_t size, om_str *bytes) {
+    om_str floats;
+    if (!om_tensor_bytes(ctx, tensor->floats, &floats))
+        return false;
+    char *halves = om_alloc(ctx, size, 1);
+    om_floats_to_halves(halves, floats.ptr, size / 2);
+    *bytes = (om_str){halves, size};
+    return true;
+}
+
 bool om_tensor_bytes(om_ctx *ctx, const om_tensor *tensor, om_str *bytes) {
     int64_t size = om_tensor_size(tensor);
     if (size < 0 || tensor->sparse)
         return false;
-    if (tensor->external && !(tensor->edited && tensor->raw.ptr))
+    if (tensor->floats)
+        return read_narrowed(ctx, tensor, (size_t)size, bytes);
+    if (om_tensor_is_external(tensor))
         return read_external(ctx, tensor->external, (size_t)size, bytes);
     if (!tensor->raw.ptr)
         return read_list(ctx, tensor, (size_t)size, bytes);

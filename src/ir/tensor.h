@@ -20,6 +20,7 @@ typedef struct om_tensor {
     const int64_t *dims;
     om_external *external;
     struct om_tensor *parts; // of a sparse tensor: its values, then its indices
+    const struct om_tensor *floats; // of a float16 tensor whose data is made from these on demand
     uint64_t entries;        // in the typed fields, such as float_data
     int32_t rank;
     om_elem elem;
@@ -36,6 +37,10 @@ typedef struct om_numbers {
     const int64_t *ints;
     const double *reals;
 } om_numbers;
+
+static inline bool om_tensor_is_external(const om_tensor *tensor) {
+    return tensor->external && !(tensor->edited && tensor->raw.ptr);
+}
 
 // Whether ONNX or ONNX Runtime gives this key of external_data a meaning.
 bool om_external_key_is_known(om_str key);

@@ -72,6 +72,14 @@ void om_put_bytes(om_writer *writer, uint32_t number, om_str bytes) {
     om_put_raw(writer, bytes);
 }
 
+void om_put_late(om_writer *writer, uint32_t number, size_t size, const void *source) {
+    char buffer[LONGEST_HEADER];
+    put_short(writer, encode_header(buffer, OM_TAG(number, OM_WIRE_BYTES), size));
+    add_piece(writer, (om_str){NULL, size}, false);
+    writer->sealed = writer->pieces.count;
+    OM_PUSH(writer->ctx, writer->late, source);
+}
+
 void om_put_int(om_writer *writer, uint32_t number, int64_t value) {
     char buffer[LONGEST_HEADER];
     put_short(writer, encode_header(buffer, OM_TAG(number, OM_WIRE_VARINT), (uint64_t)value));
@@ -126,10 +134,13 @@ void om_put_others(om_writer *writer, om_str message, om_tags except) {
 
 om_str om_writer_join(const om_writer *writer) {
     char *joined = om_alloc(writer->ctx, writer->size, 1);
-    size_t length = 0;
+    size_t length = 0, late = 0;
     for (size_t i = 0; i < writer->pieces.count; i++) {
         om_str piece = writer->pieces.items[i];
-        memcpy(joined + length, piece.ptr, piece.len);
+        if (piece.ptr)
+            memcpy(joined + length, piece.ptr, piece.len);
+        else
+            writer->fill(writer->ctx, writer->late.items[late++], joined + length);
         length += piece.len;
     }
     return (om_str){joined, length};

@@ -13,6 +13,9 @@ typedef struct om_writer {
     char *next;    // room for short pieces
     size_t room;
     size_t sealed; // pieces before this one cannot grow
+    // A piece without bytes is late: they are made only when needed, from the next of these.
+    OM_VEC(const void *) late;
+    void (*fill)(om_ctx *ctx, const void *source, char *to);
 } om_writer;
 
 // An open message.
@@ -25,6 +28,7 @@ typedef struct om_mark {
 // `bytes` are borrowed: they must outlive the writer.
 void om_put_raw(om_writer *writer, om_str bytes);
 void om_put_bytes(om_writer *writer, uint32_t number, om_str bytes);
+void om_put_late(om_writer *writer, uint32_t number, size_t size, const void *source);
 void om_put_int(om_writer *writer, uint32_t number, int64_t value);
 void om_put_float(om_writer *writer, uint32_t number, float value);
 om_mark om_put_begin(om_writer *writer, uint32_t number);

@@ -1,0 +1,46 @@
+// Float16 as far as the file alone decides: warnings, and the conversion that --half asks for.
+#ifndef OM_REPAIR_HALF_HALF_H
+#define OM_REPAIR_HALF_HALF_H
+
+#include "repair/half/risks.h"
+
+// The narrowest 16-bit floating type that the model stores, declares or casts to; 0 if it has none.
+// Names need not be resolved.
+om_elem om_half_type_in(const om_model *model);
+
+// warnings.c
+void om_half_warn(om_run *run);
+// Constants that a converter seems to have made infinite or 0, and with `clamped` also those that
+// it seems to have moved into range.
+typedef struct om_ruined_constant {
+    const om_node *reader;
+    const om_value *value;
+    const char *message;
+} om_ruined_constant;
+typedef OM_VEC(om_ruined_constant) om_ruined_constants;
+om_ruined_constants om_half_ruined_constants(om_run *run, bool clamped);
+
+// convert.c. Which sites are to be float32 after a conversion or a repair, and why.
+typedef struct om_half_plan {
+    om_half_sites sites;
+    const char **reasons; // by site; NULL for one that is to have 16 bits
+    const bool *widened;  // by output: it becomes float; may be NULL
+} om_half_plan;
+
+// Whether --half can act on the run's model; if not, the run says why.
+bool om_half_can_convert(om_run *run);
+// The float nodes of a flattened model, with those that bear a risk kept.
+om_half_plan om_half_plan_by_rules(om_run *run);
+// Edits the model. Weights in external data keep their type unless `external` is set.
+void om_half_apply(om_run *run, om_half_plan plan, bool external);
+// Applies the plan, and puts the outcome in `run->half` and the run's notes. `error` is the
+// relative one on the data, or negative.
+void om_half_carry_out(om_run *run, om_half_plan plan, om_grade grade, double error);
+void om_half_convert_by_rules(om_run *run);
+// "a, b, c, d and 7 more".
+const char *om_half_list(om_ctx *ctx, const char *const *names, size_t count);
+
+// quantized.c
+void om_mend_quantization_scales(om_run *run);
+
+#endif

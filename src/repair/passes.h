@@ -23,6 +23,8 @@ void om_pass_shapes(om_run *run);
 void om_fold_ifs(om_run *run);
 // TensorRT's limits; run only under that target.
 void om_pass_tensorrt(om_run *run);
+// Quantization scales, the warnings about float16, and --half as far as rules go.
+void om_pass_half(om_run *run);
 
 // Converts every node to the default domain's `opset`, higher or lower, and stamps
 // it. Changes nothing, and returns false, if some node cannot be converted exactly.

@@ -47,6 +47,7 @@ static om_run *finish_run(om_run *run) {
     om_pass_shapes(run);
     if (run->options->target.kind == OM_TARGET_TENSORRT)
         om_pass_tensorrt(run);
+    om_pass_half(run);
     om_settle_functions(run);
     return run;
 }

@@ -135,6 +135,31 @@ static void add_verdict(om_text *out, const om_verdict *verdict) {
     om_json_close(out, '}');
 }
 
+static void add_half(om_text *out, const om_half_outcome *half) {
+    om_json_open(out, "half", '{');
+    om_json_string(out, "grade", om_grade_name(half->grade));
+    om_json_count(out, "bytes_before", (size_t)half->bytes_before);
+    om_json_count(out, "bytes_after", (size_t)half->bytes_after);
+    om_json_count(out, "nodes", half->nodes);
+    om_json_count(out, "float32_nodes", half->float_nodes);
+    om_json_real(out, "float32_share",
+                 half->nodes ? (double)half->float_nodes / (double)half->nodes : 0);
+    if (half->error >= 0)
+        om_json_real(out, "relative_error", half->error);
+    else
+        om_json_string(out, "relative_error", NULL);
+    om_json_open(out, "kept", '[');
+    for (size_t i = 0; i < half->kept.count; i++) {
+        const om_kept_nodes *kept = &half->kept.items[i];
+        om_json_open(out, NULL, '{');
+        om_json_string(out, "reason", kept->reason);
+        om_json_strings(out, "nodes", kept->nodes.items, kept->nodes.count);
+        om_json_close(out, '}');
+    }
+    om_json_close(out, ']');
+    om_json_close(out, '}');
+}
+
 static void add_reasons(om_text *out, const char *key, om_reasons reasons) {
     om_json_open(out, key, '[');
     for (size_t i = 0; i < reasons.count; i++) {
@@ -221,6 +246,8 @@ void om_render_json(om_text *out, const om_report *report) {
     om_json_strings(out, "notes", report->notes.items, report->notes.count);
     if (!report->error)
         add_result(out, report);
+    if (report->half)
+        add_half(out, report->half);
     if (report->verdict)
         add_verdict(out, report->verdict);
     om_json_close(out, '}');

@@ -150,10 +150,23 @@ static om_entries entries_of(om_report *report, om_fault *const *faults, size_t 
     return entries;
 }
 
+static const om_half_outcome *keep_half(om_report *report, const om_half_outcome *half) {
+    om_half_outcome *copy = om_copy(report->ctx, half, 1, sizeof *half);
+    copy->kept.items = OM_ARRAY(report->ctx, om_kept_nodes, half->kept.count);
+    for (size_t i = 0; i < half->kept.count; i++) {
+        const om_kept_nodes *kept = &half->kept.items[i];
+        copy->kept.items[i].reason = keep(report, kept->reason);
+        for (size_t k = 0; k < kept->nodes.count; k++)
+            OM_PUSH(report->ctx, copy->kept.items[i].nodes, keep(report, kept->nodes.items[k]));
+    }
+    return copy;
+}
+
 void om_report_add_run(om_report *report, const om_run *run) {
     report->exporter = run->exporter;
     report->grade = om_run_grade(run);
     report->edited = run->model->edited;
+    report->half = run->half ? keep_half(report, run->half) : NULL;
     report->faults = entries_of(report, om_faults_ranked(run), run->faults.count, false);
     report->warnings = entries_of(report, run->warnings.items, run->warnings.count, true);
     for (size_t i = 0; i < run->changed_outputs.count; i++) {

@@ -84,6 +84,7 @@ typedef struct om_report {
     om_grade grade;
     bool edited;
     const om_verdict *verdict;
+    const om_half_outcome *half;
     struct {
         size_t values, typed, ranked, shaped;
     } inferred;

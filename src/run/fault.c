@@ -74,7 +74,7 @@ bool om_fault_repair(om_run *run, om_fault *fault, om_grade grade, const char *f
 }
 
 om_grade om_run_grade(const om_run *run) {
-    om_grade weakest = OM_EXACT;
+    om_grade weakest = run->half ? run->half->grade : OM_EXACT;
     for (size_t i = 0; i < run->faults.count; i++) {
         const om_fault *fault = run->faults.items[i];
         if (fault->fixed && fault->grade > weakest)

@@ -97,6 +97,20 @@ typedef enum om_exporter {
     OM_EXPORTER_DYNAMO
 } om_exporter;
 
+typedef struct om_kept_nodes {
+    const char *reason;
+    OM_VEC(const char *) nodes;
+} om_kept_nodes;
+
+// What --half, or the repair of a float16 model, has left.
+typedef struct om_half_outcome {
+    om_grade grade;
+    uint64_t bytes_before, bytes_after; // of the weights
+    size_t nodes, float_nodes;          // with a floating result, Casts and Constants aside
+    double error;                       // relative L2, on the data; negative without data
+    OM_VEC(om_kept_nodes) kept;         // in float32
+} om_half_outcome;
+
 typedef struct om_verdict om_verdict;
 
 typedef struct om_run {
@@ -110,6 +124,7 @@ typedef struct om_run {
     OM_VEC(om_alternative *) alternatives; // listed or not
     om_choices choices;                    // where this run departs from the likeliest option
     const om_verdict *verdict;             // NULL unless the result was verified
+    const om_half_outcome *half;           // NULL unless precisions were changed
     size_t copied_nodes;                   // in instances of functions
     bool exploring;    // a search is on: also offer alternatives where the model is valid
     bool doubts_sizes; // a shape is provably wrong, so a late truncation counts as a fault

@@ -306,3 +306,34 @@ def test_another_opset_is_not_offered_for_a_setting_that_none_runs(save):
     result, fixed = fix(model, "--target", "ort:1.24")
     assert (result.returncode, result.codes) == (1, ["no-kernel"])
     assert fixed.read_bytes() == model.read_bytes()
+
+
+@pytest.mark.parametrize("other", ["f", "y"], ids=["apart", "downstream"])
+def test_a_sign_of_float16_conversion_counts_only_for_its_own_region(save, other):
+    graph = f"""g (int32[4] a, float[4] b, float16[4] h, float[4] f) => (int32[4] y, float[4] z) {{
+        m = Max(a, b) k = Constant<value = int32 {{3}}>() y = Mul(m, k)
+        g = Cast<to = 1>({other}) z = Add(g, h) }}"""
+    _, fixed = repaired(save, parse(graph, producer="pytorch"))
+    got = outputs(fixed, a=I32, b=F32, h=F16, f=F32)[0]
+    assert_same(got, np.maximum(I32, F32).astype(np.float32) * 3)
+
+
+ADD_LISTS = """g (float[4] a, int64[4] b) => (float[4] y, float[4] z) {{
+    s = SequenceConstruct(a) y = Add(s, a) z = {other} }}"""
+
+
+@pytest.mark.parametrize(
+    ("other", "ignored"),
+    [("Neg(a)", "squeeze-if"), ("Gather(a, a)", "lost-int"), ("mine.Op(a)", "custom-operator")],
+)
+def test_ignoring_one_code_leaves_the_last_type_check_on(save, other, ignored):
+    header = '<ir_version: 8, opset_import: ["": 17, "mine": 1]>'
+    result = check(save(header + ADD_LISTS.format(other=other)), "--ignore", ignored)
+    assert (result.returncode, result.codes) == (1, ["mixed-types"])
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_an_ignored_fault_does_not_come_back_under_another_code(save, name):
+    code, _, opset, graph, *_ = RULES[name]
+    result = check(save(parse(graph, opset, producer="pytorch")), "--ignore", code)
+    assert (result.returncode, result.codes) == (0, [])

@@ -9,10 +9,10 @@ typedef struct checker {
     om_map inferred; // instances that are done
 } checker;
 
-static void require(checker *c, bool holds, const om_node *node) {
-    if (!holds && c->result.sound) {
+static void require(checker *c, bool holds, om_node *node) {
+    if (!holds) {
         c->result.sound = false;
-        c->result.first = node;
+        OM_PUSH(c->run->ctx, c->result.unsound, node);
     }
 }
 
@@ -78,7 +78,7 @@ om_loop_layout om_loop_layout_of(const om_node *node) {
 static void infer_graph(checker *c, om_graph *graph);
 
 // The exporter typed the body by its declarations, so those count where they are there.
-static void pass_input(checker *c, const om_node *owner, om_graph *body, size_t index,
+static void pass_input(checker *c, om_node *owner, om_graph *body, size_t index,
                        om_type type) {
     om_value *input = om_decls_value(&body->inputs, index);
     if (!input)

@@ -6,8 +6,8 @@
 #include "run/run.h"
 
 typedef struct om_type_check {
-    bool sound;           // all types agree, are allowed, are as declared, and the target runs them
-    const om_node *first; // the first node at which they do not; NULL for a declaration
+    bool sound;       // all types agree, are allowed, are as declared, and the target runs them
+    om_nodes unsound; // where they do not; an entry is NULL for a declaration
     bool may_fuse_badly;  // see check/fusions.h
 } om_type_check;
 

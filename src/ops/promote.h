@@ -30,7 +30,7 @@ enum {
     OM_ACCUMULATES = 1 << 6, // PyTorch gives int64 for bools and integers
     OM_ASSIGNS = 1 << 7,     // the first operand is a destination, which keeps its type
     OM_WRAPS = 1 << 8,       // the same bits for signed and unsigned integers
-    OM_CAST_FOR = 1 << 9,    // TorchScript's exporter may insert Casts to promote its operands
+    OM_CAST_FOR = 1 << 9,    // an exporter may insert Casts to promote its operands
     OM_ONE_TYPE = 1 << 10,   // PyTorch refuses mixed operands, so a mix is a converter's work
     OM_COMPARES = 1 << 11,
 };

@@ -211,7 +211,7 @@ void om_remove_unused(om_engine *engine) {
     while (engine->maybe_unused.count) {
         om_value *value = engine->maybe_unused.items[--engine->maybe_unused.count];
         om_node *node = value->producer;
-        bool is_cast = node && node->op == OM_OP_Cast;
+        bool is_cast = om_is_cast(value);
         if (removed[value->id] || om_uses_of(uses, value).count > lost[value->id] ||
             !(is_cast || value->kind == OM_VALUE_INITIALIZER ||
               (node && node->op == OM_OP_Constant)))

@@ -47,7 +47,7 @@ static bool only_constants_differ(const om_visit *v) {
         if (value->type != v->elem && !om_value_tensor(value))
             return false;
     }
-    return v->engine->stale_casts;
+    return om_exporter_would(v->engine, v->node, OM_TRUST_BELIEFS);
 }
 
 om_code om_own_code(const om_visit *v) {
@@ -67,9 +67,10 @@ om_code om_own_code(const om_visit *v) {
     return om_node_is(v->node, OM_ACCUMULATES) ? OM_CODE_NARROW_SUM : OM_CODE_MIXED_TYPES;
 }
 
-// Without PyTorch's rules behind it, cutting an operand down to another's type is a guess.
+// Without a rule of promotion behind it, cutting an operand down to another's type is a guess.
 static bool narrows_without_rule(const om_visit *v) {
-    for (size_t i = 0; i < v->group.count && !v->engine->from_torch; i++) {
+    for (size_t i = 0; i < v->group.count && !om_exporter_would(v->engine, v->node, OM_PROMOTE);
+         i++) {
         const om_value *value = v->group.operands[i].source;
         if (om_type_kind(v->elem) != OM_KIND_FLOATING &&
             !om_elem_holds(v->elem, om_type_elem(value->type)) &&
@@ -106,16 +107,17 @@ void om_describe_own(const om_visit *v, om_code code) {
     } else if (code == OM_CODE_INTEGER_MATH) {
         om_cause_describe(
             engine, v->cause, OM_INFERRED,
-            om_format(ctx, "%s gets %s, but takes only floats",
-                      v->node->op == OM_OP_Div ? "atan2" : op, types),
+            v->reading.habit ? om_format(ctx, "%s gets %s, but %s gives floats", op, types,
+                                         v->reading.habit->program)
+                             : om_format(ctx, "%s gets %s, but takes only floats", op, types),
             om_format(ctx, "%s, and keep the result %s", repair, om_type_name(ctx, v->elem)),
-            "call .float() on the operand");
+            om_advise_cast(engine, "the operand", v->elem));
     } else if (code == OM_CODE_NARROW_SUM) {
         om_cause_describe(
             engine, v->cause, OM_INFERRED,
             om_format(ctx, "%s gets %s, which cannot hold its result", op, types),
             om_format(ctx, "%s, and keep the result %s", repair, om_type_name(ctx, v->elem)),
-            "call .long() on the operand");
+            om_advise_cast(engine, "the operand", v->elem));
     } else {
         if (v->elem && narrows_without_rule(v))
             v->cause->doubt = "this cuts an operand down to the type that the node must have";
@@ -124,7 +126,8 @@ void om_describe_own(const om_visit *v, om_code code) {
             v->is_mixed ? om_format(ctx, "%s mixes %s, but needs one type", op, types)
                         : om_format(ctx, "%s computes in %s, but the program did in %s", op, types,
                                     om_type_name(ctx, v->elem)),
-            repair, engine->converted ? NULL : "convert the operands to one type with .to()");
+            repair,
+            om_is_converted(v->node) ? NULL : om_advise_cast(engine, "the operands", OM_UNKNOWN));
     }
 }
 

@@ -1,19 +1,6 @@
-// TorchScript's exporter inserts Casts by the types that it believes in. Once a repair changes one
+// Some exporters insert Casts by the types that they believe in. Once a repair changes one
 // of those, such a Cast can undo the repair, and the file does not say which Casts are the user's.
 #include "repair/types/engine.h"
-
-static bool is_cast(const om_value *value) {
-    return value->producer && value->producer->op == OM_OP_Cast &&
-           om_type_is_tensor(value->producer->inputs[0]->type);
-}
-
-om_value *om_cast_source(om_value *value) {
-    enum { LONGEST = 4 };
-    om_type target = value->meant->was;
-    for (int i = 0; i < LONGEST && is_cast(value) && value->meant->was == target; i++)
-        value = value->producer->inputs[0];
-    return value;
-}
 
 static om_elem elem_was(const om_value *value) {
     return om_type_elem(value->meant->was);
@@ -21,7 +8,7 @@ static om_elem elem_was(const om_value *value) {
 
 // What the exporter took the group's operands to be, before its own Casts.
 typedef struct belief {
-    om_elem weighed; // by PyTorch's rules
+    om_elem weighed; // by the rules of promotion
     om_elem flat;    // with every operand as a tensor, as it does for sizes and comparisons
 } belief;
 
@@ -69,7 +56,7 @@ static bool exporter_would_cast(const om_engine *engine, const om_group *group, 
 }
 
 static om_elem computed_type(const om_engine *engine, const om_group *group) {
-    return om_computed_type(engine, group, om_group_promotion(engine, group));
+    return om_reading_of(engine, group, om_group_promotion(engine, group), NULL).elem;
 }
 
 // Offers to drop or keep the Cast of `operand`, and says whether to drop it.
@@ -143,7 +130,8 @@ static void skip_promotion_casts(om_engine *engine, om_group *group, om_cause *c
 void om_skip_stale_casts(om_engine *engine, om_group *group, om_cause *cause) {
     if (group->node->outputs[0])
         group->node->outputs[0]->meant->left_detour = false;
-    if (engine->stale_casts && cause && om_node_is(group->node, OM_CAST_FOR))
+    if (cause && om_node_is(group->node, OM_CAST_FOR) &&
+        om_exporter_would(engine, group->node, OM_TRUST_BELIEFS))
         skip_promotion_casts(engine, group, cause);
 }
 
@@ -161,29 +149,8 @@ static om_cause *blame_cast(om_engine *engine, const om_node *cast) {
                           om_format(ctx, "a Cast to %s is not part of what the program computed",
                                     om_type_name(ctx, cast->outputs[0]->meant->was)),
                           om_format(ctx, "drop %s", om_node_label(cast)),
-                          "convert the operands to one type with .to()");
+                          om_advise_cast(engine, "the operands", OM_UNKNOWN));
     return cause;
-}
-
-// While they took only floats, the exporter ended max, min, clamp and relu with a Cast to the first
-// operand's type. That is right where the other operands are whole numbers that it made floats.
-static bool restores_first_type(const om_engine *engine, const om_value *result,
-                                const om_value *source) {
-    static const uint8_t INTEGERS_SINCE[OM_OP_COUNT] = {
-        [OM_OP_Max] = 12, [OM_OP_Min] = 12, [OM_OP_Clip] = 12, [OM_OP_Relu] = 14};
-    const om_node *node = source->producer;
-    if (!engine->stale_casts || !source->meant->cause || !node || !node->schema ||
-        node->schema->since >= INTEGERS_SINCE[node->op] || source->type == result->meant->was)
-        return false;
-    const om_meant *first = om_cast_source(node->inputs[0])->meant;
-    bool widened = first->cause != NULL;
-    for (uint32_t i = 1; i < node->input_count; i++) {
-        const om_value *other = node->inputs[i] ? om_cast_source(node->inputs[i]) : NULL;
-        bool was_made_float =
-            other && other != node->inputs[i] && other->type == result->meant->was;
-        widened |= other && !was_made_float && !om_is_whole_constant(engine->ctx, other);
-    }
-    return widened && first->was == result->meant->was;
 }
 
 void om_walk_cast(om_engine *engine, om_node *node) {
@@ -194,7 +161,7 @@ void om_walk_cast(om_engine *engine, om_node *node) {
     om_cause *suspect = result->meant->suspect;
     om_cause *cause = source->meant->cause ? source->meant->cause : suspect;
     bool is_home_again = source->meant->cause && source->meant->left_detour, drops;
-    if (!suspect && !is_home_again && restores_first_type(engine, result, source))
+    if (!suspect && !is_home_again && om_habit_at(engine, OM_ASK_CAST, &(om_scene){.node = node}))
         suspect = cause;
     if (suspect)
         drops = ask(engine, suspect, node, result, true, true);
@@ -218,7 +185,8 @@ void om_walk_cast(om_engine *engine, om_node *node) {
 static bool may_undo_repair(const om_engine *engine, const om_node *cast) {
     const om_value *input = cast->inputs[0], *result = cast->outputs[0];
     const om_cause *cause = input->meant->cause;
-    return engine->stale_casts && cause && cause->code != OM_CODE_LOST_INT &&
+    return om_exporter_would(engine, cast, OM_TRUST_BELIEFS) && cause &&
+           cause->code != OM_CODE_LOST_INT &&
            result->meant->bypassed < om_uses_of(engine->uses, result).count &&
            !om_elem_holds(elem_was(result), om_type_elem(input->type)) &&
            !(elem_was(result) == OM_FLOAT && om_type_kind(input->type) != OM_KIND_FLOATING);

@@ -40,7 +40,7 @@ void om_cause_describe(om_engine *engine, om_cause *cause, om_grade grade, const
         return;
     cause->message = message;
     cause->repair = repair;
-    cause->advice = engine->from_torch ? advice : NULL;
+    cause->advice = engine->run->exporter->framework ? advice : NULL;
 }
 
 // From the cause to `node`, by the operand that the cause reaches it through.
@@ -182,9 +182,7 @@ void om_causes_report(om_engine *engine) {
 }
 
 const char *om_advise_cast(const om_engine *engine, const char *what, om_elem elem) {
-    if (!engine->from_torch)
-        return NULL;
-    return om_format(engine->ctx, "convert %s to %s first", what, om_type_name(engine->ctx, elem));
+    return om_advise_conversion(engine->ctx, engine->run->exporter, what, elem);
 }
 
 const char *om_value_phrase(om_ctx *ctx, const om_value *value) {

@@ -27,7 +27,7 @@ static om_cause *blame_stale(declarations *d, const om_decl *decl) {
     if (!*slot)
         *slot = om_cause_at(engine, OM_CODE_DECLARED_TYPE, value->producer, value);
     om_cause *cause = *slot;
-    om_cause_describe(engine, cause, engine->converted ? OM_INFERRED : OM_EXACT, message,
+    om_cause_describe(engine, cause, value->meant->is_converted ? OM_INFERRED : OM_EXACT, message,
                       value->type ? om_format(ctx, "declare it %s", om_type_name(ctx, value->type))
                                   : "drop the empty type",
                       NULL);
@@ -42,7 +42,8 @@ static om_cause *cause_of(om_engine *engine, om_value *value) {
     if (!meant->cause && om_blame_converter(engine, value))
         return om_blame_converter(engine, value);
     bool is_near =
-        meant->upstream && (engine->stale_casts || meant->upstream->node == value->producer);
+        meant->upstream && (om_exporter_would(engine, value->producer, OM_TRUST_BELIEFS) ||
+                            meant->upstream->node == value->producer);
     return meant->cause || !is_near ? meant->cause : meant->upstream;
 }
 
@@ -133,8 +134,8 @@ static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
     int chosen = om_chosen(engine->run, om_output_place(decl->name));
     bool is_untyped = !decl->has_type || decl->type == 0;
     bool is_wrong = !is_untyped && om_decl_is_wrong(decl);
-    // TorchScript's exporter declares the type that it believed in, which a repair has corrected.
-    bool is_trusted = !engine->stale_casts || !cause;
+    bool is_belief = om_exporter_would(engine, value->producer, OM_TRUST_BELIEFS);
+    bool is_trusted = !is_belief || !cause;
     om_type likeliest =
         is_wrong && is_trusted && can_cast(value, decl->type) ? decl->type : value->type;
     om_type type = chosen && can_cast(value, (om_type)chosen) ? (om_type)chosen : likeliest;
@@ -146,8 +147,9 @@ static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
                       (om_type_kind(decl->type) == OM_KIND_INTEGER && !cause &&
                        !om_elem_holds(om_type_elem(decl->type), om_type_elem(value->type)));
     cause = cause ? cause : blame_output(engine, decl, type);
-    if (likeliest != value->type && engine->run->exporter != OM_EXPORTER_DYNAMO &&
-        (loses_kind || engine->stale_casts)) {
+    if (likeliest != value->type &&
+        !om_exporter_would(engine, value->producer, OM_DECLARE_RESULTS) &&
+        (loses_kind || is_belief)) {
         offer_output(engine, cause, decl, likeliest, likeliest);
         offer_output(engine, cause, decl, likeliest, value->type);
     }

@@ -4,11 +4,10 @@
 #define OM_REPAIR_TYPES_ENGINE_H
 
 #include "check/types.h"
-#include "ir/uses.h"
-#include "ops/promote.h"
+#include "exporters/exporter.h"
 
 // A root cause, on its way to becoming a fault. Everything that follows from it points back to it.
-typedef struct om_cause {
+struct om_cause {
     om_code code;
     const om_node *node;   // NULL if the cause is an input or a constant
     const om_value *value; // where the wrong type starts
@@ -23,30 +22,6 @@ typedef struct om_cause {
     size_t followers; // edits downstream of the cause
     bool is_live;     // it holds in the final round
     om_fault *fault;
-} om_cause;
-
-// The sequences and optionals that flow into each other, and so share an element type.
-typedef struct om_list om_list;
-
-struct om_meant {
-    om_type was;          // in the file, which is what the exporter believed
-    om_type declared;     // by value_info or a graph output
-    om_cause *cause;      // of its type differing from `was`
-    om_cause *behind;     // for a Cast's result, the cause of its input
-    om_cause *upstream;   // the nearest one before it, whether or not it changed the type
-    om_cause *suspect;    // for a Cast that the exporter is known to add wrongly
-    const om_value *from; // the previous value on the way from the cause
-    om_list *list;
-    om_promotion carried; // for a loop body's input, all that is ever passed to it
-    om_strength strength;
-    bool is_plain;     // computed from sizes and constants alone, as Python numbers are
-    bool left_detour;  // its node skips the exporter's detour through another type
-    uint32_t bypassed; // uses that now skip the Cast that gives it
-
-    // From the analysis of sizes.
-    om_cause *size_cause;
-    bool is_cut;    // int() stood here
-    om_elem forced; // the type that its node must compute in
 };
 
 typedef enum om_edit_kind {
@@ -78,11 +53,8 @@ typedef struct om_engine {
     om_ctx *ctx;
     const om_target *target;
     const om_uses *uses;
-    bool from_torch;  // Python's numbers and PyTorch's rules apply
-    bool stale_casts; // and the exporter chose Casts and declarations by types that may be wrong
-    bool converted;   // a tool has moved the model to a 16-bit float
-    bool is_final;    // the round that records causes and edits
-    bool unstable;    // this round changed something that an earlier node has read
+    bool is_final; // the round that records causes and edits
+    bool unstable; // this round changed something that an earlier node has read
     uint64_t round;
     om_map causes_by_place, instances, written_callees, visited;
     OM_VEC(om_cause *) causes;
@@ -119,6 +91,11 @@ const char *om_value_phrase(om_ctx *ctx, const om_value *value);
 const char *om_operand_phrase(om_ctx *ctx, const om_node *node, size_t index);
 
 // walk.c
+// Whether the exporter has this manner, and no converter has rewritten `node` since. With NULL,
+// whether it has it at all.
+bool om_exporter_would(const om_engine *engine, const om_node *node, om_manner manner);
+// The habit that shows at `scene->node`, or NULL. Fills in the scene's context.
+const om_habit *om_habit_at(const om_engine *engine, om_question question, om_scene *scene);
 void om_engine_start(om_engine *engine);
 // Infers the meant types until they settle.
 void om_engine_infer(om_engine *engine);
@@ -152,39 +129,24 @@ bool om_is_integer_role(const om_node *node, size_t index);
 om_type om_meet_role(om_engine *engine, om_node *node, int var, om_cause **cause);
 
 // rules.c: the type that a node computes in
-typedef struct om_operand {
-    uint32_t index;
-    om_value *value;  // as the node has it
-    om_value *source; // the same, or what lies behind a Cast that is to go
-} om_operand;
-
-typedef struct om_group {
-    om_node *node;
-    int var;
-    om_operand *operands;
-    size_t count;
-    bool is_tainted; // some operand's type, or the type behind its Cast, has changed
-} om_group;
-
 om_group om_group_of(om_engine *engine, om_node *node, int var);
 // The promoted type of the group's sources; 0 if they have none.
 om_elem om_group_promotion(const om_engine *engine, const om_group *group);
-// The type that the program computed in, where the operands promote to `elem`.
-om_elem om_computed_type(const om_engine *engine, const om_group *group, om_elem elem);
+// The type that the program computed in, where the operands promote to `promoted`.
+typedef struct om_reading {
+    om_elem elem, rival;   // the rival is 0 unless it is likely enough to list
+    const om_habit *habit; // that they rest on; may be NULL
+} om_reading;
+
+// `cause` is what has changed an operand, or NULL.
+om_reading om_reading_of(const om_engine *engine, const om_group *group, om_elem promoted,
+                         const om_cause *cause);
 // Whether the target runs the node with `elem` for the group's operands.
 bool om_group_runs(const om_engine *engine, const om_group *group, om_elem elem);
-const om_node *om_only_user(const om_engine *engine, const om_node *node);
-bool om_is_true_division(const om_engine *engine, const om_node *div);
-// A Where that the exporter wrote for masked_fill or x[mask] = value.
-bool om_is_masked_fill(const om_engine *engine, const om_node *node);
-// A constant, or a tensor filled with one, whose elements are all whole numbers.
-bool om_is_whole_constant(om_ctx *ctx, const om_value *value);
-// Whether the value is a small constant that `elem` holds exactly.
-bool om_constant_fits(om_ctx *ctx, const om_value *value, om_elem elem);
+// A Div that keeps the fraction, as the file has it.
+bool om_is_true_division(const om_node *node);
 
 // casts.c: Casts that the exporter chose for types that have changed since
-// The value behind a run of Casts to one type, or the value itself.
-om_value *om_cast_source(om_value *value);
 // Points the group's sources past the Casts that are to go.
 void om_skip_stale_casts(om_engine *engine, om_group *group, om_cause *cause);
 void om_walk_cast(om_engine *engine, om_node *node);
@@ -199,7 +161,9 @@ bool om_analyse_sizes(om_engine *engine);
 bool om_truncates_late(const om_run *run);
 
 // halves.c
-bool om_looks_converted(const om_engine *engine);
+// Marks the halves that are connected to a sign of conversion, and says whether there are any.
+bool om_mark_converted(om_engine *engine);
+bool om_is_converted(const om_node *node);
 // The one cause for all floats that a converter has declared as halves, if `value` is one; or
 // NULL.
 om_cause *om_blame_converter(om_engine *engine, const om_value *value);

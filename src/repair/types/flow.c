@@ -116,7 +116,8 @@ static om_elem carried_elem(const om_engine *engine, state s) {
     bool is_number =
         !s.input->meant->carried.widest[OM_SCALAR] && !s.input->meant->carried.widest[OM_TENSOR];
     if (elem && !is_number)
-        elem = om_promotion_result(&s.input->meant->carried, engine->from_torch);
+        elem = om_promotion_result(&s.input->meant->carried,
+                                   om_exporter_would(engine, NULL, OM_PROMOTE));
     return elem ? elem : om_type_elem(s.initial->type);
 }
 

@@ -10,7 +10,7 @@ static bool is_half_and_full(om_type a, om_type b) {
            om_type_kind(b) == OM_KIND_FLOATING;
 }
 
-// Things that PyTorch's exporters do not write.
+// Things that exporters do not write.
 static bool shows_conversion(const om_node *node) {
     const om_value *first = om_node_input(node, 0), *result = om_node_output(node, 0);
     if (!first || !result)
@@ -29,11 +29,78 @@ static bool shows_conversion(const om_node *node) {
     return second && is_half_and_full(first->type, second->type);
 }
 
-bool om_looks_converted(const om_engine *engine) {
-    om_nodes nodes = om_model_nodes(engine->run->model);
+// The floats that meet at some node form a region. `regions` leads from each to its root, by id
+// + 1.
+static uint32_t region_of(uint32_t *regions, const om_value *value) {
+    uint32_t at = value->id + 1;
+    for (; regions[at]; at = regions[at])
+        if (regions[regions[at]])
+            regions[at] = regions[regions[at]];
+    return at;
+}
+
+static void add_floats(om_ctx *ctx, om_values *floats, om_value *const *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (values[i] && om_type_kind(values[i]->type) == OM_KIND_FLOATING)
+            OM_PUSH(ctx, *floats, values[i]);
+}
+
+static void list_floats(om_ctx *ctx, const om_node *node, om_values *floats) {
+    floats->count = 0;
+    add_floats(ctx, floats, node->inputs, node->input_count);
+    add_floats(ctx, floats, node->outputs, node->output_count);
+    const om_graph *inner = node->callee ? node->callee->body : om_node_graph(node, 0);
+    for (size_t i = 1; inner; inner = om_node_graph(node, i++)) {
+        for (size_t k = 0; k < inner->inputs.count; k++)
+            add_floats(ctx, floats, &inner->inputs.items[k]->value, 1);
+        for (size_t k = 0; k < inner->outputs.count; k++)
+            add_floats(ctx, floats, &inner->outputs.items[k]->value, 1);
+    }
+}
+
+bool om_mark_converted(om_engine *engine) {
+    om_model *model = engine->run->model;
+    om_nodes nodes = om_model_nodes(model), signs = {0};
     for (size_t i = 0; i < nodes.count; i++)
         if (shows_conversion(nodes.items[i]))
+            OM_PUSH(engine->ctx, signs, nodes.items[i]);
+    if (!signs.count)
+        return false;
+    uint32_t *regions = OM_ARRAY(engine->ctx, uint32_t, model->value_count + 1);
+    bool *is_converted = OM_ARRAY(engine->ctx, bool, model->value_count + 1);
+    om_values floats = {0};
+    for (size_t i = 0; i < nodes.count; i++) {
+        list_floats(engine->ctx, nodes.items[i], &floats);
+        for (size_t k = 1; k < floats.count; k++) {
+            uint32_t a = region_of(regions, floats.items[0]),
+                     b = region_of(regions, floats.items[k]);
+            if (a != b)
+                regions[b] = a;
+        }
+    }
+    for (size_t i = 0; i < signs.count; i++) {
+        list_floats(engine->ctx, signs.items[i], &floats);
+        if (floats.count)
+            is_converted[region_of(regions, floats.items[0])] = true;
+    }
+    for (size_t i = 0; i < nodes.count; i++) {
+        list_floats(engine->ctx, nodes.items[i], &floats);
+        for (size_t k = 0; k < floats.count; k++) {
+            om_value *value = floats.items[k];
+            value->meant->is_converted = is_converted[region_of(regions, value)] &&
+                                         (is_half(value->type) || is_half(value->meant->declared));
+        }
+    }
+    return true;
+}
+
+bool om_is_converted(const om_node *node) {
+    for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
+        const om_value *value =
+            i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
+        if (value && value->meant->is_converted)
             return true;
+    }
     return false;
 }
 
@@ -43,7 +110,7 @@ static bool is_relabelled(const om_value *value) {
 
 om_cause *om_blame_converter(om_engine *engine, const om_value *value) {
     const om_meant *meant = value->meant;
-    if (!engine->converted || !is_relabelled(value))
+    if (!meant->is_converted || !is_relabelled(value))
         return NULL;
     om_cause *cause = om_cause_at(engine, OM_CODE_HALF_CONVERSION, NULL, NULL);
     if (!cause->message) {

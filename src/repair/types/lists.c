@@ -87,7 +87,7 @@ static void describe(om_engine *engine, om_cause *cause, const om_node *node, om
         om_cause_describe(engine, cause, OM_INFERRED,
                           om_format(ctx, "a list holds both %s and %s", a, b),
                           om_promote(held, added) ? repair : NULL,
-                          "convert each element with .to() before it joins the list");
+                          om_advise_cast(engine, "the elements", OM_UNKNOWN));
     om_cause_symptom(engine, cause, node, OM_BY_BOTH,
                      om_format(ctx, "%s adds %s to a list of %s", om_node_label(node), b, a));
 }

@@ -61,14 +61,13 @@ static void skip_casts_of_sizes(om_group *group, om_elem forced) {
 // The exception is 1 / x, which it also writes for rsqrt and reciprocal.
 static void keep_division_whole(const om_visit *v) {
     om_node *node = v->node;
-    if (node->op != OM_OP_Div || !v->engine->stale_casts || v->was_mixed || !v->group.is_tainted ||
-        om_type_kind(v->written) != OM_KIND_INTEGER || om_type_kind(v->elem) != OM_KIND_FLOATING ||
-        om_is_true_division(v->engine, node) || !node->outputs[0])
+    if (node->op != OM_OP_Div || !om_exporter_would(v->engine, node, OM_TRUST_BELIEFS) ||
+        v->was_mixed || !v->group.is_tainted || om_type_kind(v->written) != OM_KIND_INTEGER ||
+        om_type_kind(v->elem) != OM_KIND_FLOATING || om_is_true_division(node) ||
+        v->reading.habit || !node->outputs[0])
         return;
-    om_numbers dividend;
-    const om_tensor *constant = om_value_tensor(node->inputs[0]);
-    if (constant && om_tensor_read(v->engine->ctx, constant, 1, &dividend) && dividend.count &&
-        dividend.ints[0] == 1)
+    double dividend;
+    if (om_read_fill(v->engine->ctx, node->inputs[0], &dividend) && dividend == 1)
         return;
     static const char *const REPAIRS[] = {"truncate the quotient", "keep the quotient's fraction"};
     static const char *const SOURCES[] = {"a // b", "a / b"};
@@ -94,12 +93,12 @@ static om_type resolve(om_visit *v) {
     if (result && result->meant->forced) {
         skip_casts_of_sizes(&v->group, result->meant->forced);
         v->cause = result->meant->size_cause;
-    } else if (om_counts_to_a_size(v)) {
-        skip_casts_of_sizes(&v->group, OM_INT64);
     } else {
         om_skip_stale_casts(engine, &v->group, v->cause);
     }
     v->likeliest = om_likeliest_type(v);
+    if (v->reading.habit && v->reading.habit->skips_casts)
+        skip_casts_of_sizes(&v->group, OM_INT64);
     int chosen = om_chosen(engine->run, om_place("type", v->node, NULL));
     v->elem = chosen ? (om_elem)chosen : v->likeliest;
     om_code code = om_own_code(v);
@@ -121,29 +120,35 @@ static om_type resolve(om_visit *v) {
         om_add_symptom(v);
         record_edits(v);
         keep_division_whole(v);
-        if (v->elem && (code != OM_CODE_COUNT || v->is_mixed || om_counts_to_a_size(v)) &&
+        if (v->elem && (code != OM_CODE_COUNT || v->is_mixed || v->reading.rival) &&
             !(result && result->meant->forced))
             om_offer_types(v);
     }
     return v->elem && v->cause ? v->elem : v->group.operands[0].value->type;
 }
 
-// The exporter writes `count * mask` as And when it believes that both are bool.
-static bool was_product(om_visit *v) {
+static bool was_other_operator(om_visit *v) {
+    om_engine *engine = v->engine;
     om_node *node = v->node;
-    if (node->op != OM_OP_And || !v->engine->stale_casts || !v->group.is_tainted)
+    if (!om_has_habit(engine->run->exporter, OM_ASK_OPERATOR, node))
+        return false;
+    om_scene scene = {
+        .node = node, .group = &v->group, .elem = om_group_promotion(engine, &v->group)};
+    const om_habit *habit = om_habit_at(engine, OM_ASK_OPERATOR, &scene);
+    if (!habit)
         return false;
     survey(v);
-    v->elem = om_group_promotion(v->engine, &v->group);
-    if (v->written != OM_BOOL || v->was_mixed || v->elem == OM_BOOL || !v->elem)
+    v->elem = scene.elem;
+    const char *repairs[] = {
+        om_format(engine->ctx, "turn the %.*s into a %s", OM_S(node->op_type), habit->op_type),
+        om_format(engine->ctx, "keep the %.*s", OM_S(node->op_type))};
+    const char *sources[] = {habit->program, habit->rival};
+    if (om_ask(engine, v->cause, node, "operator", repairs, sources) != 0)
         return false;
-    static const char *const REPAIRS[] = {"turn the And into a Mul", "keep the And"};
-    static const char *const SOURCES[] = {"count * mask", "count.logical_and(mask)"};
-    if (om_ask(v->engine, v->cause, node, "product", REPAIRS, SOURCES) != 0)
-        return false;
-    if (v->engine->is_final)
+    if (engine->is_final)
         record_edits(v);
-    om_cause_edit(v->engine, (om_type_edit){OM_EDIT_OPERATOR, v->cause, node, .op_type = "Mul"});
+    om_cause_edit(engine,
+                  (om_type_edit){OM_EDIT_OPERATOR, v->cause, node, .op_type = habit->op_type});
     return true;
 }
 
@@ -184,7 +189,7 @@ void om_walk_operator(om_engine *engine, om_node *node) {
             continue;
         if (!all_tensors(&v.group))
             binding.vars[var] = v.group.operands[0].value->type;
-        else if (var == main && was_product(&v))
+        else if (var == main && was_other_operator(&v))
             binding.vars[var] = binding.vars[node->schema->outputs[0].var] = v.elem;
         else if (has_role(node, var))
             binding.vars[var] = om_meet_role(engine, node, var, &v.cause);

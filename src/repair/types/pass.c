@@ -3,22 +3,54 @@
 #include "check/shapes.h"
 #include "repair/types/engine.h"
 
-static bool has_unrepaired(const om_run *run) {
-    return om_run_unfixed(run) > 0 || run->options->ignored.count > 0;
+static bool follows_ignored(const om_value *value) {
+    const om_meant *meant = value ? value->meant : NULL;
+    const om_cause *cause = !meant ? NULL : meant->cause ? meant->cause : meant->upstream;
+    return cause && cause->fault && cause->fault->ignored;
+}
+
+// The nodes, by id, at which a fault that the user has ignored shows.
+static om_map ignored_nodes(const om_run *run) {
+    om_map nodes = {0};
+    for (size_t i = 0; i < run->ignored.count; i++) {
+        om_fault *fault = run->ignored.items[i];
+        for (size_t k = 0; k <= fault->symptoms.count; k++) {
+            const om_node *node = k ? fault->symptoms.items[k - 1].node : fault->node;
+            if (node)
+                *om_map_slot_id(run->ctx, &nodes, node->id) = fault;
+        }
+    }
+    return nodes;
+}
+
+// `node` is NULL for a declaration.
+static bool is_excused(const om_engine *engine, const om_map *ignored, const om_node *node) {
+    for (size_t i = 0; !node && i < engine->causes.count; i++)
+        if (engine->causes.items[i]->fault->ignored)
+            return true;
+    for (uint32_t i = 0; node && i < node->input_count; i++)
+        if (follows_ignored(node->inputs[i]))
+            return true;
+    return node && (follows_ignored(om_node_output(node, 0)) || om_map_get_id(ignored, node->id));
 }
 
 // The repairs are not trusted: what they leave must pass the same check as any model.
-static void check_again(om_run *run) {
-    om_type_check check = om_types_infer(run);
-    if (check.sound || has_unrepaired(run))
-        return;
-    if (check.first)
-        om_fault_add(run, OM_CODE_MIXED_TYPES, check.first, OM_BY_BOTH,
-                     "the types at %s do not fit together, and no repair is known for it",
-                     om_node_label(check.first));
-    else
-        om_fault_add(run, OM_CODE_DECLARED_TYPE, NULL, OM_BY_BOTH,
-                     "a declared type does not fit its value, and no repair is known for it");
+static void check_again(const om_engine *engine) {
+    om_run *run = engine->run;
+    om_nodes unsound = om_types_infer(run).unsound;
+    om_map ignored = ignored_nodes(run);
+    bool has_fault = om_run_unfixed(run) > 0;
+    for (size_t i = 0; i < unsound.count && !has_fault; i++) {
+        const om_node *node = unsound.items[i];
+        has_fault = !is_excused(engine, &ignored, node);
+        if (has_fault && node)
+            om_fault_add(run, OM_CODE_MIXED_TYPES, node, OM_BY_BOTH,
+                         "the types at %s do not fit together, and no repair is known for it",
+                         om_node_label(node));
+        else if (has_fault)
+            om_fault_add(run, OM_CODE_DECLARED_TYPE, NULL, OM_BY_BOTH,
+                         "a declared type does not fit its value, and no repair is known for it");
+    }
 }
 
 void om_pass_types(om_run *run) {
@@ -28,12 +60,12 @@ void om_pass_types(om_run *run) {
     om_engine engine = {.run = run, .ctx = run->ctx, .target = &run->options->target};
     om_shapes_infer(run); // for ranks: a 0-d tensor promotes differently
     om_engine_start(&engine);
-    if (engine.stale_casts)
-        om_suspect_narrowing(&engine);
+    bool has_converted = om_mark_converted(&engine);
+    om_suspect_narrowing(&engine);
     om_engine_infer(&engine);
-    if (engine.converted)
+    if (has_converted)
         om_keep_scales_float(&engine);
-    if (om_analyse_sizes(&engine) || engine.converted)
+    if (om_analyse_sizes(&engine) || has_converted)
         om_engine_infer(&engine);
     om_engine_record(&engine);
     om_question_kept_casts(&engine);
@@ -43,5 +75,5 @@ void om_pass_types(om_run *run) {
     om_remove_unused(&engine);
     om_mend_unsupported(&engine);
     om_remove_unused(&engine);
-    check_again(run);
+    check_again(&engine);
 }

@@ -66,9 +66,7 @@ static void describe(om_engine *engine, om_cause *cause, const om_node *node, ui
         om_format(ctx, "%s is %s, but must be %s", om_operand_phrase(ctx, node, index),
                   om_type_name(ctx, value->type), name),
         om_format(ctx, "convert %s to %s for this use", om_value_phrase(ctx, value), name),
-        wanted == OM_INT64  ? "call .long() on it"
-        : wanted == OM_BOOL ? "call .bool() on it"
-                            : NULL);
+        om_is_converted(node) ? NULL : om_advise_cast(engine, "it", wanted));
 }
 
 static bool is_mask(const om_node *node, uint32_t index) {
@@ -83,7 +81,7 @@ static om_cause *select_by_mask(om_engine *engine, om_node *node) {
     cause->rejected_by = OM_BY_BOTH;
     om_cause_describe(engine, cause, OM_INFERRED, "Gather's indices are a bool mask",
                       can_compress ? "select the rows where it is true, with Compress" : NULL,
-                      "index with mask.nonzero()");
+                      "index with the positions where the mask is true");
     om_cause_edit(engine, (om_type_edit){OM_EDIT_OPERATOR, cause, node, .op_type = "Compress"});
     return cause;
 }

@@ -123,7 +123,8 @@ om_size_trace om_trace_sizes(om_engine *engine) {
         .engine = engine, .nodes = om_model_nodes(model), .is_broken = engine->run->doubts_sizes};
     trace.sizes = OM_ARRAY(engine->ctx, om_size, model->value_count);
     void (*const markers[])(om_size_trace *, om_node *) = {mark_sinks, mark_cast, mark_mixed};
-    for (size_t step = 0; step < (engine->stale_casts ? OM_COUNT(markers) : 1); step++)
+    for (size_t step = 0;
+         step < (om_exporter_would(engine, NULL, OM_DROP_INT) ? OM_COUNT(markers) : 1); step++)
         for (size_t i = 0; i < trace.nodes.count; i++) {
             markers[step](&trace, trace.nodes.items[i]);
             drain(&trace);

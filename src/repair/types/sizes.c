@@ -53,9 +53,9 @@ static bool result_has_fraction(const om_size_trace *trace, const om_node *node,
 // On the way to a sink, or a Python float that int() may have been called on for another purpose.
 static bool is_of_interest(const om_size_trace *trace, const om_node *node) {
     const om_value *result = om_node_output(node, 0);
-    return is_floating(result) &&
-           (size_of(trace, result)->is_traced ||
-            (trace->engine->stale_casts && result->meant->strength == OM_NUMBER));
+    return is_floating(result) && (size_of(trace, result)->is_traced ||
+                                   (om_exporter_would(trace->engine, NULL, OM_DROP_INT) &&
+                                    result->meant->strength == OM_NUMBER));
 }
 
 static bool other_operands_are_whole(const om_size_trace *trace, om_use use) {
@@ -171,26 +171,6 @@ static void follow_to_sink(const om_size_trace *trace, om_cause *cause, const om
     }
 }
 
-// What else the exporter loses where it fills a tensor whose size is a float; or NULL.
-static const char *doubt_about_fill(const om_engine *engine, const om_value *size, om_use sink) {
-    const om_node *fill = sink.node, *user = fill ? om_only_user(engine, fill) : NULL;
-    if (!engine->stale_casts || !user || fill->op != OM_OP_ConstantOfShape)
-        return NULL;
-    const om_node *node = size->producer;
-    const om_node *span =
-        node && node->op == OM_OP_Div ? om_cast_source(node->inputs[0])->producer : NULL;
-    if (user->op == OM_OP_NonZero && span && span->op == OM_OP_Sub)
-        return "this may be the length of an arange with a step, which rounds up and may be of "
-               "floats";
-    for (uint32_t i = 0; om_node_is(user, OM_CAST_FOR) && i < user->input_count; i++)
-        if (user->inputs[i] && user->inputs[i]->type == OM_FLOAT &&
-            fill->outputs[0]->type == OM_FLOAT && om_cast_source(user->inputs[i])->type != OM_FLOAT)
-            return "the tensor of this size is float; x.new_zeros and x.new_ones are exported so "
-                   "too, "
-                   "though they have the type of x";
-    return NULL;
-}
-
 static om_cause *blame(const om_size_trace *trace, om_value *value, const char *repair) {
     om_engine *engine = trace->engine;
     om_ctx *ctx = engine->ctx;
@@ -215,8 +195,10 @@ static om_cause *blame(const om_size_trace *trace, om_value *value, const char *
                                    om_operand_phrase(ctx, sink.node, sink.index));
     cause->repair = om_format(ctx, repair, om_value_phrase(ctx, value));
     cause->grade = OM_INFERRED;
-    cause->doubt = doubt_about_fill(engine, value, sink);
-    if (engine->from_torch && !is_constant)
+    om_scene scene = {.node = sink.node, .size = value};
+    const om_habit *habit = sink.node ? om_habit_at(engine, OM_ASK_SIZE, &scene) : NULL;
+    cause->doubt = habit ? habit->doubt : NULL;
+    if (om_exporter_would(engine, NULL, OM_DROP_INT) && !is_constant)
         cause->advice = value->producer && value->producer->op == OM_OP_Div
                             ? "write a // b; the exporter drops int()"
                             : "keep sizes in integers, as in n * 3 // 4; the exporter drops int()";
@@ -264,7 +246,8 @@ static void decide_cut(om_size_trace *trace, om_node *node, om_nodes *uncut) {
     om_engine *engine = trace->engine;
     om_value *value = node->outputs[0];
     om_size *size = size_of(trace, value);
-    om_evidence evidence = engine->stale_casts ? om_read_int_call(node) : OM_NO_EVIDENCE;
+    om_evidence evidence =
+        om_exporter_would(engine, NULL, OM_DROP_INT) ? om_read_int_call(node) : OM_NO_EVIDENCE;
     bool likely = evidence == OM_WAS_CUT ? trace->is_broken
                                          : evidence == OM_NO_EVIDENCE && is_likely_cut(trace, node);
     bool is_open = evidence == OM_NO_EVIDENCE && size->is_sensitive;
@@ -411,7 +394,7 @@ static void weigh_fractions(om_size_trace *trace) {
 
 bool om_analyse_sizes(om_engine *engine) {
     om_size_trace trace = om_trace_sizes(engine);
-    if (!trace.is_broken && !engine->stale_casts)
+    if (!trace.is_broken && !om_exporter_would(engine, NULL, OM_DROP_INT))
         return false;
     om_nodes uncut = {0};
     weigh_fractions(&trace);
@@ -440,7 +423,7 @@ bool om_analyse_sizes(om_engine *engine) {
 }
 
 bool om_truncates_late(const om_run *run) {
-    if (run->exporter != OM_EXPORTER_TORCHSCRIPT)
+    if (!(run->exporter->manners & OM_DROP_INT))
         return false;
     OM_EACH_NODE (node, run->model->graph) {
         const om_value *input = node->op == OM_OP_Cast ? node->inputs[0] : NULL;

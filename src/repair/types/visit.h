@@ -8,8 +8,8 @@ typedef struct om_visit {
     om_engine *engine;
     om_node *node;
     om_group group;
-    om_elem written;  // the first operand's type in the file
-    om_elem promoted; // of the operands
+    om_elem written; // the first operand's type in the file
+    om_reading reading;
     om_elem likeliest, elem;
     bool was_mixed, is_mixed;
     om_cause *cause; // inherited, or the node's own
@@ -17,11 +17,10 @@ typedef struct om_visit {
 } om_visit;
 
 // compute_type.c
-// Sets `promoted` too. 0 if the operands have no common type.
+// Sets `reading` too. 0 if the operands have no common type.
 om_elem om_likeliest_type(om_visit *v);
 void om_offer_types(const om_visit *v);
-bool om_counts_to_a_size(const om_visit *v);
-// What PyTorch's operator is on two masks, "Or" or "And"; or NULL.
+// What the operator is on two masks, "Or" or "And"; or NULL.
 const char *om_logical_twin(const om_node *node);
 // Whether the node is to become that twin.
 bool om_is_logical(const om_visit *v);

@@ -88,9 +88,18 @@ void om_engine_start(om_engine *engine) {
     om_run *run = engine->run;
     visit_model(engine, start_meant);
     engine->uses = om_uses_build(run->model);
-    engine->from_torch = run->exporter != OM_EXPORTER_OTHER;
-    engine->converted = om_looks_converted(engine);
-    engine->stale_casts = run->exporter == OM_EXPORTER_TORCHSCRIPT && !engine->converted;
+}
+
+bool om_exporter_would(const om_engine *engine, const om_node *node, om_manner manner) {
+    return engine->run->exporter->manners & manner &&
+           (manner == OM_PROMOTE || !node || !om_is_converted(node));
+}
+
+const om_habit *om_habit_at(const om_engine *engine, om_question question, om_scene *scene) {
+    scene->ctx = engine->ctx;
+    scene->uses = engine->uses;
+    return om_is_converted(scene->node) ? NULL
+                                        : om_find_habit(engine->run->exporter, question, scene);
 }
 
 // Most nodes are sound and see no changed type.
@@ -104,8 +113,8 @@ static bool walk_untouched(om_engine *engine, om_node *node) {
     if (first && node->op == OM_OP_Pow && first->meant->declared != first->meant->was &&
         first->meant->declared)
         return false;
-    if (first && node->op == OM_OP_Div && om_type_kind(first->meant->was) == OM_KIND_INTEGER &&
-        om_is_true_division(engine, node))
+    if (first && om_type_kind(first->meant->was) == OM_KIND_INTEGER &&
+        om_has_habit(engine->run->exporter, OM_ASK_TYPE, node))
         return false;
     om_binding binding;
     if (!om_types_infer_node(engine->target, node, &binding))

@@ -2,30 +2,10 @@
 
 #include "check/shapes.h"
 #include "check/types.h"
+#include "exporters/exporter.h"
 #include "io/model.h"
 #include "repair/functions.h"
 #include "repair/shapes/pass.h"
-
-static bool is_from_dynamo(const om_model *model) {
-    enum { SAMPLE = 32 };
-    size_t seen = 0;
-    for (const om_node *node = model->graph->first; node && seen++ < SAMPLE; node = node->next)
-        if (om_node_metadata(node, "pkg.torch.onnx.fx_node").len ||
-            om_str_starts(node->name, "node_") || om_str_starts(node->domain, "pkg.onnxscript"))
-            return true;
-    return false;
-}
-
-static om_exporter exporter_of(const om_model *model) {
-    // Quantizers and optimizers overwrite the producer, but keep the graph's name.
-    static const char *const TORCH_GRAPHS[] = {"main_graph", "torch_jit", "torch-jit-export"};
-    bool from_torch = om_str_starts(model->producer, "pytorch");
-    for (size_t i = 0; i < OM_COUNT(TORCH_GRAPHS); i++)
-        from_torch |= om_str_is(model->graph->name, TORCH_GRAPHS[i]);
-    if (!from_torch)
-        return OM_EXPORTER_OTHER;
-    return is_from_dynamo(model) ? OM_EXPORTER_DYNAMO : OM_EXPORTER_TORCHSCRIPT;
-}
 
 // Reads the model and brings it into a form that inference can work on.
 static om_run *start_run(om_ctx *ctx, const om_file *file, const om_options *options,
@@ -33,7 +13,7 @@ static om_run *start_run(om_ctx *ctx, const om_file *file, const om_options *opt
     om_run *run = OM_NEW(ctx, om_run);
     *run = (om_run){.ctx = ctx, .options = options, .choices = choices, .exploring = exploring};
     run->model = om_model_read(ctx, file);
-    run->exporter = exporter_of(run->model);
+    run->exporter = om_exporter_of(run->model);
     om_pass_structure(run);
     om_pass_tensors(run);
     om_pass_versions(run);

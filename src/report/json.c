@@ -1,4 +1,5 @@
 // One line of JSON for each model. docs/reports.md describes the fields, which scripts rely on.
+#include "exporters/exporter.h"
 #include "report/json_writer.h"
 #include "report/render.h"
 #include "report/wording.h"
@@ -236,6 +237,7 @@ void om_render_json(om_text *out, const om_report *report) {
     om_json_string(out, "model", report->model);
     om_json_string(out, "command", om_job_name(report->job));
     om_json_string(out, "target", report->target);
+    om_json_string(out, "exporter", report->exporter ? report->exporter->name : NULL);
     om_json_bool(out, "ok", om_report_exit_code(report) == 0);
     if (report->error) {
         om_json_string(out, "error", report->error_message);

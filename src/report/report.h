@@ -77,7 +77,7 @@ typedef struct om_report {
     om_lines data_files; // that were written with it
     om_error error;
     const char *error_message;
-    om_exporter exporter;
+    const om_exporter *exporter; // NULL if no model was read
     om_entries faults, warnings;
     OM_VEC(om_retyped_output) retyped;
     om_lines notes;

@@ -1,5 +1,7 @@
 #include "report/wording.h"
 
+#include "exporters/exporter.h"
+
 enum { MOST_HOPS = 8, MOST_LISTED = 4, MOST_REMARKS = 20 };
 
 const char *om_counted(om_ctx *ctx, size_t count, const char *noun) {
@@ -142,8 +144,8 @@ om_details om_entry_details(om_ctx *ctx, const om_report *report, const om_entry
     add_meanings(ctx, &details, entry);
     if (entry->repair && entry->grade == OM_GUESS && entry->meanings.count < 2)
         add(ctx, &details, "this is a guess", "the file does not settle it; test it with --data");
-    add(ctx, &details, report->exporter == OM_EXPORTER_OTHER ? "help" : "in PyTorch",
-        entry->advice);
+    const char *framework = report->exporter ? report->exporter->framework : NULL;
+    add(ctx, &details, framework ? om_format(ctx, "in %s", framework) : "help", entry->advice);
     return details;
 }
 
@@ -157,18 +159,11 @@ static bool lacks_source_lines(const om_report *report) {
     return about_nodes;
 }
 
-static const char *export_advice(const om_report *report) {
-    if (report->job != OM_JOB_CHECK || !lacks_source_lines(report))
+static const char *export_advice(om_ctx *ctx, const om_report *report) {
+    if (report->job != OM_JOB_CHECK || !lacks_source_lines(report) || !report->exporter ||
+        !report->exporter->source_lines)
         return NULL;
-    switch (report->exporter) {
-    case OM_EXPORTER_TORCHSCRIPT:
-        return "to see source lines, export again with torch.onnx.export(..., verbose=True)";
-    case OM_EXPORTER_DYNAMO:
-        return "to see source lines, export again with a recent PyTorch and keep the nodes' "
-               "metadata";
-    default:
-        return NULL;
-    }
+    return om_format(ctx, "to see source lines, %s", report->exporter->source_lines);
 }
 
 static void add_verdict(om_ctx *ctx, om_details *details, const om_verdict *verdict) {
@@ -201,7 +196,9 @@ om_details om_report_details(om_ctx *ctx, const om_report *report) {
         add(ctx, &details, "weights",
             om_format(ctx, "wrote %s; keep %s beside the model", joined(ctx, report->data_files),
                       report->data_files.count == 1 ? "it" : "them"));
-    add(ctx, &details, "help", export_advice(report));
+    if (report->faults.count && report->exporter)
+        add(ctx, &details, "exported by", report->exporter->name);
+    add(ctx, &details, "help", export_advice(ctx, report));
     if (report->verdict)
         add_verdict(ctx, &details, report->verdict);
     return details;

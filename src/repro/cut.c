@@ -2,6 +2,7 @@
 
 #include "check/shapes.h"
 #include "check/types.h"
+#include "exporters/exporter.h"
 #include "io/model.h"
 #include "ir/edit.h"
 #include "repro/anonymous.h"
@@ -171,8 +172,9 @@ static void copy_node(cutter *c, const om_node *node, om_graph *graph) {
                         ? node->op_type
                         : operator_alias(c, node->domain, node->op_type, om_node_overload(node));
     if (c->plan->name_nodes && node->name.len)
-        copy->name = om_alias(c->ctx, &c->node_names, om_hash(node->name),
-                              c->plan->exporter == OM_EXPORTER_DYNAMO ? "node_" : "n");
+        copy->name =
+            om_alias(c->ctx, &c->node_names, om_hash(node->name),
+                     c->plan->exporter->node_prefix ? c->plan->exporter->node_prefix : "n");
     copy->input_count = node->input_count;
     copy->inputs = OM_ARRAY(c->ctx, om_value *, node->input_count);
     for (size_t i = 0; i < node->input_count; i++)
@@ -344,10 +346,10 @@ static void copy_header(cutter *c) {
     const om_model *original = c->plan->inventory->model;
     c->model->ir_version = original->ir_version;
     // The rules for a repair depend on the exporter, and a bug report goes to its makers.
-    if (c->plan->exporter != OM_EXPORTER_OTHER) {
+    if (c->plan->exporter->producer) {
         const char *version = om_cstr(c->ctx, om_str_slice(original->producer_version, 0, 12));
-        c->model->producer = om_str_of("pytorch");
-        if (om_str_starts(original->producer, "pytorch"))
+        c->model->producer = om_str_of(c->plan->exporter->producer);
+        if (om_str_starts(original->producer, c->plan->exporter->producer))
             c->model->producer_version = (om_str){version, strspn(version, "0123456789.")};
     }
     om_parts parts = kept_in(c, original->graph);

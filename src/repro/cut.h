@@ -8,7 +8,7 @@
 typedef struct om_cut_plan {
     const om_inventory *inventory;
     const om_options *options;
-    om_exporter exporter;
+    const om_exporter *exporter;
     const om_graph *root; // becomes the main graph; it may be a branch, or a function's body
     om_inferred inferred;
     const om_node *cause; // may be NULL

@@ -22,7 +22,9 @@ om_fault *om_fault_add(om_run *run, om_code code, const om_node *node, unsigned 
     om_fault *fault = new_fault(run, code, node);
     fault->rejected_by = rejected_by;
     FORMATTED(run, format, fault->message);
-    if (!fault->ignored)
+    if (fault->ignored)
+        OM_PUSH(run->ctx, run->ignored, fault);
+    else
         OM_PUSH(run->ctx, run->faults, fault);
     return fault;
 }

@@ -91,12 +91,6 @@ typedef struct om_type_change {
     om_type from, to;
 } om_type_change;
 
-typedef enum om_exporter {
-    OM_EXPORTER_OTHER,
-    OM_EXPORTER_TORCHSCRIPT,
-    OM_EXPORTER_DYNAMO
-} om_exporter;
-
 typedef struct om_kept_nodes {
     const char *reason;
     OM_VEC(const char *) nodes;
@@ -111,14 +105,15 @@ typedef struct om_half_outcome {
     OM_VEC(om_kept_nodes) kept;         // in float32
 } om_half_outcome;
 
+typedef struct om_exporter om_exporter;
 typedef struct om_verdict om_verdict;
 
 typedef struct om_run {
     om_ctx *ctx;
     const om_options *options;
     om_model *model;
-    om_exporter exporter;
-    OM_VEC(om_fault *) faults, warnings;
+    const om_exporter *exporter;
+    OM_VEC(om_fault *) faults, warnings, ignored;
     OM_VEC(om_type_change) changed_outputs;
     OM_VEC(const char *) notes;            // about the whole run, such as edits that were asked for
     OM_VEC(om_alternative *) alternatives; // listed or not

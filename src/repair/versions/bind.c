@@ -1,5 +1,6 @@
 // Gives each node the version of its operator that it is written in, repairing what keeps it from
 // fitting any.
+#include "repair/constraints.h"
 #include "repair/versions/versions.h"
 
 void om_unbind(om_node *node) {
@@ -14,7 +15,7 @@ static void bind(om_versions *v, om_node *node, const om_schema *schema) {
         OM_PUSH(v->ctx, v->holders, node);
     if (schema->op == OM_OP_GroupNormalization && !schema->deprecated && om_scales_by_group(node))
         OM_PUSH(v->ctx, v->group_norms, node);
-    om_mend_attribute_values(v, node);
+    om_check_attribute_values(v->findings, node);
 }
 
 static bool bind_to_nearest_form(om_versions *v, om_node *node, int64_t opset) {

@@ -4,6 +4,7 @@
 #include "check/types.h"
 #include "exporters/exporter.h"
 #include "io/model.h"
+#include "repair/constraints.h"
 #include "repair/functions.h"
 #include "repair/shapes/pass.h"
 
@@ -28,6 +29,7 @@ static om_run *finish_run(om_run *run) {
     if (run->options->target.kind == OM_TARGET_TENSORRT)
         om_pass_tensorrt(run);
     om_pass_half(run);
+    om_pass_constraints(run);
     om_settle_functions(run);
     return run;
 }

@@ -36,8 +36,8 @@ static bool unknown_flag(const char *word) {
 }
 
 // Reads the option at words[*at], and moves past its value. Marks it in `seen`.
-static bool read_flag(request *request, char **words, int *at, uint32_t *seen) {
-    const char *word = words[*at];
+static bool read_flag(request *request, om_paths words, size_t *at, uint32_t *seen) {
+    const char *word = words.items[*at];
     const flag *flag;
     const char *value = NULL;
     if (word[1] == '-') {
@@ -55,8 +55,9 @@ static bool read_flag(request *request, char **words, int *at, uint32_t *seen) {
         return unknown_flag(word);
     if (value && !flag->value)
         return complain("--%s takes no value", flag->name);
-    if (!value && flag->value && words[*at + 1] && strncmp(words[*at + 1], "--", 2) != 0)
-        value = words[++*at];
+    if (!value && flag->value && *at + 1 < words.count &&
+        strncmp(words.items[*at + 1], "--", 2) != 0)
+        value = words.items[++*at];
     if (flag->value && (!value || !*value))
         return complain("--%s needs a value: --%s %s", flag->name, flag->name, flag->value);
     *seen |= 1u << (flag - flags);
@@ -117,10 +118,10 @@ static bool fits_command(const request *request, uint32_t seen) {
     return false;
 }
 
-bool request_parse(request *request, int count, char **words) {
+bool request_parse(request *request, om_paths words) {
     *request = (struct request){
         .command = NO_COMMAND,
-        .operands = calloc((size_t)count + 1, sizeof(char *)),
+        .operands = calloc(words.count + 1, sizeof(char *)),
         .options = onnxmend_options_new(),
         .report_stream = stdout,
     };
@@ -128,8 +129,8 @@ bool request_parse(request *request, int count, char **words) {
         return complain("out of memory");
     uint32_t seen = 0;
     bool only_operands = false;
-    for (int at = 1; at < count; at++) {
-        const char *word = words[at];
+    for (size_t at = 1; at < words.count; at++) {
+        const char *word = words.items[at];
         if (!only_operands && strcmp(word, "--") == 0) {
             only_operands = true;
         } else if (!only_operands && word[0] == '-' && word[1]) {

@@ -2,6 +2,8 @@
 #ifndef CLI_ARGUMENTS_H
 #define CLI_ARGUMENTS_H
 
+#include "base/console.h"
+
 #include <onnxmend.h>
 #include <stdio.h>
 
@@ -41,7 +43,7 @@ extern const flag flags[];
 extern const size_t flag_count;
 
 // Says what is wrong on standard error before it returns false. Free the request either way.
-bool request_parse(request *request, int count, char **words);
+bool request_parse(request *request, om_paths words);
 void request_free(request *request);
 
 #endif

@@ -1,23 +1,20 @@
 #include "batch.h"
+#include "base/threads.h"
 #include "search.h"
 #include "terminal.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-// As much stack as a main thread gets: nested graphs are read by recursion.
-enum { MOST_WORKERS = 64, WORKER_STACK = 8 << 20 };
+enum { MOST_WORKERS = 64 };
 
 typedef struct batch {
     const request *request;
     entries models;
     onnxmend_report **reports;
     bool *done;
-    size_t next; // the first model that nobody has taken
-    pthread_mutex_t lock;
-    pthread_cond_t finished;
+    size_t next;         // the first model that nobody has taken
+    om_monitor *monitor; // signalled when a model is done
 } batch;
 
 static onnxmend_report *check_entry(const request *request, const entry *entry) {
@@ -36,47 +33,42 @@ static onnxmend_report *check_entry(const request *request, const entry *entry) 
 // Called with the lock held, which it gives up while it works.
 static void check_next(batch *batch) {
     size_t index = batch->next++;
-    pthread_mutex_unlock(&batch->lock);
+    om_monitor_unlock(batch->monitor);
     onnxmend_report *report = check_entry(batch->request, &batch->models.items[index]);
-    pthread_mutex_lock(&batch->lock);
+    om_monitor_lock(batch->monitor);
     batch->reports[index] = report;
     batch->done[index] = true;
-    pthread_cond_signal(&batch->finished);
+    om_monitor_signal(batch->monitor);
 }
 
-static void *work(void *shared) {
+static void work(void *shared) {
     batch *batch = shared;
-    pthread_mutex_lock(&batch->lock);
+    om_monitor_lock(batch->monitor);
     while (batch->next < batch->models.count)
         check_next(batch);
-    pthread_mutex_unlock(&batch->lock);
-    return NULL;
+    om_monitor_unlock(batch->monitor);
 }
 
 // The main thread works too, so the batch gets done even where no thread can start.
-static size_t start_workers(batch *batch, pthread_t *workers) {
-    long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0)
-        return 0;
-    pthread_attr_setstacksize(&attributes, WORKER_STACK);
-    size_t count = 0;
-    while ((long)count + 1 < cores && count + 1 < batch->models.count && count < MOST_WORKERS &&
-           pthread_create(&workers[count], &attributes, work, batch) == 0)
-        count++;
-    pthread_attr_destroy(&attributes);
+static size_t start_workers(batch *batch, om_thread **workers) {
+    size_t cores = om_core_count(), count = 0;
+    for (; count + 1 < cores && count + 1 < batch->models.count && count < MOST_WORKERS; count++) {
+        workers[count] = om_thread_start(work, batch);
+        if (!workers[count])
+            break;
+    }
     return count;
 }
 
 static void await(batch *batch, size_t index) {
-    pthread_mutex_lock(&batch->lock);
+    om_monitor_lock(batch->monitor);
     while (!batch->done[index]) {
         if (batch->next < batch->models.count)
             check_next(batch);
         else
-            pthread_cond_wait(&batch->finished, &batch->lock);
+            om_monitor_wait(batch->monitor);
     }
-    pthread_mutex_unlock(&batch->lock);
+    om_monitor_unlock(batch->monitor);
 }
 
 static void print_totals(const size_t *totals, size_t count) {
@@ -114,11 +106,11 @@ static int print_in_order(batch *batch) {
 }
 
 static int run_batch(batch *batch) {
-    pthread_t workers[MOST_WORKERS];
+    om_thread *workers[MOST_WORKERS];
     size_t worker_count = start_workers(batch, workers);
     int code = print_in_order(batch);
     for (size_t i = 0; i < worker_count; i++)
-        pthread_join(workers[i], NULL);
+        om_thread_join(workers[i]);
     for (size_t i = 0; i < batch->models.count; i++)
         onnxmend_report_free(batch->reports[i]);
     return code;
@@ -127,8 +119,7 @@ static int run_batch(batch *batch) {
 int check_all(const request *request) {
     batch batch = {
         .request = request,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .finished = PTHREAD_COND_INITIALIZER,
+        .monitor = om_monitor_new(),
     };
     bool listed = true;
     for (size_t i = 0; listed && i < request->operand_count; i++)
@@ -136,12 +127,13 @@ int check_all(const request *request) {
     batch.reports = calloc(batch.models.count + 1, sizeof *batch.reports);
     batch.done = calloc(batch.models.count + 1, sizeof *batch.done);
     int code = EXIT_UNUSABLE;
-    if (listed && batch.reports && batch.done)
+    if (listed && batch.monitor && batch.reports && batch.done)
         code = run_batch(&batch);
     else
         complain("out of memory");
     free(batch.reports);
     free(batch.done);
+    om_monitor_free(batch.monitor);
     entries_free(&batch.models);
     return code;
 }

@@ -102,7 +102,7 @@ static bool ignore(request *request, const flag *flag, char *item) {
 
 static bool each_item(request *request, const flag *flag, const char *list, const char *separators,
                       bool (*apply)(struct request *, const struct flag *, char *)) {
-    char *copy = strdup(list);
+    char *copy = copy_of(list);
     if (!copy)
         return complain("out of memory");
     bool good = true;

@@ -1,14 +1,13 @@
-// The onnxmend program. It knows the library only by its public header.
+// The onnxmend program. It knows the library only by its public header, and the system by base/.
+#include "base/worker.h"
 #include "batch.h"
 #include "help.h"
 #include "search.h"
 #include "terminal.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static onnxmend_report *run_job(const request *request, const onnxmend_model *model) {
     const char *second = request->operands[1];
@@ -44,9 +43,9 @@ static int run_once(const request *request, const char *output) {
 }
 
 static bool is_stream(const char *path) {
-    struct stat status;
+    om_os_info info = om_os_stat(path);
     return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 ||
-           (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
+           (info.kind == OM_OS_STREAM && !info.is_device);
 }
 
 static int fix(const request *request) {
@@ -93,16 +92,32 @@ static int serve(const request *request) {
     }
 }
 
-int main(int count, char **words) {
-    // Past the file size limit, a write should fail and be cleaned up, not kill the process.
-    signal(SIGXFSZ, SIG_IGN);
+typedef struct invocation {
+    int count;
+    char **words;
+    int code;
+} invocation;
+
+static void run_program(om_ctx *ctx, void *argument) {
+    invocation *call = argument;
+    om_paths words = om_console_start(ctx, call->count, call->words);
+    if (words.count == 2 && strcmp(words.items[1], OM_WORKER_FLAG) == 0)
+        onnxmend_worker();
     request request;
-    bool is_usable = request_parse(&request, count, words) && keep_report_apart(&request);
-    int code = is_usable ? serve(&request) : EXIT_UNUSABLE;
+    if (request_parse(&request, words) && keep_report_apart(&request))
+        call->code = serve(&request);
     request_free(&request);
+}
+
+int main(int count, char **words) {
+    invocation call = {count, words, EXIT_UNUSABLE};
+    om_ctx *ctx = om_ctx_new();
+    if (!ctx || om_try(ctx, run_program, &call) != OM_OK)
+        complain("out of memory");
+    om_ctx_free(ctx);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         complain("cannot write the report: %s", strerror(errno));
         return EXIT_UNUSABLE;
     }
-    return code;
+    return call.code;
 }

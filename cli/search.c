@@ -1,17 +1,19 @@
 #include "search.h"
 
-#include <dirent.h>
+#include "base/path.h"
+#include "terminal.h"
+
+#include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 
 size_t stem_length(const char *path) {
-    size_t length = strlen(path), suffix = strlen(".onnx");
-    return length >= suffix && strcasecmp(path + length - suffix, ".onnx") == 0 ? length - suffix
-                                                                                : length;
+    static const char ENDING[] = ".onnx";
+    size_t length = strlen(path), suffix = strlen(ENDING), same = 0;
+    while (length >= suffix && same < suffix &&
+           tolower((unsigned char)path[length - suffix + same]) == ENDING[same])
+        same++;
+    return same == suffix ? length - suffix : length;
 }
 
 static bool push(entries *list, const char *path, const char *problem, int cause) {
@@ -23,46 +25,36 @@ static bool push(entries *list, const char *path, const char *problem, int cause
         list->items = items;
         list->capacity = capacity;
     }
-    char *copy = strdup(path);
+    char *copy = copy_of(path);
     if (copy)
         list->items[list->count++] = (entry){copy, problem, cause};
     return copy != NULL;
 }
 
-// A link that leads nowhere counts, so that it is reported. A pipe would make the search wait.
-static bool is_model(const char *path) {
-    struct stat status;
-    return path[stem_length(path)] && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
-}
-
-// Links to folders are not followed: they can form loops.
-static bool is_subfolder(const char *path) {
-    struct stat status;
-    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+static bool add_found(entries *models, entries *folders, const char *path) {
+    om_os_info info = om_os_stat(path);
+    // Links to folders are not followed: they can form loops.
+    if (info.kind == OM_OS_FOLDER)
+        return info.is_link || push(folders, path, NULL, 0);
+    // A link that leads nowhere counts, so that it is reported. A pipe would make the search wait.
+    return !path[stem_length(path)] || info.kind == OM_OS_STREAM || push(models, path, NULL, 0);
 }
 
 static bool read_folder(entries *models, entries *folders, const char *folder) {
-    DIR *listing = opendir(folder);
+    om_folder *listing = om_folder_open(folder);
     if (!listing)
         return push(models, folder, "cannot search this folder", errno);
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    const char *slash = *om_path_name(folder) ? "/" : "";
     bool good = true;
-    for (const struct dirent *item = readdir(listing); good && item; item = readdir(listing)) {
-        if (strcmp(item->d_name, ".") == 0 || strcmp(item->d_name, "..") == 0)
-            continue;
-        size_t size = strlen(folder) + strlen(item->d_name) + 2;
+    for (const char *name = om_folder_next(listing); good && name; name = om_folder_next(listing)) {
+        size_t size = strlen(folder) + strlen(name) + 2;
         char *path = malloc(size);
-        good = path != NULL;
-        if (good) {
-            snprintf(path, size, "%s%s%s", folder, slash, item->d_name);
-            if (is_subfolder(path))
-                good = push(folders, path, NULL, 0);
-            else if (is_model(path))
-                good = push(models, path, NULL, 0);
-        }
+        if (path)
+            snprintf(path, size, "%s%s%s", folder, slash, name);
+        good = path && add_found(models, folders, path);
         free(path);
     }
-    closedir(listing);
+    om_folder_close(listing);
     return good;
 }
 
@@ -71,8 +63,7 @@ static int by_path(const void *first, const void *second) {
 }
 
 bool entries_add(entries *list, const char *path) {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+    if (om_os_stat(path).kind != OM_OS_FOLDER)
         return push(list, path, NULL, 0);
     size_t first = list->count;
     entries folders = {0};

@@ -1,20 +1,17 @@
 #include "terminal.h"
 
-#include <stdarg.h>
+#include "base/os_process.h"
+
 #include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 static const double QUIET_SECONDS = 0.5, REDRAW_SECONDS = 0.1;
 
-__attribute__((format(printf, 2, 0))) static void say(const char *prefix, const char *format,
-                                                      va_list arguments) {
+OM_PRINTF(2, 0) static void say(const char *prefix, const char *format, va_list arguments) {
     char line[2048], safe[4096];
     vsnprintf(line, sizeof line, format, arguments);
-    fprintf(stderr, "%s%s\n", prefix, onnxmend_printable(line, safe, sizeof safe));
+    fputs(prefix, stderr);
+    om_console_print(stderr, onnxmend_printable(line, safe, sizeof safe));
+    fputc('\n', stderr);
 }
 
 bool complain(const char *format, ...) {
@@ -39,16 +36,16 @@ bool suggest(const char *prefix, const char *misspelt, const char *const *words,
     return nearest != NULL;
 }
 
-static bool is_terminal(FILE *stream) {
-    const char *kind = getenv("TERM");
-    return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
+char *copy_of(const char *text) {
+    char *copy = malloc(strlen(text) + 1);
+    return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
 bool wants_color(const request *request, FILE *stream) {
     if (request->color != COLOR_AUTO)
         return request->color == COLOR_ALWAYS;
     const char *refusal = getenv("NO_COLOR");
-    return !(refusal && *refusal) && is_terminal(stream);
+    return !(refusal && *refusal) && om_console_takes_escapes(stream);
 }
 
 static bool print(onnxmend_report *const *reports, size_t count, onnxmend_format format,
@@ -56,7 +53,7 @@ static bool print(onnxmend_report *const *reports, size_t count, onnxmend_format
     const char *text = onnxmend_reports_render(reports, count, format);
     if (!text)
         return complain("out of memory");
-    fputs(text, stream);
+    om_console_print(stream, text);
     return true;
 }
 
@@ -83,17 +80,16 @@ int print_reports(const request *request, onnxmend_report *const *reports, size_
 }
 
 static bool leads_to(const char *path, FILE *stream) {
-    struct stat named, open;
+    om_os_info open = om_console_describe(stream);
     // Nothing is mixed up in /dev/null.
-    return stat(path, &named) == 0 && fstat(fileno(stream), &open) == 0 &&
-           named.st_dev == open.st_dev && named.st_ino == open.st_ino &&
-           (!S_ISCHR(open.st_mode) || isatty(fileno(stream)));
+    return om_os_same(om_os_stat(path), open) &&
+           (!open.is_device || om_console_is_terminal(stream));
 }
 
 bool keep_report_apart(request *request) {
     if (!request->output || request->dry_run || !leads_to(request->output, stdout))
         return true;
-    if (isatty(STDOUT_FILENO))
+    if (om_console_is_terminal(stdout))
         return complain("-o %s is the terminal, and a model is binary: name a file, or use a pipe",
                         request->output);
     if (leads_to(request->output, stderr))
@@ -104,14 +100,8 @@ bool keep_report_apart(request *request) {
     return true;
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 progress progress_start(void) {
-    return (progress){.started = now(), .enabled = is_terminal(stderr)};
+    return (progress){.started = om_os_clock(), .enabled = om_console_takes_escapes(stderr)};
 }
 
 void progress_show(void *state, const char *message) {
@@ -122,17 +112,17 @@ void progress_show(void *state, const char *message) {
         line->visible = false;
         return;
     }
-    double time = now();
+    double time = om_os_clock();
     if (!line->enabled || time - line->started < QUIET_SECONDS ||
         (line->visible && time - line->drawn < REDRAW_SECONDS))
         return;
     // A line that wraps cannot be erased.
     char safe[160];
-    struct winsize window;
-    size_t columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 ? window.ws_col : 0;
+    size_t columns = om_console_columns();
     size_t room = columns > 20 ? columns - 10 : 70;
     onnxmend_printable(message, safe, room < sizeof safe ? room : sizeof safe);
-    fprintf(stderr, "\r\033[K[%3.0f s] %s", time - line->started, safe);
+    fprintf(stderr, "\r\033[K[%3.0f s] ", time - line->started);
+    om_console_print(stderr, safe);
     line->visible = true;
     line->drawn = time;
 }

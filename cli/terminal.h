@@ -6,15 +6,16 @@
 
 #include <stdio.h>
 
-#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
-
 enum { EXIT_SOUND, EXIT_FAULTS, EXIT_UNUSABLE };
 
 // A line on standard error. Returns false, for the caller to pass on.
-bool complain(const char *format, ...) PRINTF_LIKE;
-void hint(const char *format, ...) PRINTF_LIKE;
+bool complain(const char *format, ...) OM_PRINTF(1, 2);
+void hint(const char *format, ...) OM_PRINTF(1, 2);
 // Hints at the nearest of `words`, if one is close.
 bool suggest(const char *prefix, const char *misspelt, const char *const *words, size_t count);
+
+// To be freed; NULL when memory is out.
+char *copy_of(const char *text);
 
 bool wants_color(const request *request, FILE *stream);
 // Moves the report to standard error if the model is to go to standard output.

@@ -4,6 +4,8 @@
 // The library has no global state, never prints and never exits. Jobs may run on several threads
 // at once and share a model and options; a report belongs to one thread at a time.
 //
+// Paths and all other text are UTF-8, on Windows too.
+//
 // The interface only grows: every structure is opaque, and no constant changes its value.
 #ifndef ONNXMEND_H
 #define ONNXMEND_H
@@ -12,7 +14,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(ONNXMEND_BUILDING)
+#define ONNXMEND_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define ONNXMEND_API __attribute__((visibility("default")))
 #else
 #define ONNXMEND_API
@@ -58,7 +62,7 @@ typedef enum onnxmend_switch {
     ONNXMEND_STRICT = 0,  // make no lossy or guessed edit
     ONNXMEND_FOLD_IF = 1, // inline an If whose branch is settled
     ONNXMEND_VERIFY = 2,  // run the repaired model; reference data implies this
-    ONNXMEND_ISOLATE = 3, // run ONNX Runtime in a child process, under the time limit
+    ONNXMEND_ISOLATE = 3, // run ONNX Runtime in a worker process, under the time limit
     ONNXMEND_HALF = 4,    // convert to float16, but for what must stay float32
 } onnxmend_switch;
 
@@ -141,6 +145,10 @@ ONNXMEND_API onnxmend_report *onnxmend_why(const onnxmend_model *model,
 // list of faults such as "2", or NULL for the first.
 ONNXMEND_API onnxmend_report *onnxmend_repro(const onnxmend_model *model,
                                              const onnxmend_options *options, const char *fault);
+
+// The life of the process that ONNXMEND_ISOLATE starts; it never returns. The library arranges this
+// call by itself, so a program has nothing to do.
+ONNXMEND_API void onnxmend_worker(void);
 
 // ---- Reports ----
 

@@ -4,6 +4,7 @@ import ctypes
 import enum
 import importlib.util
 import os
+import sys
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -83,7 +84,7 @@ def _load() -> ctypes.CDLL:
     except OSError as error:
         raise ImportError(
             f"cannot load onnxmend's library ({error}); install the package with pip, or set "
-            "ONNXMEND_LIBRARY to the libonnxmend.so of a build"
+            "ONNXMEND_LIBRARY to the shared library of a build"
         ) from None
     for name, (result, *parameters) in _FUNCTIONS.items():
         function = getattr(loaded, f"onnxmend_{name}")
@@ -100,8 +101,9 @@ def version() -> str:
 
 def program() -> Path:
     """The command line: inside an installed package, or beside the library of a build."""
-    installed = _PACKAGE / "bin" / "onnxmend"
-    return installed if installed.exists() else _library_path().with_name("onnxmend")
+    name = "onnxmend.exe" if sys.platform == "win32" else "onnxmend"
+    installed = _PACKAGE / "bin" / name
+    return installed if installed.exists() else _library_path().with_name(name)
 
 
 def ort_library() -> str | None:

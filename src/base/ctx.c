@@ -8,17 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define OM_EXACT_BLOCKS
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(OM_EXACT_BLOCKS)
 // One block per allocation lets the sanitizer see overruns.
-enum { FIRST_BLOCK = 0, LARGEST_BLOCK = 0 };
-#else
-enum { FIRST_BLOCK = 32 << 10, LARGEST_BLOCK = 4 << 20 };
-#endif
+enum { FIRST_BLOCK = OM_SANITIZED ? 0 : 32 << 10, LARGEST_BLOCK = OM_SANITIZED ? 0 : 4 << 20 };
 
 typedef struct block {
     struct block *older;
@@ -196,8 +187,10 @@ const char *om_ctx_message(const om_ctx *ctx) {
 }
 
 void *om_alloc(om_ctx *ctx, size_t count, size_t size) {
-    size_t bytes;
-    bool fits = !__builtin_mul_overflow(count, size, &bytes) && bytes < SIZE_MAX / 2;
+    int64_t product;
+    bool fits = !om_mul_overflows((int64_t)count, (int64_t)size, &product) && (int64_t)count >= 0 &&
+                (int64_t)size >= 0 && (uint64_t)product < SIZE_MAX / 2;
+    size_t bytes = (size_t)product;
     if (bytes > ctx->room)
         om_heed_interrupt(ctx);
     void *memory = fits ? try_alloc(ctx, bytes) : NULL;

@@ -2,12 +2,10 @@
 #ifndef OM_BASE_CTX_H
 #define OM_BASE_CTX_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/compiler.h"
 
-#define OM_PRINTF(format_index, first_index)                                                       \
-    __attribute__((format(printf, format_index, first_index)))
+#include <stddef.h>
+
 #define OM_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 typedef enum om_error {
@@ -50,9 +48,8 @@ _Noreturn void om_fail(om_ctx *ctx, om_error error, const char *format, ...) OM_
 const char *om_ctx_message(const om_ctx *ctx);
 
 // Zeroed and 8-byte aligned. Fails the job instead of returning NULL.
-void *om_alloc(om_ctx *ctx, size_t count, size_t size) __attribute__((returns_nonnull));
-void *om_copy(om_ctx *ctx, const void *items, size_t count, size_t size)
-    __attribute__((returns_nonnull));
+OM_NEVER_NULL void *om_alloc(om_ctx *ctx, size_t count, size_t size);
+OM_NEVER_NULL void *om_copy(om_ctx *ctx, const void *items, size_t count, size_t size);
 #define OM_NEW(ctx, type) ((type *)om_alloc(ctx, 1, sizeof(type)))
 #define OM_ARRAY(ctx, type, count) ((type *)om_alloc(ctx, count, sizeof(type)))
 
@@ -70,7 +67,6 @@ void *om_copy(om_ctx *ctx, const void *items, size_t count, size_t size)
         (vec).items[(vec).count] = (item);                                                         \
         (vec).count++;                                                                             \
     } while (0)
-void *om_grow(om_ctx *ctx, const void *items, size_t *capacity, size_t size)
-    __attribute__((returns_nonnull));
+OM_NEVER_NULL void *om_grow(om_ctx *ctx, const void *items, size_t *capacity, size_t size);
 
 #endif

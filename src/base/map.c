@@ -52,7 +52,7 @@ void *om_map_get(const om_map *map, om_str key) {
 
 void om_map_prefetch(const om_map *map, om_str key) {
     if (map->capacity)
-        __builtin_prefetch(&map->entries[om_hash(key) & (map->capacity - 1)]);
+        OM_PREFETCH(&map->entries[om_hash(key) & (map->capacity - 1)]);
 }
 
 static om_map_entry *insert(om_ctx *ctx, om_map *map, om_str key) {

@@ -1,64 +1,25 @@
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
-#include "base/os.h"
-
+// The part of reading files that is the same on every system.
 #include "base/inputs.h"
 #include "base/limits.h"
+#include "base/path.h"
+#include "base/system.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 // Below this, a read is cheaper than a mapping, whose removal also stalls other threads.
 enum { SMALLEST_MAPPING = 64 << 10 };
-
-static om_os_info info_of(const struct stat *status) {
-    return (om_os_info){.kind = S_ISREG(status->st_mode)   ? OM_OS_FILE
-                                : S_ISDIR(status->st_mode) ? OM_OS_FOLDER
-                                                           : OM_OS_STREAM,
-                        .size = (uint64_t)status->st_size,
-                        .device = (uint64_t)status->st_dev,
-                        .inode = (uint64_t)status->st_ino};
-}
-
-om_os_info om_os_stat(const char *path) {
-    struct stat status;
-    if (lstat(path, &status) != 0)
-        return (om_os_info){.error = errno};
-    bool is_link = S_ISLNK(status.st_mode);
-    om_os_info info =
-        is_link && stat(path, &status) != 0 ? (om_os_info){.error = errno} : info_of(&status);
-    info.is_link = is_link;
-    return info;
-}
 
 bool om_os_same(om_os_info a, om_os_info b) {
     return a.kind != OM_OS_MISSING && a.kind == b.kind && a.device == b.device &&
            a.inode == b.inode;
 }
 
-bool om_os_can_read(const char *path) {
-    return access(path, R_OK) == 0;
-}
-
 const char *om_os_reason(om_ctx *ctx, int error) {
     char *reason = om_cstr(ctx, om_str_of(strerror(error)));
     reason[0] = (char)tolower((unsigned char)reason[0]);
     return reason;
-}
-
-const char *om_os_real_path(om_ctx *ctx, const char *path) {
-    char real[PATH_MAX];
-    if (realpath(path, real))
-        return om_cstr(ctx, om_str_of(real));
-    if (errno == ENOMEM)
-        om_fail(ctx, OM_ERROR_MEMORY, "out of memory");
-    return NULL;
 }
 
 static _Noreturn void fail_to_read(om_ctx *ctx, const char *path, int error) {
@@ -69,7 +30,7 @@ static _Noreturn void fail_to_read(om_ctx *ctx, const char *path, int error) {
 
 // What a context must give back, however far the reading came.
 typedef struct holdings {
-    DIR *folder;
+    om_folder *folder;
     int descriptor;
     void *mapping;
     size_t mapped;
@@ -79,11 +40,11 @@ typedef struct holdings {
 static void give_back(void *resource) {
     holdings *held = resource;
     if (held->folder)
-        closedir(held->folder);
+        om_folder_close(held->folder);
     if (held->descriptor >= 0)
-        close(held->descriptor);
+        om_sys_close(held->descriptor);
     if (held->mapping)
-        munmap(held->mapping, held->mapped);
+        om_sys_unmap(held->mapping, held->mapped);
     free(held->buffer);
 }
 
@@ -98,20 +59,45 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-om_paths om_os_list(om_ctx *ctx, const char *folder) {
+// False, with errno, if the folder cannot be read.
+static bool list_names(om_ctx *ctx, const char *folder, om_paths *names) {
     holdings *held = new_holdings(ctx);
-    held->folder = opendir(folder);
+    held->folder = om_folder_open(folder);
     if (!held->folder)
-        fail_to_read(ctx, folder, errno);
-    om_paths names = {0};
-    for (struct dirent *entry; (entry = readdir(held->folder));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            OM_PUSH(ctx, names, om_cstr(ctx, om_str_of(entry->d_name)));
-    closedir(held->folder);
+        return false;
+    for (const char *name; (name = om_folder_next(held->folder));)
+        OM_PUSH(ctx, *names, om_cstr(ctx, om_str_of(name)));
+    om_folder_close(held->folder);
     held->folder = NULL;
-    if (names.count)
-        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    if (names->count)
+        qsort(names->items, names->count, sizeof *names->items, compare_names);
+    return true;
+}
+
+om_paths om_os_list(om_ctx *ctx, const char *folder) {
+    om_paths names = {0};
+    if (!list_names(ctx, folder, &names))
+        fail_to_read(ctx, folder, errno);
     return names;
+}
+
+void om_os_glob(om_ctx *ctx, const char *folder, const char *pattern, om_paths *paths) {
+    size_t length = strcspn(pattern, om_os.separators);
+    const char *step = om_cstr(ctx, (om_str){pattern, length});
+    om_paths names = {0};
+    if (strpbrk(step, "*?"))
+        list_names(ctx, *folder ? folder : ".", &names);
+    else if (om_os_stat(om_path_join(ctx, folder, step)).kind != OM_OS_MISSING)
+        OM_PUSH(ctx, names, step);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!om_path_matches(names.items[i], step))
+            continue;
+        const char *path = om_path_join(ctx, folder, names.items[i]);
+        if (pattern[length])
+            om_os_glob(ctx, path, pattern + length + 1, paths);
+        else
+            OM_PUSH(ctx, *paths, path);
+    }
 }
 
 static om_str read_to_end(om_ctx *ctx, holdings *held, const char *path, size_t expected) {
@@ -126,66 +112,55 @@ static om_str read_to_end(om_ctx *ctx, holdings *held, const char *path, size_t 
                 fail_to_read(ctx, path, ENOMEM);
             held->buffer = larger;
         }
-        ssize_t got = read(held->descriptor, held->buffer + length, capacity - length);
+        int64_t got = om_sys_read(held->descriptor, held->buffer + length, capacity - length);
         if (got == 0)
             return (om_str){held->buffer, length};
-        if (got > 0)
-            length += (size_t)got;
-        else if (errno != EINTR)
+        if (got < 0)
             fail_to_read(ctx, path, errno);
+        length += (size_t)got;
     }
 }
 
 om_os_content om_os_read(om_ctx *ctx, const char *path) {
     holdings *held = new_holdings(ctx);
-    bool standard = strcmp(path, "-") == 0;
-    held->descriptor =
-        standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    if (held->descriptor < 0 || fstat(held->descriptor, &status) != 0)
+    held->descriptor = om_sys_open(path, true);
+    if (held->descriptor < 0)
         fail_to_read(ctx, path, errno);
-    bool regular = S_ISREG(status.st_mode);
-    if (S_ISCHR(status.st_mode) && isatty(held->descriptor))
+    om_os_info info = om_os_describe(held->descriptor);
+    if (info.is_device && om_sys_is_terminal(held->descriptor))
         om_fail(ctx, OM_ERROR_IO, "cannot read %s: it is a terminal, not a file or a pipe", path);
+    if (info.size >= SIZE_MAX / 2)
+        om_fail(ctx, OM_ERROR_LIMIT, "%s is too large for a 32-bit program", path);
+    bool regular = info.kind == OM_OS_FILE;
     om_os_content content = {
-        .descriptor = -1, .streamed = standard || !regular, .info = info_of(&status)};
-    om_input_add(ctx, content.info, NULL);
-    size_t size = regular ? (size_t)status.st_size : SMALLEST_MAPPING - 1;
-    if (size >= SMALLEST_MAPPING) {
-        void *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, held->descriptor, 0);
-        if (mapping != MAP_FAILED) {
-            held->mapping = mapping;
-            held->mapped = size;
-            content.bytes = (om_str){mapping, size};
-            content.descriptor = held->descriptor;
-            content.mapped = true;
-            return content;
-        }
+        .descriptor = -1, .streamed = strcmp(path, "-") == 0 || !regular, .info = info};
+    om_input_add(ctx, info, NULL);
+    size_t size = regular ? (size_t)info.size : SMALLEST_MAPPING - 1;
+    held->mapping = size >= SMALLEST_MAPPING ? om_sys_map(held->descriptor, size) : NULL;
+    if (held->mapping) {
+        held->mapped = size;
+        content.bytes = (om_str){held->mapping, size};
+        content.descriptor = held->descriptor;
+        content.mapped = true;
+        return content;
     }
     content.bytes = read_to_end(ctx, held, path, size);
-    close(held->descriptor);
+    om_sys_close(held->descriptor);
     held->descriptor = -1;
     return content;
 }
 
-void om_os_release(const om_os_content *content) {
-    if (content->mapped)
-        madvise((void *)content->bytes.ptr, content->bytes.len, MADV_DONTNEED);
-}
-
 bool om_os_read_part(const char *path, uint64_t offset, void *buffer, size_t size) {
-    // Without O_NONBLOCK, opening a pipe would wait for a writer.
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int descriptor = om_sys_open(path, false);
     if (descriptor < 0)
         return false;
     size_t done = 0;
     while (done < size) {
-        ssize_t got = pread(descriptor, (char *)buffer + done, size - done, (off_t)(offset + done));
-        if (got > 0)
-            done += (size_t)got;
-        else if (got == 0 || errno != EINTR)
+        int64_t got = om_sys_read_at(descriptor, (char *)buffer + done, size - done, offset + done);
+        if (got <= 0)
             break;
+        done += (size_t)got;
     }
-    close(descriptor);
+    om_sys_close(descriptor);
     return done == size;
 }

@@ -16,10 +16,22 @@ typedef struct om_os_info {
     uint64_t size;
     uint64_t device, inode;
     int error; // why it is missing, for om_os_reason
-    bool is_link;
+    bool is_link, is_device;
 } om_os_info;
 
+// How this system spells things. Paths are UTF-8 everywhere.
+typedef struct om_os_customs {
+    const char *separators;                      // between the parts of a path; '/' is always one
+    const char *list_separator;                  // between the folders in a variable such as PATH
+    const char *library_prefix, *library_ending; // the ending is a pattern
+    const char *program_ending;
+    bool has_drives, ignores_case;
+    bool quotes_double; // its shell knows no single quotes
+} om_os_customs;
+extern const om_os_customs om_os;
+
 om_os_info om_os_stat(const char *path);
+om_os_info om_os_describe(int descriptor);
 // Whether both exist and are one file or folder.
 bool om_os_same(om_os_info a, om_os_info b);
 bool om_os_can_read(const char *path);
@@ -28,9 +40,22 @@ const char *om_os_reason(om_ctx *ctx, int error);
 // Absolute, and without links; NULL if `path` leads nowhere.
 const char *om_os_real_path(om_ctx *ctx, const char *path);
 
+// The path as the system's own calls take it: wide characters on Windows.
+const void *om_os_native_path(om_ctx *ctx, const char *path);
+
+// A folder being read, without a context. Opening sets errno if it gives NULL.
+typedef struct om_folder om_folder;
+om_folder *om_folder_open(const char *path);
+// Valid until the next call; NULL at the end. It leaves out "." and "..".
+const char *om_folder_next(om_folder *folder);
+void om_folder_close(om_folder *folder);
+
 typedef OM_VEC(const char *) om_paths;
 // The names in a folder, sorted by bytes, without "." and "..".
 om_paths om_os_list(om_ctx *ctx, const char *folder);
+// Appends the paths in `folder` that match `pattern`, with its * and ?, sorted. `folder` is taken
+// literally, and may be "".
+void om_os_glob(om_ctx *ctx, const char *folder, const char *pattern, om_paths *paths);
 
 // A file's bytes, valid as long as the context.
 typedef struct om_os_content {

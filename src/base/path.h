@@ -10,5 +10,7 @@ const char *om_path_folder(om_ctx *ctx, const char *path);
 const char *om_path_name(const char *path);
 // What follows `folder` in `path`, or NULL if `path` does not lie under it. Both are real paths.
 const char *om_path_within(const char *path, const char *folder);
+// With * for any characters, and ? for one.
+bool om_path_matches(const char *name, const char *pattern);
 
 #endif

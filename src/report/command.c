@@ -1,5 +1,7 @@
 #include "report/command.h"
 
+#include "base/os.h"
+
 #include <inttypes.h>
 
 static void add_word(om_text *command, const char *flag, const char *word) {
@@ -8,6 +10,10 @@ static void add_word(om_text *command, const char *flag, const char *word) {
     om_text_printf(command, " %s", flag);
     if (!word[strspn(word, PLAIN)]) {
         om_text_add(command, om_str_of(word));
+        return;
+    }
+    if (om_os.quotes_double) {
+        om_text_printf(command, "\"%s\"", word);
         return;
     }
     om_text_add(command, om_str_of("'"));

@@ -4,11 +4,10 @@
 #include "base/os_process.h"
 #include "base/path.h"
 
-#define STEM "libonnxruntime."
-
 // Where Python's packages, and where libraries, lie below a prefix such as /usr or an environment.
-static const char *const PACKAGE_FOLDERS[] = {
-    "lib/python3*/site-packages", "lib64/python3*/site-packages", "lib/python3*/dist-packages"};
+static const char *const PACKAGE_FOLDERS[] = {"lib/python3*/site-packages",
+                                              "lib64/python3*/site-packages",
+                                              "lib/python3*/dist-packages", "Lib/site-packages"};
 static const char *const LIBRARY_FOLDERS[] = {"lib", "lib64", "lib/*-linux-gnu"};
 static const char *const SYSTEM_PREFIXES[] = {"/usr/local", "/usr", "/opt/homebrew"};
 
@@ -47,13 +46,10 @@ static const char *version_of_wheel(om_ctx *ctx, const char *packages) {
 
 static const char *in_folder(seeker *seeker, const char *folder) {
     om_paths found = {0};
-    om_os_glob(seeker->ctx, folder, STEM "*", &found);
-    for (size_t i = 0; i < found.count; i++) {
-        const char *name = om_path_name(found.items[i]);
-        if (strstr(name, ".so") || strstr(name, ".dylib"))
-            return found.items[i];
-    }
-    return NULL;
+    const char *pattern =
+        om_format(seeker->ctx, "%sonnxruntime%s", om_os.library_prefix, om_os.library_ending);
+    om_os_glob(seeker->ctx, folder, pattern, &found);
+    return found.count ? found.items[0] : NULL;
 }
 
 static const char *in_packages(seeker *seeker, const char *folder) {
@@ -86,17 +82,32 @@ static const char *in_prefix(seeker *seeker, const char *prefix) {
 
 // An environment that is on PATH without having been activated.
 static const char *beside_python(seeker *seeker, const char *folder) {
-    om_paths pythons = {0};
-    om_os_glob(seeker->ctx, folder, "python3", &pythons);
-    return pythons.count ? in_prefix(seeker, om_format(seeker->ctx, "%s/..", folder)) : NULL;
+    om_ctx *ctx = seeker->ctx;
+    bool has_python = om_os_stat(om_path_join(ctx, folder, "python3")).kind != OM_OS_MISSING;
+    if (!has_python && om_os_stat(om_path_join(ctx, folder, "python.exe")).kind == OM_OS_MISSING)
+        return NULL;
+    // On Windows, only a virtual environment has its Python in a subfolder.
+    const char *path = has_python ? NULL : in_prefix(seeker, folder);
+    return path ? path : in_prefix(seeker, om_path_join(ctx, folder, ".."));
+}
+
+// Where `pip install --user` puts packages on Windows and macOS.
+static const char *in_user_packages(seeker *seeker, const char *folder) {
+    static const char *const PATTERNS[] = {"Python/Python3*/site-packages",
+                                           "Library/Python/3*/lib/python/site-packages"};
+    return below(seeker, folder, PATTERNS, OM_COUNT(PATTERNS), in_packages);
 }
 
 static const char *in_program_prefix(seeker *seeker) {
     const char *program = om_os_program(seeker->ctx);
     if (!program)
         return NULL;
-    const char *prefix = om_path_folder(seeker->ctx, om_path_folder(seeker->ctx, program));
-    const char *path = in_prefix(seeker, prefix);
+    const char *folder = om_path_folder(seeker->ctx, program),
+               *prefix = om_path_folder(seeker->ctx, folder);
+    // On Windows a program's libraries lie beside it.
+    const char *path = in_folder(seeker, folder);
+    if (!path)
+        path = in_prefix(seeker, prefix);
     // `pip install --target` puts the packages beside bin/.
     return path ? path : in_packages(seeker, prefix);
 }
@@ -108,25 +119,26 @@ static const struct {
 } LISTS[] = {
     {"VIRTUAL_ENV", in_prefix},     {"CONDA_PREFIX", in_prefix},      {"PYTHONPATH", in_packages},
     {"LD_LIBRARY_PATH", in_folder}, {"DYLD_LIBRARY_PATH", in_folder}, {"PATH", beside_python},
+    {"APPDATA", in_user_packages},  {"HOME", in_user_packages},
 };
 
 static const char *in_lists(seeker *seeker) {
     for (size_t i = 0; i < OM_COUNT(LISTS); i++) {
-        const char *rest = om_os_variable(LISTS[i].variable);
+        const char *rest = om_os_variable(seeker->ctx, LISTS[i].variable);
         while (rest && *rest) {
-            size_t length = strcspn(rest, ":");
+            size_t length = strcspn(rest, om_os.list_separator);
             const char *path =
                 length ? LISTS[i].look(seeker, om_cstr(seeker->ctx, (om_str){rest, length})) : NULL;
             if (path)
                 return path;
-            rest += length + (rest[length] == ':');
+            rest += length + (rest[length] != '\0');
         }
     }
     return NULL;
 }
 
 static const char *search(seeker *seeker) {
-    const char *path = in_program_prefix(seeker), *home = om_os_variable("HOME");
+    const char *path = in_program_prefix(seeker), *home = om_os_variable(seeker->ctx, "HOME");
     if (!path)
         path = in_lists(seeker);
     if (!path && home)
@@ -136,8 +148,9 @@ static const char *search(seeker *seeker) {
     return path;
 }
 
-static const char *named_by_user(const om_options *options) {
-    return options->ort_library ? options->ort_library : om_os_variable("ONNXMEND_ORT_LIBRARY");
+static const char *named_by_user(om_ctx *ctx, const om_options *options) {
+    return options->ort_library ? options->ort_library
+                                : om_os_variable(ctx, "ONNXMEND_ORT_LIBRARY");
 }
 
 // A library that the user names is never swapped for another. A folder of packages is only the
@@ -152,14 +165,14 @@ static const char *in_named(seeker *seeker, const char *named) {
 }
 
 static const char *locate(seeker *seeker, const om_options *options) {
-    const char *named = named_by_user(options);
+    const char *named = named_by_user(seeker->ctx, options);
     const char *path = named ? in_named(seeker, named) : search(seeker);
     return path ? om_os_real_path(seeker->ctx, path) : NULL;
 }
 
 const char *om_ort_library(om_ctx *ctx, const om_options *options) {
     seeker seeker = {.ctx = ctx};
-    const char *path = locate(&seeker, options), *named = named_by_user(options);
+    const char *path = locate(&seeker, options), *named = named_by_user(ctx, options);
     if (!path && seeker.version)
         om_fail(ctx, OM_ERROR_RUNTIME,
                 "verifying needs ONNX Runtime's shared library, and the installed wheel of %s "

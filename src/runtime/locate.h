@@ -6,7 +6,7 @@
 
 #define OM_ORT_ADVICE                                                                              \
     "get it with `pip install onnxruntime`, or set ONNXMEND_ORT_LIBRARY to the path of "           \
-    "libonnxruntime.so"
+    "its shared library"
 
 // An absolute path. Fails with advice if there is none.
 const char *om_ort_library(om_ctx *ctx, const om_options *options);

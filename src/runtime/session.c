@@ -1,6 +1,7 @@
 #include "runtime/session.h"
 
 #include "base/os_process.h"
+#include "base/worker.h"
 #include "io/model.h"
 #include "runtime/locate.h"
 #include "runtime/message.h"
@@ -23,7 +24,7 @@ struct om_runtime {
     const om_options *options;
     const char *library, *folder, *version;
     om_ort *ort;
-    om_child *child;
+    om_worker *worker;
     unsigned starts;
     double slowest, ceiling; // the longest step so far; the most that a default limit may be
     const char *activity;
@@ -101,21 +102,21 @@ static om_attempt ask(om_runtime *runtime, om_text *request, om_str body, double
                       om_inbox *reply) {
     om_ctx *ctx = request->ctx;
     *reply = (om_inbox){.ctx = ctx};
-    if (!runtime->child) {
+    if (!runtime->worker) {
         om_text_add(request, body);
         reply->rest = om_ort_answer(runtime->ort, ctx, (om_str){request->bytes, request->len});
         return read_status(reply);
     }
     double start = om_os_clock();
-    om_child_end end =
-        om_child_ask(runtime->child, ctx, (om_str){request->bytes, request->len}, body,
-                     (om_child_wait){limit, show_progress, runtime}, &reply->rest);
-    if (end == OM_CHILD_ANSWERED) {
+    om_worker_end end =
+        om_worker_ask(runtime->worker, ctx, (om_str){request->bytes, request->len}, body,
+                      (om_worker_wait){limit, show_progress, runtime}, &reply->rest);
+    if (end == OM_WORKER_ANSWERED) {
         runtime->slowest = fmax(runtime->slowest, om_os_clock() - start);
         return read_status(reply);
     }
     runtime->started = false;
-    if (end == OM_CHILD_LATE)
+    if (end == OM_WORKER_LATE)
         return (om_attempt){
             .ending = OM_TIMED_OUT,
             .message = om_format(ctx,
@@ -136,9 +137,8 @@ static om_text new_request(om_ctx *ctx, om_request kind) {
 static void start(om_runtime *runtime) {
     om_ctx *ctx = runtime->ctx;
     // Before 1.21, the runtime looks for the data of a model in memory in the working folder.
-    om_child_job job = {om_ort_answer, runtime->ort, runtime->folder, "ORT_DISABLE_TELEMETRY"};
     if (runtime->options->isolate)
-        runtime->child = om_child_start(ctx, job);
+        runtime->worker = om_worker_start(ctx, runtime->folder);
     om_text request = new_request(ctx, OM_REQUEST_START);
     om_send_bytes(&request, om_str_of(runtime->library));
     om_inbox reply;

@@ -1,4 +1,4 @@
-// Loads and runs models in ONNX Runtime, which lives in a child process if the options ask for it.
+// Loads and runs models in ONNX Runtime, which lives in a worker if the options ask for it.
 #ifndef OM_RUNTIME_SESSION_H
 #define OM_RUNTIME_SESSION_H
 

@@ -6,18 +6,6 @@
 #include <xlocale.h>
 #endif
 
-#ifdef _WIN32
-const char *om_os_english_locale(void) {
-    return "en-US";
-}
-
-bool om_os_has_locale(const char *name) {
-    _locale_t locale = _create_locale(LC_ALL, name);
-    if (locale)
-        _free_locale(locale);
-    return locale != NULL;
-}
-#else
 const char *om_os_english_locale(void) {
     return "en_US.UTF-8";
 }
@@ -28,4 +16,3 @@ bool om_os_has_locale(const char *name) {
         freelocale(locale);
     return locale != (locale_t)0;
 }
-#endif

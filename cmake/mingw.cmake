@@ -1,0 +1,4 @@
+# Builds for 64-bit Windows with Debian's mingw-w64: cmake --toolchain cmake/mingw.cmake
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR AMD64)
+set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc)

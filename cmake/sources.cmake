@@ -1,0 +1,7 @@
+# Sets library_sources: all of src/, with the one folder of src/base that is for this system.
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/../src/*.c)
+if(WIN32)
+  list(FILTER library_sources EXCLUDE REGEX "/src/base/posix/")
+else()
+  list(FILTER library_sources EXCLUDE REGEX "/src/base/windows/")
+endif()

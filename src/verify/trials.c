@@ -19,6 +19,7 @@ enum { MOST_GUESSES = 80, MOST_CLUES = 12, LARGEST_CLUE = 1 << 16 };
 typedef struct trials {
     om_ctx *ctx;
     om_session *session;
+    om_verdict *verdict;
     const om_graph *graph;
     om_ports outputs;
     om_input_maker maker;
@@ -70,8 +71,13 @@ static const char *attempt(trials *self, om_recipe recipe, om_filling filling) {
         om_text_printf(&key, " %s", om_datum_describe(scratch, inputs.items[i].datum));
     if (shapes && !is_new(self->ctx, &self->tried, (om_str){key.bytes, key.len}))
         shapes = NULL;
+    bool kept = false;
     if (shapes) {
         om_attempt attempt = om_session_run(self->session, scratch, inputs, self->outputs);
+        kept = attempt.ending == OM_DONE || !self->first.message;
+        if (kept)
+            OM_PUSH(self->ctx, self->verdict->made_up,
+                    ((om_trial){inputs, attempt.ending == OM_DONE ? attempt.outputs : NULL}));
         if (attempt.ending == OM_DONE) {
             self->runs++;
             self->filling = filling;
@@ -82,7 +88,8 @@ static const char *attempt(trials *self, om_recipe recipe, om_filling filling) {
             note_failure(self, attempt, shapes);
         }
     }
-    om_ctx_free(scratch);
+    if (!kept)
+        om_ctx_free(scratch);
     return shapes;
 }
 
@@ -212,6 +219,7 @@ om_ending om_run_trials(om_session *session, const om_model *model, const om_opt
     om_interface interface = om_interface_of(ctx, model);
     trials self = {ctx,
                    session,
+                   verdict,
                    model->graph,
                    interface.outputs,
                    .maker = om_input_maker_new(ctx, interface.inputs, options),

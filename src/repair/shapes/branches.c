@@ -5,7 +5,7 @@
 #include "ops/schema.h"
 
 static bool for_tensorrt(const om_run *run) {
-    return run->options->target.kind == OM_TARGET_TENSORRT;
+    return om_target_has(&run->options->target, OM_NEEDS_IF_RANKS);
 }
 
 static bool folds_wanted(const om_run *run) {

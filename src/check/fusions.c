@@ -84,11 +84,12 @@ static const struct {
 };
 
 om_fusion om_failing_fusion(const om_target *target, const om_node *node) {
-    for (size_t i = 0; i < OM_COUNT(FUSIONS) && target->kind == OM_TARGET_ORT; i++) {
+    for (size_t i = 0; i < OM_COUNT(FUSIONS) && om_target_has(target, OM_LOADS_AS_ORT); i++) {
         om_fusion fusion = FUSIONS[i].fusion;
         if (node->op != FUSIONS[i].op || node->inputs[0]->type >= OM_ELEM_COUNT ||
-            !(FUSIONS[i].elems >> node->inputs[0]->type & 1) || target->minor < fusion.broken_in ||
-            (fusion.mended_in && target->minor >= fusion.mended_in))
+            !(FUSIONS[i].elems >> node->inputs[0]->type & 1) ||
+            target->release % 100 < fusion.broken_in ||
+            (fusion.mended_in && target->release % 100 >= fusion.mended_in))
             continue;
         for (; fusion.operand < 2; fusion.operand++)
             if (FUSIONS[i].matches(node, fusion.operand))

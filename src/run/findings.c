@@ -58,7 +58,7 @@ om_fault *om_finding_add(om_findings *findings, om_finding finding) {
     const om_graph *graph = finding.node ? finding.node->graph : finding.graph;
     unsigned by = om_rejecters(findings, graph, finding.rejected_by);
     if ((finding.rejected_by && !by) ||
-        (finding.runtime_quirk && run->options->target.kind != OM_TARGET_ORT))
+        (finding.runtime_quirk && !om_target_has(&run->options->target, OM_LOADS_AS_ORT)))
         return OM_NEW(run->ctx, om_fault);
     const char *kind = finding.kind ? finding.kind : finding.repair;
     if (!kind)

@@ -106,7 +106,7 @@ static bool report(om_shape_pass *pass, const charge *all) {
     const om_flaw *flaw = all->main;
     unsigned by = all->refused_at_load | (fails_every_run(flaw) ? OM_BY_RUN : 0);
     if ((flaw->fails & OM_FAILS_OPTIMIZER) && flaw->reach != OM_NEVER_REACHED &&
-        (pass->asked || run->options->target.kind == OM_TARGET_ORT))
+        (pass->asked || om_target_has(&run->options->target, OM_LOADS_AS_ORT)))
         by |= OM_BY_ORT;
     if (flaw->fails == OM_FAILS_NOWHERE && flaw->reach == OM_REACHED && can_reshape(flaw))
         by = OM_BY_RUN; // for all sizes but one

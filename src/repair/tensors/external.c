@@ -120,7 +120,7 @@ static void drop_leftovers(om_tensor_check *check, om_tensor *tensor) {
         om_tensor_touch(check, tensor);
     }
     tensor->raw = (om_str){0};
-    if (!tensor->external->foreign_keys || run->options->target.kind != OM_TARGET_ORT)
+    if (!tensor->external->foreign_keys || !om_target_has(&run->options->target, OM_LOADS_AS_ORT))
         return;
     om_fault *fault = om_tensor_fault(check, OM_CODE_EXTERNAL_ENTRY, OM_BY_ORT,
                                       "describes its external data with a key, such as basepath, "

@@ -101,8 +101,14 @@ bool om_draft_edits(const om_draft *draft) {
 
 const char *om_draft_text(const om_draft *draft) {
     om_ctx *ctx = draft->builder.ctx;
+    if (!draft->rule && !draft->to)
+        return draft->weakest ? om_draft_text(draft->weakest) : "convert it";
     if (draft->rule && draft->rule->as)
-        return om_format(ctx, "write it as %s", draft->rule->as);
+        return draft->weakest && draft->weakest->to
+                   ? om_format(ctx, "write it as %s, with %.*s in %s", draft->rule->as,
+                               OM_S(draft->weakest->builder.node->op_type),
+                               om_type_name(ctx, draft->weakest->to))
+                   : om_format(ctx, "write it as %s", draft->rule->as);
     if (draft->rule)
         return om_format(ctx, "leave it out: it changes no %s",
                          om_type_name(ctx, draft->builder.node->inputs[0]->type));

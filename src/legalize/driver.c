@@ -59,6 +59,8 @@ static om_draft *finish(om_draft *draft, om_goal goal) {
         if (is_in_form(b->legalizer, node, own.opset) && om_meets(b->legalizer, node, own.demand))
             continue;
         om_draft *inner = best_draft(b->legalizer, node, own, draft);
+        if (inner->builder.grade > b->grade)
+            draft->weakest = inner;
         om_weaken(b, inner->builder.grade);
         if (inner->builder.obstacle) {
             b->obstacle = node == b->node ? inner->builder.obstacle

@@ -43,15 +43,8 @@ static om_gap gap_of(const mender *m, const om_node *node, om_ctx *ctx, om_type 
 
 // Sequences and optionals have a fault of their own, which covers their operators.
 static bool handles_lacking_container(const mender *m, const om_node *node) {
-    for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
-        const om_value *value =
-            i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
-        unsigned wrapper = value ? om_type_wrapper(value->type) : OM_WRAP_NONE;
-        if ((wrapper == OM_WRAP_SEQUENCE && om_target_has(m->target, OM_LACKS_SEQUENCES)) ||
-            (wrapper == OM_WRAP_OPTIONAL && om_target_has(m->target, OM_LACKS_OPTIONALS)))
-            return true;
-    }
-    return false;
+    return (om_target_has(m->target, OM_LACKS_SEQUENCES) && om_node_handles(node, OM_WRAP_SEQUENCE)) ||
+           (om_target_has(m->target, OM_LACKS_OPTIONALS) && om_node_handles(node, OM_WRAP_OPTIONAL));
 }
 
 // What the specification refuses is found once, before lowering.

@@ -39,6 +39,7 @@ struct om_draft {
     om_graph *stage;         // NULL if the node only gets `schema`
     const om_schema *schema; // of the node's new version, if it has no stage
     const om_draft *parent;  // whose stage the original is on
+    const om_draft *weakest; // of the drafts for its staged nodes, if one is not exact
     const om_rewrite *rule;
     om_elem from, to; // if it runs the node in other types: the first type that changes
 };
@@ -81,6 +82,8 @@ om_move om_draft_move(om_legalizer *legalizer, om_graph *body, om_str domain, om
 // Also sets the imports. Nothing must be blocked.
 void om_commit_move(const om_move *move);
 
+// Whether an input or output is a sequence, an optional or the like.
+bool om_node_handles(const om_node *node, unsigned wrapper);
 // Whether the same node may mean one thing at one opset and another at the other.
 bool om_meaning_may_change(const om_legalizer *legalizer, om_op op, int64_t one, int64_t other);
 // The entry for `domain`, or NULL.

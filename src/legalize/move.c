@@ -12,6 +12,16 @@ om_import *om_import_find(const om_imports *imports, om_str domain) {
     return NULL;
 }
 
+bool om_node_handles(const om_node *node, unsigned wrapper) {
+    for (uint32_t i = 0; i < node->input_count + node->output_count; i++) {
+        const om_value *value =
+            i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
+        if (value && om_type_wrapper(value->type) == wrapper)
+            return true;
+    }
+    return false;
+}
+
 // Those that will be written: where a function has instances, they take its place.
 static om_graphs all_bodies(om_model *model) {
     om_graphs bodies = om_model_bodies(model);

@@ -19,7 +19,9 @@ typedef struct survey {
     om_ctx *ctx;
     int64_t version;
     const char *feature;
-    bool has_unknown_fields;
+    const om_graph *initialized; // a subgraph that has initializers
+    bool reads_fields, has_unknown_fields;
+    bool skips_nodes, only_types;
 } survey;
 
 static void need(survey *s, int64_t version, const char *feature) {
@@ -45,21 +47,22 @@ static void survey_decls(survey *s, const om_decls *decls) {
     for (size_t i = 0; i < decls->count; i++) {
         om_type type = decls->items[i]->type;
         need_elem(s, om_type_elem(type));
-        if (om_type_wrapper(type) == OM_WRAP_OPTIONAL || om_type_wrapper(type) == OM_WRAP_SPARSE)
+        unsigned wrapper = s->only_types ? OM_WRAP_NONE : om_type_wrapper(type);
+        if (wrapper == OM_WRAP_OPTIONAL || wrapper == OM_WRAP_SPARSE)
             need(s, IR_FUNCTIONS, "optional or sparse types");
     }
 }
 
 static void survey_tensor(survey *s, const om_tensor *tensor) {
     need_elem(s, tensor->elem);
-    if (tensor->sparse)
+    if (tensor->sparse && !s->only_types)
         need(s, IR_SPARSE, "sparse tensors");
 }
 
 // Each message's fields are numbered without gaps up to `last`, or nearly so.
 static void survey_fields(survey *s, om_str message, uint32_t last) {
     om_reader reader = om_reader_of(message);
-    for (om_field field; om_wire_next(&reader, &field);)
+    for (om_field field; s->reads_fields && om_wire_next(&reader, &field);)
         s->has_unknown_fields |= field.tag >> 3 > last;
 }
 
@@ -73,13 +76,15 @@ static void survey_graph(survey *s, const om_graph *graph) {
     survey_decls(s, &graph->inputs);
     survey_decls(s, &graph->outputs);
     survey_decls(s, &graph->value_infos);
+    if (graph->owner && graph->initializers.count)
+        s->initialized = graph;
     if (graph->owner || !graph->function)
         survey_fields(s, graph->source, OM_PB_GRAPH_METADATA);
     for (size_t i = 0; i < graph->initializers.count; i++) {
         survey_tensor(s, graph->initializers.items[i]->initializer);
         survey_fields(s, graph->initializers.items[i]->initializer->source, OM_PB_TENSOR_METADATA);
     }
-    for (const om_node *node = graph->first; node; node = node->next) {
+    for (const om_node *node = graph->first; node && !s->skips_nodes; node = node->next) {
         survey_fields(s, node->source, OM_PB_NODE_CONFIGURATION);
         for (uint32_t k = 0; k < node->attr_count; k++) {
             const om_attr *attr = &node->attrs[k];
@@ -95,8 +100,8 @@ static void survey_graph(survey *s, const om_graph *graph) {
     }
 }
 
-static survey survey_model(om_model *model) {
-    survey s = {.ctx = model->ctx, .version = IR_IMPORTS};
+static survey survey_model(om_model *model, bool reads_fields) {
+    survey s = {.ctx = model->ctx, .version = IR_IMPORTS, .reads_fields = reads_fields};
     survey_fields(&s, model->source, OM_PB_MODEL_CONFIGURATION);
     survey_graph(&s, model->graph);
     om_map names = {0};
@@ -127,8 +132,7 @@ static const om_value *plain_initializer(const om_versions *v) {
     return NULL;
 }
 
-// The IR version that came out with an opset of the default domain.
-static int64_t ir_of_opset(int64_t opset) {
+int64_t om_ir_of_opset(int64_t opset) {
     static const int64_t FIRST_OPSETS[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
     int64_t version = IR_IMPORTS;
     for (size_t i = 0; i < OM_COUNT(FIRST_OPSETS); i++)
@@ -145,9 +149,9 @@ static void set_version(om_versions *v, om_finding finding, int64_t version) {
 }
 
 static void supply_version(om_versions *v) {
-    survey s = survey_model(v->model);
+    survey s = survey_model(v->model, false);
     int64_t stated = v->model->ir_version, newest = om_target_max_ir(v->target);
-    need(&s, ir_of_opset(om_graph_opset(v->model->graph, om_str_of(""))), NULL);
+    need(&s, om_ir_of_opset(om_graph_opset(v->model->graph, om_str_of(""))), NULL);
     if (plain_initializer(v))
         need(&s, IR_PLAIN_INITIALIZERS, NULL);
     om_finding finding = {.code = OM_CODE_MISSING_IR_VERSION,
@@ -161,7 +165,7 @@ static void supply_version(om_versions *v) {
 }
 
 static void lower_version(om_versions *v) {
-    survey s = survey_model(v->model);
+    survey s = survey_model(v->model, true);
     int64_t stated = v->model->ir_version, newest = om_target_max_ir(v->target);
     om_target standard = om_target_parse(v->ctx, "onnx", NULL);
     bool is_known = stated <= om_target_max_ir(&standard);
@@ -182,7 +186,7 @@ static void lower_version(om_versions *v) {
         finding.note = "the file has fields that no known version defines; they may matter";
     }
     // No higher than the model needs, so that the checker beside the runtime takes it too.
-    need(&s, ir_of_opset(om_graph_opset(v->model->graph, om_str_of(""))), NULL);
+    need(&s, om_ir_of_opset(om_graph_opset(v->model->graph, om_str_of(""))), NULL);
     need(&s, v->model->functions.count ? IR_OVERLOADS : IR_PLAIN_INITIALIZERS, NULL);
     set_version(v, finding, s.version < newest ? s.version : newest);
 }
@@ -201,6 +205,25 @@ static void allow_plain_initializers(om_versions *v) {
     set_version(v, finding, IR_PLAIN_INITIALIZERS);
 }
 
+// Runtimes take any type in any version, but the checker does not.
+static void allow_types(om_versions *v) {
+    survey s = {.ctx = v->ctx, .version = v->model->ir_version};
+    const om_graph *graph = v->model->graph;
+    // An opset that is no newer than the IR version has no newer types.
+    s.skips_nodes = om_ir_of_opset(om_graph_opset(graph, om_str_of(""))) <= s.version;
+    s.only_types = true;
+    survey_graph(&s, graph);
+    if (!s.feature || s.version > om_target_max_ir(v->target))
+        return;
+    set_version(v,
+                (om_finding){.code = OM_CODE_IR_TOO_OLD,
+                             .rejected_by = OM_BY_CHECKER,
+                             .message = om_format(
+                                 v->ctx, "the model has IR version %lld, and %s came with %lld",
+                                 (long long)v->model->ir_version, s.feature, (long long)s.version)},
+                s.version);
+}
+
 void om_settle_ir(om_versions *v) {
     int64_t stated = v->model->ir_version;
     if (stated < IR_IMPORTS)
@@ -209,4 +232,33 @@ void om_settle_ir(om_versions *v) {
         lower_version(v);
     else if (stated < IR_PLAIN_INITIALIZERS)
         allow_plain_initializers(v);
+    if (stated >= IR_IMPORTS && stated < om_target_max_ir(v->target))
+        allow_types(v);
+}
+
+om_ir_need om_ir_needed(om_model *model) {
+    survey s = survey_model(model, false);
+    if (s.initialized)
+        need(&s, IR_PLAIN_INITIALIZERS, "initializers in a subgraph");
+    return (om_ir_need){s.version, s.feature};
+}
+
+// In version 3 each initializer is listed among the inputs, and is a constant all the same.
+void om_set_ir(om_model *model, int64_t version) {
+    om_graph *graph = model->graph;
+    for (size_t i = 0; version < IR_PLAIN_INITIALIZERS && i < graph->initializers.count; i++) {
+        om_value *value = graph->initializers.items[i];
+        if (value->kind != OM_VALUE_INITIALIZER)
+            continue;
+        om_decl *decl = om_decl_new(value);
+        decl->rank = value->initializer->rank;
+        decl->dims = OM_ARRAY(model->ctx, om_decl_dim, (size_t)decl->rank);
+        for (int32_t axis = 0; axis < decl->rank; axis++)
+            decl->dims[axis] =
+                (om_decl_dim){.size = value->initializer->dims[axis], .has_size = true};
+        OM_PUSH(model->ctx, graph->inputs, decl);
+        om_touch_graph(graph);
+    }
+    model->ir_version = version;
+    model->edited = true;
 }

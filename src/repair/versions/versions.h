@@ -75,6 +75,15 @@ void om_check_subgraphs(om_versions *v, bool had_ir_3);
 void om_check_calls(om_versions *v);
 // ir.c
 void om_settle_ir(om_versions *v);
+// The IR version that came out with an opset of the default domain.
+int64_t om_ir_of_opset(int64_t opset);
+// The newest feature of the file format that a model uses.
+typedef struct om_ir_need {
+    int64_t version;
+    const char *feature;
+} om_ir_need;
+om_ir_need om_ir_needed(om_model *model);
+void om_set_ir(om_model *model, int64_t version);
 // opsets.c: leaves one opset per domain that the target takes, where that can be done.
 void om_settle_opsets(om_versions *v);
 // leftovers.c

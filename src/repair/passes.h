@@ -21,14 +21,12 @@ void om_pass_types(om_run *run);
 void om_pass_shapes(om_run *run);
 // For a later pass whose edits may have settled more Ifs: infers afresh, and folds those.
 void om_fold_ifs(om_run *run);
-// TensorRT's limits; run only under that target.
+// The limits of a target that converts the model.
 void om_pass_tensorrt(om_run *run);
 // Quantization scales, the warnings about float16, and --half as far as rules go.
 void om_pass_half(om_run *run);
-
-// Converts every node to the default domain's `opset`, higher or lower, and stamps
-// it. Changes nothing, and returns false, if some node cannot be converted exactly.
-bool om_move_opset(om_run *run, int64_t opset);
+// --opset and --ir. The nodes that it adds have types, but may have no shapes.
+void om_pass_asked_versions(om_run *run);
 
 // Reads `file` and runs all passes with the given choices.
 om_run *om_run_passes(om_ctx *ctx, const om_file *file, const om_options *options,

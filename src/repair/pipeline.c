@@ -26,8 +26,8 @@ static om_run *finish_run(om_run *run) {
         return run;
     om_pass_types(run);
     om_pass_shapes(run);
-    if (run->options->target.kind == OM_TARGET_TENSORRT)
-        om_pass_tensorrt(run);
+    om_pass_tensorrt(run);
+    om_pass_asked_versions(run);
     om_pass_half(run);
     om_pass_constraints(run);
     om_settle_functions(run);

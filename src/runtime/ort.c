@@ -87,7 +87,8 @@ static void load(call *self) {
     om_str model = self->request.rest;
     if (!*path)
         must(self, api->add_domain(options, self->ort->domain));
-    must(self, *path ? api->load_file(self->ort->env, path, options, session)
+    must(self, *path ? api->load_file(self->ort->env, om_os_native_path(self->ctx, path), options,
+                                      session)
                      : api->load_bytes(self->ort->env, model.ptr, model.len, options, session));
 }
 

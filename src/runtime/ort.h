@@ -1,4 +1,4 @@
-// The only code that calls ONNX Runtime. It answers the requests in message.h, usually in a child
+// The only code that calls ONNX Runtime. It answers the requests in message.h, usually in a worker
 // process.
 #ifndef OM_RUNTIME_ORT_H
 #define OM_RUNTIME_ORT_H

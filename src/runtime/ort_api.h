@@ -42,7 +42,7 @@ struct om_ort_operator {
     X(2, status_message, const char *, (const void *status))                                       \
     X(3, new_env, void *, (int log_level, const char *name, void **env))                           \
     X(6, disable_telemetry, void *, (const void *env))                                             \
-    X(7, load_file, void *, (const void *env, const char *path, const void *options, void **out))  \
+    X(7, load_file, void *, (const void *env, const void *path, const void *options, void **out))  \
     X(8, load_bytes, void *,                                                                       \
       (const void *env, const void *bytes, size_t size, const void *options, void **out))          \
     X(9, run, void *,                                                                              \

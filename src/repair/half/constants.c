@@ -1,7 +1,8 @@
 // Constants in the precision of their readers.
 #include "repair/half/sites.h"
 
-#include "io/model.h"
+#include "base/simd.h"
+#include "ir/number.h"
 #include "ir/tensor_stream.h"
 #include "ops/build.h"
 
@@ -19,18 +20,27 @@ const om_tensor *om_half_constant(const om_value *value) {
     return tensor && !tensor->sparse ? tensor : NULL;
 }
 
+static void add_part(void *text, om_str part) {
+    om_text_add(text, part);
+}
+
 const om_tensor *om_half_clamped(om_ctx *ctx, const om_tensor *tensor) {
-    om_tensor_reader reader = {.ctx = ctx};
-    om_numbers numbers;
-    if (tensor->elem != OM_FLOAT || om_tensor_count(tensor) > OM_HALF_SMALL || tensor->external ||
-        om_tensor_largest(&reader, tensor) < OM_HALF_LEAST_FILL ||
-        !om_tensor_read(ctx, tensor, OM_HALF_SMALL, &numbers))
+    if (tensor->elem != OM_FLOAT || om_tensor_count(tensor) > OM_HALF_SMALL)
         return tensor;
-    double *reals = om_copy(ctx, numbers.reals, numbers.count, sizeof *reals);
-    for (size_t i = 0; i < numbers.count; i++)
-        if (isfinite(reals[i]) && fabs(reals[i]) >= OM_HALF_LEAST_FILL)
-            reals[i] = copysign(CLAMPED_FILL, reals[i]);
-    return om_tensor_of_reals(ctx, OM_FLOAT, tensor->rank, tensor->dims, reals);
+    om_tensor_reader reader = {.ctx = om_ctx_child(ctx)};
+    om_text floats = {.ctx = reader.ctx};
+    if (om_tensor_stream(&reader, tensor, add_part, &floats) &&
+        om_floats_largest(floats.bytes, floats.len / 4) >= OM_HALF_LEAST_FILL) {
+        double *reals = OM_ARRAY(reader.ctx, double, floats.len / 4);
+        for (size_t i = 0; i < floats.len / 4; i++) {
+            double real = om_real_of_bits(OM_FLOAT, om_bits_get(floats.bytes, 32, i));
+            bool is_fill = isfinite(real) && fabs(real) >= OM_HALF_LEAST_FILL;
+            reals[i] = is_fill ? copysign(CLAMPED_FILL, real) : real;
+        }
+        tensor = om_tensor_of_reals(ctx, OM_FLOAT, tensor->rank, tensor->dims, reals);
+    }
+    om_ctx_free(reader.ctx);
+    return tensor;
 }
 
 // NULL where the Cast is to stay: large weights are never made wider.
@@ -77,7 +87,7 @@ void om_half_fold_constants(om_run *run, bool external) {
         om_node *cast = nodes.items[i];
         om_value *constant = om_is_precision_cast(cast) ? cast->inputs[0] : NULL;
         const om_tensor *tensor = om_half_constant(constant);
-        if (!tensor || (tensor->external && !external))
+        if (!tensor || (!external && tensor->external && om_half_clamped(run->ctx, tensor) == tensor))
             continue;
         om_use_list readers = om_uses_of(uses, cast->outputs[0]);
         bool is_shared = om_uses_of(uses, constant).count > 1 || is_output(readers);

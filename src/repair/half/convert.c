@@ -2,10 +2,32 @@
 
 #include "check/types.h"
 #include "ir/tensor_walk.h"
+#include "legalize/lower/lower.h"
 #include "ops/schema.h"
 #include "repair/passes.h"
 
 enum { MOST_NAMED = 4 };
+
+void om_half_flatten(om_run *run) {
+    om_nodes nodes = {0};
+    om_graph_collect(run->model->graph, &nodes);
+    bool calls = false;
+    for (size_t i = 0; i < nodes.count; i++)
+        calls |= nodes.items[i]->callee != NULL;
+    if (!calls)
+        return;
+    const char *obstacle = om_inline_obstacle(run);
+    if (obstacle) {
+        OM_PUSH(run->ctx, run->notes,
+                om_format(run->ctx, "the model's functions keep their precision: %s", obstacle));
+        return;
+    }
+    om_inline_calls(run);
+    om_types_infer(run);
+    OM_PUSH(run->ctx, run->notes,
+            "the model's functions took the place of their calls, so that each call has the "
+            "precision that it needs");
+}
 
 bool om_half_can_convert(om_run *run) {
     if (!run->unordered && !om_run_unfixed(run))
@@ -33,22 +55,6 @@ static bool has_only_floats_to_read(const om_half_site *site, const bool *narrow
     return false;
 }
 
-void om_half_apply(om_run *run, om_half_plan plan, bool external) {
-    bool widens = plan.sites.to == OM_FLOAT;
-    bool *moves = OM_ARRAY(run->ctx, bool, plan.sites.count);
-    bool *narrowed = OM_ARRAY(run->ctx, bool, run->model->value_count);
-    for (size_t i = 0; i < plan.sites.count; i++) {
-        const om_half_site *site = &plan.sites.items[i];
-        moves[i] = widens ? plan.reasons[i] && !om_is_precision_cast(site->node)
-                          : !plan.reasons[i] &&
-                                (site->results.count || !has_only_floats_to_read(site, narrowed));
-        for (size_t k = 0; moves[i] && k < site->results.count; k++)
-            narrowed[site->results.items[k]->id] = true;
-    }
-    om_half_retype(run, (om_retyping){plan.sites, moves, plan.widened, .drops_rounding = widens});
-    om_half_fold_constants(run, external);
-}
-
 static void add_size(void *user, om_tensor_site site) {
     int64_t size = site.tensor->sparse ? 0 : om_tensor_size(site.tensor);
     *(uint64_t *)user += size > 0 ? (uint64_t)size : 0;
@@ -69,7 +75,7 @@ static const char *size_text(om_ctx *ctx, uint64_t bytes) {
     return om_format(ctx, "%.3g %s", size, UNITS[unit]);
 }
 
-static void count_nodes(om_model *model, om_half_outcome *outcome) {
+void om_half_count_nodes(om_model *model, om_half_outcome *outcome) {
     om_nodes nodes = om_model_nodes(model);
     for (size_t i = 0; i < nodes.count; i++) {
         const om_value *result = om_node_output(nodes.items[i], 0);
@@ -93,11 +99,13 @@ static void group_kept(om_ctx *ctx, om_half_plan plan, om_half_outcome *outcome)
     }
 }
 
-const char *om_half_list(om_ctx *ctx, const char *const *names, size_t count) {
+const char *om_half_kept_text(om_ctx *ctx, const om_kept_nodes *kept) {
     om_text text = {.ctx = ctx};
+    om_text_printf(&text, "float32 for %s: ", kept->reason);
+    size_t count = kept->nodes.count;
     size_t shown = count > MOST_NAMED + 1 ? MOST_NAMED : count;
     for (size_t i = 0; i < shown; i++)
-        om_text_printf(&text, "%s%s", !i ? "" : i + 1 < count ? ", " : " and ", names[i]);
+        om_text_printf(&text, "%s%s", !i ? "" : i + 1 < count ? ", " : " and ", kept->nodes.items[i]);
     if (shown < count)
         om_text_printf(&text, " and %zu more", count - shown);
     return om_text_cstr(&text);
@@ -135,23 +143,35 @@ static void note_listed_weights(om_run *run) {
                           count));
 }
 
-void om_half_carry_out(om_run *run, om_half_plan plan, om_grade grade, double error) {
+om_half_outcome *om_half_apply(om_run *run, om_half_plan plan) {
+    om_half_outcome *outcome = OM_NEW(run->ctx, om_half_outcome);
+    *outcome = (om_half_outcome){OM_LOSSY, .bytes_before = size_of_weights(run->model), .error = -1};
+    group_kept(run->ctx, plan, outcome);
+    bool widens = plan.sites.to == OM_FLOAT;
+    bool *moves = OM_ARRAY(run->ctx, bool, plan.sites.count);
+    bool *narrowed = OM_ARRAY(run->ctx, bool, run->model->value_count);
+    for (size_t i = 0; i < plan.sites.count; i++) {
+        const om_half_site *site = &plan.sites.items[i];
+        moves[i] = widens ? plan.reasons[i] && !om_is_precision_cast(site->node)
+                          : !plan.reasons[i] &&
+                                (site->results.count || !has_only_floats_to_read(site, narrowed));
+        for (size_t k = 0; moves[i] && k < site->results.count; k++)
+            narrowed[site->results.items[k]->id] = true;
+    }
+    om_half_retype(run, (om_retyping){plan.sites, moves, plan.widened, .drops_rounding = widens});
+    om_half_fold_constants(run, false);
+    return outcome;
+}
+
+void om_half_conclude(om_run *run, om_half_outcome *outcome, bool is_conversion) {
     om_ctx *ctx = run->ctx;
-    bool is_conversion = plan.sites.to != OM_FLOAT;
-    om_half_outcome *outcome = OM_NEW(ctx, om_half_outcome);
-    *outcome = (om_half_outcome){grade, .bytes_before = size_of_weights(run->model), .error = error};
-    group_kept(ctx, plan, outcome);
-    om_half_apply(run, plan, true);
+    om_half_fold_constants(run, true);
     outcome->bytes_after = size_of_weights(run->model);
-    count_nodes(run->model, outcome);
+    om_half_count_nodes(run->model, outcome);
     run->half = outcome;
     OM_PUSH(ctx, run->notes, summary(ctx, outcome, is_conversion));
-    for (size_t i = 0; is_conversion && i < outcome->kept.count; i++) {
-        const om_kept_nodes *kept = &outcome->kept.items[i];
-        OM_PUSH(ctx, run->notes,
-                om_format(ctx, "float32 for %s: %s", kept->reason,
-                          om_half_list(ctx, kept->nodes.items, kept->nodes.count)));
-    }
+    for (size_t i = 0; is_conversion && i < outcome->kept.count; i++)
+        OM_PUSH(ctx, run->notes, om_half_kept_text(ctx, &outcome->kept.items[i]));
     if (is_conversion)
         note_listed_weights(run);
 }
@@ -164,7 +184,8 @@ void om_half_convert_by_rules(om_run *run) {
         om_fault_note(run, fault, "give --data with inputs that the original runs on");
         return;
     }
-    om_half_carry_out(run, om_half_plan_by_rules(run), OM_LOSSY, -1);
+    om_half_flatten(run);
+    om_half_conclude(run, om_half_apply(run, om_half_plan_by_rules(run)), true);
 }
 
 void om_pass_half(om_run *run) {

@@ -20,7 +20,10 @@ typedef struct om_ruined_constant {
 typedef OM_VEC(om_ruined_constant) om_ruined_constants;
 om_ruined_constants om_half_ruined_constants(om_run *run, bool clamped);
 
-// convert.c. Which sites are to be float32 after a conversion or a repair, and why.
+// convert.c. Inlines functions, so that each call can have a precision of its own.
+void om_half_flatten(om_run *run);
+
+// Which sites are to be float32 after a conversion or a repair, and why.
 typedef struct om_half_plan {
     om_half_sites sites;
     const char **reasons; // by site; NULL for one that is to have 16 bits
@@ -31,14 +34,15 @@ typedef struct om_half_plan {
 bool om_half_can_convert(om_run *run);
 // The float nodes of a flattened model, with those that bear a risk kept.
 om_half_plan om_half_plan_by_rules(om_run *run);
-// Edits the model. Weights in external data keep their type unless `external` is set.
-void om_half_apply(om_run *run, om_half_plan plan, bool external);
-// Applies the plan, and puts the outcome in `run->half` and the run's notes. `error` is the
-// relative one on the data, or negative.
-void om_half_carry_out(om_run *run, om_half_plan plan, om_grade grade, double error);
+// Edits the model, but for its weights in external data, which a runtime can then still read.
+om_half_outcome *om_half_apply(om_run *run, om_half_plan plan);
+// Converts those too, and reports the outcome, which has its grade and its error by now.
+void om_half_conclude(om_run *run, om_half_outcome *outcome, bool is_conversion);
 void om_half_convert_by_rules(om_run *run);
-// "a, b, c, d and 7 more".
-const char *om_half_list(om_ctx *ctx, const char *const *names, size_t count);
+// "float32 for angles: a, b, c, d and 7 more".
+const char *om_half_kept_text(om_ctx *ctx, const om_kept_nodes *kept);
+// Adds to `nodes` and `float_nodes`.
+void om_half_count_nodes(om_model *model, om_half_outcome *outcome);
 
 // quantized.c
 void om_mend_quantization_scales(om_run *run);

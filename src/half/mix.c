@@ -1,0 +1,291 @@
+// Finds a mix of float32 and 16 bits that matches the data: for a float32 model under --half, and
+// for a float16 model that does not match.
+#include "half/half.h"
+#include "half/judge.h"
+#include "ops/schema.h"
+
+#include <math.h>
+
+// The share of the tolerance that rounding may use up on the data, since other inputs will be
+// worse. Each is tried in turn, until the finished model passes.
+static const double SHARES[] = {0.5, 0.2, 0.05};
+
+typedef struct mixer {
+    om_verifier *verifier;
+    om_run *run;
+    om_elem to;
+    const uint8_t *risks; // by site
+    const om_culprit *culprit;
+    om_data_sets sets;
+    om_half_plan plan; // without its sites, which are those of whichever copy it is applied to
+    size_t count;
+    om_score score;
+    bool ran_out;
+} mixer;
+
+static bool passes(om_simulation *simulation, const bool *kept, om_half_trial trial) {
+    trial.kept = kept;
+    return om_simulate(simulation, trial).excess <= trial.limit;
+}
+
+static void keep_out_of_range(om_simulation *simulation, bool *kept) {
+    om_extent *extents = OM_ARRAY(simulation->ctx, om_extent, simulation->sites.count);
+    om_simulate(simulation, (om_half_trial){.extents = extents});
+    for (size_t i = 0; i < simulation->sites.count; i++)
+        kept[i] |= fmax(extents[i].largest_result, extents[i].largest_operand) * OM_HALF_HEADROOM >
+                   OM_HALF_LARGEST;
+}
+
+// What rules and ranges suggest is a short cut; all in float32 always passes.
+static void choose(mixer *self, om_simulation *simulation, bool *kept, const bool *firm,
+                   om_half_trial trial) {
+    memcpy(kept, firm, self->count * sizeof *kept);
+    if (passes(simulation, kept, trial))
+        return;
+    for (size_t i = 0; i < self->count; i++)
+        kept[i] |= self->risks[i] != OM_RISK_NONE;
+    keep_out_of_range(simulation, kept);
+    if (!passes(simulation, kept, trial))
+        for (size_t i = 0; i < self->count; i++)
+            kept[i] = true;
+    self->ran_out = !om_half_thin(simulation, kept, firm, trial);
+}
+
+// Where the data shows one normalization to overflow, the next input may reach the others.
+static void keep_all_variances(mixer *self, bool *kept) {
+    bool any = false;
+    for (size_t i = 0; i < self->count; i++)
+        any |= kept[i] && self->risks[i] == OM_RISK_VARIANCE;
+    for (size_t i = 0; any && i < self->count; i++)
+        if (!kept[i] && self->risks[i] == OM_RISK_VARIANCE) {
+            kept[i] = true;
+            self->plan.reasons[i] = om_risk_text(OM_RISK_VARIANCE);
+        }
+}
+
+static void make_plan(mixer *self, om_simulation *simulation, double share) {
+    bool *kept = OM_ARRAY(simulation->ctx, bool, self->count);
+    bool *firm = OM_ARRAY(simulation->ctx, bool, self->count);
+    self->plan.reasons = OM_ARRAY(self->run->ctx, const char *, self->count);
+    for (size_t i = 0; i < self->count; i++) {
+        om_risk risk = (om_risk)self->risks[i];
+        // A repair drops the Casts between float nodes, and rounds where a 16-bit node needs it.
+        firm[i] = self->to == OM_FLOAT ? om_is_precision_cast(simulation->sites.items[i].node)
+                                       : om_risk_is_firm(risk);
+        self->plan.reasons[i] = firm[i] ? om_risk_text(risk) : NULL;
+    }
+    double least = om_simulate(simulation, (om_half_trial){0}).excess;
+    om_half_trial trial = {.headroom = OM_HALF_HEADROOM, .limit = least + (1 - least) * share};
+    choose(self, simulation, kept, firm, trial);
+    keep_all_variances(self, kept);
+    om_half_explain(simulation, kept, self->culprit, self->plan.reasons);
+    if (simulation->widened)
+        self->plan.widened = om_copy(self->run->ctx, simulation->widened,
+                                     self->run->model->graph->outputs.count, sizeof(bool));
+}
+
+static om_half_outcome *apply(mixer *self, om_run *run) {
+    om_half_plan plan = self->plan;
+    plan.sites = om_half_sites_of(run, self->to);
+    if (plan.sites.count != self->count)
+        om_fail(run->ctx, OM_ERROR_FORMAT, "the model reads differently each time it is copied");
+    return om_half_apply(run, plan);
+}
+
+static om_simulation *simulate(mixer *self, om_run *copy, om_elem to) {
+    om_simulation *simulation = om_simulation_open(self->verifier, copy, to);
+    simulation->sets = self->sets;
+    return simulation;
+}
+
+// The search rounds no large weights, and tries no Casts. This runs the finished model.
+static om_score try_plan(mixer *self) {
+    om_run *copy = om_half_copy(self->verifier, self->run->model);
+    apply(self, copy);
+    om_simulation *simulation = simulate(self, copy, OM_FLOAT);
+    om_score score = om_simulate_as_it_is(simulation, self->run->ctx);
+    om_ctx_free(copy->ctx);
+    return score;
+}
+
+// The first simulation lasts, as faults may point into it.
+static void mix(mixer *self, om_simulation *first) {
+    self->sets = first->sets;
+    for (size_t round = 0; round < OM_COUNT(SHARES); round++) {
+        om_simulation *simulation =
+            round ? simulate(self, om_half_copy(self->verifier, self->run->model), self->to) : first;
+        make_plan(self, simulation, SHARES[round]);
+        if (round)
+            om_ctx_free(simulation->ctx);
+        self->score = try_plan(self);
+        if (self->score.excess <= 1)
+            break;
+    }
+    om_runtime_rest(self->verifier->runtime);
+}
+
+static mixer start(om_verifier *verifier, om_run *run, om_run *typed, om_elem to) {
+    om_half_sites sites = om_half_sites_of(typed, to);
+    const uint8_t *by_node = om_half_risks(typed, to != OM_FLOAT);
+    uint8_t *risks = OM_ARRAY(run->ctx, uint8_t, sites.count);
+    for (size_t i = 0; i < sites.count; i++)
+        risks[i] = by_node[sites.items[i].node->id];
+    return (mixer){verifier, run, to, risks, .count = sites.count};
+}
+
+static void note_widened(mixer *self) {
+    const om_decls *outputs = &self->run->model->graph->outputs;
+    for (size_t i = 0; self->plan.widened && i < outputs->count; i++)
+        if (self->plan.widened[i])
+            OM_PUSH(self->run->ctx, self->run->changed_outputs,
+                    ((om_type_change){outputs->items[i]->value->name, outputs->items[i]->type,
+                                      OM_FLOAT}));
+}
+
+// Edits the run's own model, and has the last word from the runtime as users run it.
+static om_half_outcome *commit(mixer *self) {
+    om_run *run = self->run;
+    note_widened(self);
+    om_half_outcome *outcome = apply(self, run);
+    om_data_sets given = self->verifier->sets;
+    self->verifier->sets = self->sets;
+    om_verdict *verdict = om_verify(self->verifier, run->model);
+    if (verdict->runs == OM_HOLDS)
+        om_verdict_add_score(run->ctx, verdict, self->verifier, self->score);
+    self->verifier->sets = given;
+    run->verdict = verdict;
+    outcome->grade = verdict->matches == OM_HOLDS ? OM_VERIFIED : OM_LOSSY;
+    outcome->error = self->score.error;
+    om_half_conclude(run, outcome, self->to != OM_FLOAT);
+    if (self->ran_out)
+        OM_PUSH(run->ctx, run->notes,
+                "the search ran out of time, so fewer float32 nodes may do; smaller inputs make it "
+                "faster");
+    return outcome;
+}
+
+static void describe_repair(om_run *run, om_fault *fault, const om_half_outcome *outcome) {
+    size_t count = 0;
+    for (size_t i = 0; i < outcome->kept.count; i++) {
+        const om_kept_nodes *kept = &outcome->kept.items[i];
+        count += kept->nodes.count;
+        om_fault_note(run, fault, "%s", om_half_kept_text(run->ctx, kept));
+    }
+    if (count)
+        om_fault_repair(run, fault, OM_VERIFIED, "keep %zu node%s in float32", count,
+                        count == 1 ? "" : "s");
+    else
+        om_fault_repair(run, fault, OM_VERIFIED, "drop the Casts to 16 bits between float32 nodes");
+}
+
+// The warnings were about the model as it was.
+static void warn_afresh(om_run *run) {
+    size_t kept = 0;
+    for (size_t i = 0; i < run->warnings.count; i++) {
+        om_code code = run->warnings.items[i]->code;
+        if (code != OM_CODE_HALF_CONSTANT && code != OM_CODE_HALF_VARIANCE &&
+            code != OM_CODE_HALF_POSITION)
+            run->warnings.items[kept++] = run->warnings.items[i];
+    }
+    run->warnings.count = kept;
+    om_half_warn(run);
+}
+
+static bool is_ignored(const om_options *options, om_code code) {
+    for (size_t i = 0; i < options->ignored.count; i++)
+        if (strcmp(options->ignored.items[i], om_code_about(code)->name) == 0)
+            return true;
+    return false;
+}
+
+static bool repair(om_verifier *verifier, om_run *run, const om_judgement *judgement,
+                   bool is_hidden) {
+    om_run *typed = om_half_copy(verifier, run->model);
+    mixer self = start(verifier, run, typed, OM_FLOAT);
+    om_ctx_free(typed->ctx);
+    self.culprit = &judgement->culprit;
+    mix(&self, judgement->simulation);
+    if (self.score.excess > 1)
+        return false;
+    om_fault *fault = om_half_blame(
+        run, &judgement->simulation->sites.items[judgement->culprit.site], judgement->culprit);
+    if (is_hidden)
+        om_fault_note(run, fault, OM_HALF_HIDDEN);
+    om_half_flatten(run);
+    describe_repair(run, fault, commit(&self));
+    if (!judgement->has_outputs)
+        om_fault_note(run, fault, "the data has no outputs: the model's own, in float32, stood in");
+    warn_afresh(run);
+    return true;
+}
+
+bool om_half_mend(om_verifier *verifier, om_run *run, bool last) {
+    if (!verifier->sets.count || om_run_unfixed(run) || !om_half_type_in(run->model))
+        return false;
+    om_verdict *verdict = om_copy(run->ctx, run->verdict ? run->verdict : om_verify(verifier, run->model), 1, sizeof *verdict);
+    if (verdict->loads != OM_HOLDS) {
+        run->verdict = last ? verdict : run->verdict;
+        return false;
+    }
+    om_judgement judgement = om_half_judge(verifier, run->model);
+    // In a model that is float32 but for a Cast, the Cast itself may be the exporter's mistake.
+    bool is_out_of_range = judgement.is_curable && judgement.culprit.code != OM_CODE_HALF_DRIFT;
+    if (!last && !verifier->precision && !is_out_of_range)
+        return false;
+    bool is_right = judgement.simulation && judgement.rounded.excess <= 1 && verdict->matches == OM_HOLDS;
+    if (judgement.is_curable && !is_ignored(run->options, judgement.culprit.code) &&
+        repair(verifier, run, &judgement, verdict->matches == OM_HOLDS))
+        return true;
+    if (!last && !is_right && (judgement.rounded.excess <= 1 || !judgement.ruined.count))
+        return false;
+    run->verdict = verdict;
+    om_half_pronounce(run, verdict, &judgement);
+    return true;
+}
+
+static const om_node *random_node(om_model *model) {
+    om_nodes nodes = om_model_nodes(model);
+    for (size_t i = 0; i < nodes.count; i++)
+        if (om_str_starts(nodes.items[i]->op_type, "Random") ||
+            nodes.items[i]->op == OM_OP_Multinomial || nodes.items[i]->op == OM_OP_Bernoulli)
+            return nodes.items[i];
+    return NULL;
+}
+
+// Why the data cannot guide a conversion, or NULL.
+static const char *find_obstacle(om_run *run, om_simulation *simulation) {
+    if (simulation->failure)
+        return om_format(run->ctx, "rounding could not be tried: %s", simulation->failure);
+    simulation->sets = om_simulation_reference(simulation, false);
+    if (!simulation->sets.count)
+        return "the float32 model does not run on the data";
+    if (om_simulate(simulation, (om_half_trial){.limit = 1}).excess <= 1)
+        return NULL;
+    const om_node *random = random_node(run->model);
+    return random ? om_format(run->ctx, "%s draws random numbers, so no two runs agree",
+                              om_node_label(random))
+                  : "the float32 model does not match the data itself";
+}
+
+void om_half_convert(om_verifier *verifier, om_run *run) {
+    if (!om_half_can_convert(run))
+        return;
+    run->verdict = NULL;
+    verifier->precision = verifier->precision ? verifier->precision : OM_FLOAT16;
+    om_half_flatten(run);
+    om_simulation *simulation =
+        verifier->sets.count
+            ? om_simulation_open(verifier, om_half_copy(verifier, run->model), OM_FLOAT16)
+            : NULL;
+    const char *obstacle = simulation ? find_obstacle(run, simulation) : NULL;
+    if (obstacle)
+        OM_PUSH(run->ctx, run->notes,
+                om_format(run->ctx, "only rules guided the conversion, since %s", obstacle));
+    if (!simulation || obstacle) {
+        om_half_convert_by_rules(run);
+        return;
+    }
+    mixer self = start(verifier, run, run, OM_FLOAT16);
+    mix(&self, simulation);
+    commit(&self);
+}

@@ -2,6 +2,7 @@
 
 #include "base/os_process.h"
 #include "diff/quantized.h"
+#include "half/half.h"
 #include "repair/passes.h"
 #include "verify/verify.h"
 
@@ -330,14 +331,6 @@ static om_run *search_with_data(search *s, const om_options *options, om_run *fi
     return run;
 }
 
-static bool has_outputs(const om_verifier *verifier) {
-    for (size_t i = 0; i < verifier->sets.count; i++)
-        for (size_t k = 0; k < verifier->interface.outputs.count; k++)
-            if (verifier->sets.items[i].expected[k])
-                return true;
-    return false;
-}
-
 // The data is held against the types that the file declares, not those of the first repair.
 static void restore_output_types(om_ports outputs, const om_run *run) {
     for (size_t i = 0; i < run->changed_outputs.count; i++) {
@@ -347,18 +340,39 @@ static void restore_output_types(om_ports outputs, const om_run *run) {
     }
 }
 
-om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *options) {
+// Where a float16 model overflows, another type somewhere could match only by accident.
+static bool is_mended_as_half(const search *s, om_run *run) {
+    for (size_t i = 0; i < run->alternatives.count; i++)
+        if (run->alternatives.items[i]->listed)
+            return false;
+    if (!om_half_mend(s->verifier, run, false))
+        return false;
+    if (s->compares && matches(run))
+        grade_by_data(run, &(om_map){0});
+    return true;
+}
+
+om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *asked) {
+    // The model is repaired in float32 first.
+    om_options *options = om_copy(ctx, asked, 1, sizeof *asked);
+    options->half = false;
     om_run *run = om_mend(ctx, file, options);
     search s = {.ctx = ctx, .file = file, .options = *options, .fixed = run->choices};
     s.options.strict = false;
     s.is_broken = run->faults.count > 0;
     s.verifier = om_verifier_open(ctx, options, run->model);
     restore_output_types(s.verifier->interface.outputs, run);
-    s.compares = has_outputs(s.verifier);
+    s.compares = om_verifier_compares(s.verifier);
     s.deadline = om_os_clock() + LEAST_SECONDS;
-    // What quantization has lost, no choice of types brings back.
-    if (options->data.count && (s.is_broken || !om_model_is_quantized(run->model)))
-        run = search_with_data(&s, options, run);
+    om_half_set_tolerances(s.verifier, run);
+    if (options->data.count && !is_mended_as_half(&s, run)) {
+        // What quantization has lost, no choice of types brings back.
+        if (s.is_broken || !om_model_is_quantized(run->model))
+            run = search_with_data(&s, options, run);
+        om_half_mend(s.verifier, run, true);
+    }
+    if (asked->half)
+        om_half_convert(s.verifier, run);
     if (!run->verdict)
         run->verdict = om_verify(s.verifier, run->model);
     om_verifier_close(s.verifier);

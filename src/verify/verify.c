@@ -41,6 +41,14 @@ void om_verifier_close(om_verifier *verifier) {
     *verifier = (om_verifier){0};
 }
 
+bool om_verifier_compares(const om_verifier *verifier) {
+    for (size_t i = 0; i < verifier->sets.count; i++)
+        for (size_t k = 0; k < verifier->interface.outputs.count; k++)
+            if (verifier->sets.items[i].expected[k])
+                return true;
+    return false;
+}
+
 // `results` has an entry for every output.
 static void run_data_set(trip *self, const om_data_set *set, om_comparison *results) {
     const om_interface *interface = &self->verifier->interface;

@@ -65,6 +65,8 @@ typedef struct om_verifier {
 om_verifier *om_verifier_open(om_ctx *ctx, const om_options *options, const om_model *model);
 // Ends the child process and drops the data, which otherwise last as long as the context.
 void om_verifier_close(om_verifier *verifier);
+// Whether the data has outputs.
+bool om_verifier_compares(const om_verifier *verifier);
 // `model` has the interface that the verifier was opened with, output types aside. It may be
 // edited, or fresh from om_model_read. The verdict lives in the model's context.
 om_verdict *om_verify(om_verifier *verifier, om_model *model);

@@ -44,24 +44,45 @@ const om_exporter *om_exporter_of(const om_model *model) {
 }
 
 bool om_has_habit(const om_exporter *exporter, om_question question, const om_node *node) {
-    for (size_t i = 0; i < exporter->habit_count; i++)
-        if (exporter->habits[i].question == question && exporter->habits[i].op == node->op)
+    for (const om_habit *habit = exporter->habits; habit && habit->shows; habit++)
+        if (habit->question == question && habit->op == node->op)
             return true;
     return false;
 }
 
-const om_habit *om_find_habit(const om_exporter *exporter, om_question question, om_scene *scene) {
-    for (size_t i = 0; i < exporter->habit_count; i++) {
-        const om_habit *habit = &exporter->habits[i];
-        om_scene trial = *scene;
-        if (habit->question == question &&
-            (habit->op == OM_OP_OTHER || habit->op == scene->node->op) &&
-            om_node_output(scene->node, 0) && habit->shows(&trial)) {
-            *scene = trial;
-            return habit;
+static bool shows(const om_habit *habit, om_scene *scene) {
+    if ((habit->op != OM_OP_OTHER && habit->op != scene->node->op) ||
+        !om_node_output(scene->node, 0))
+        return false;
+    om_scene trial = *scene;
+    if (!habit->shows(&trial))
+        return false;
+    *scene = trial;
+    return true;
+}
+
+const om_habit *om_find_habit(om_question question, om_scene *scene) {
+    const om_habit *tables[] = {scene->exporter->habits, om_common_habits};
+    for (size_t i = 0; i < OM_COUNT(tables); i++)
+        for (const om_habit *habit = tables[i]; habit && habit->shows; habit++)
+            if (habit->question == question && shows(habit, scene))
+                return habit;
+    return NULL;
+}
+
+bool om_errs_silently(const om_run *run) {
+    om_scene scene = {.ctx = run->ctx, .exporter = run->exporter};
+    for (const om_habit *habit = run->exporter->habits; habit && habit->shows; habit++) {
+        om_nodes nodes = habit->is_silent ? om_model_nodes(run->model) : (om_nodes){0};
+        for (size_t i = 0; i < nodes.count; i++) {
+            scene.node = nodes.items[i];
+            if (scene.node->op == habit->op && !scene.uses)
+                scene.uses = om_uses_build(run->model);
+            if (shows(habit, &scene))
+                return true;
         }
     }
-    return NULL;
+    return false;
 }
 
 const char *om_advise_conversion(om_ctx *ctx, const om_exporter *exporter, const char *what,

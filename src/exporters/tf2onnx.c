@@ -1,6 +1,27 @@
 // tf2onnx, which also stands behind Keras's model.export(format="onnx").
 #include "exporters/exporter.h"
 
+// It casts the operands of Equal to a type that the opset has, strings too. The names of the nodes
+// that it adds have a double underscore, unlike that of tf.strings.to_number.
+static bool parses_compared_string(om_scene *s) {
+    const om_value *result = s->node->outputs[0];
+    if (s->node->inputs[0]->type != OM_STRING || om_str_find(result->name, "__") == SIZE_MAX)
+        return false;
+    om_use_list uses = om_uses_of(s->uses, result);
+    for (size_t i = 0; i < uses.count; i++)
+        if (!uses.items[i].node || uses.items[i].node->op != OM_OP_Equal)
+            return false;
+    return uses.count > 0;
+}
+
+// clang-format off
+static const om_habit HABITS[] = {
+    {OM_ASK_CAST, OM_OP_Cast, parses_compared_string, .is_silent = true,
+     .fault = "strings are cast to numbers to compare them, which fails on any other text"},
+    {0},
+};
+// clang-format on
+
 const om_exporter om_tf2onnx = {
     .name = "tf2onnx",
     .framework = "TensorFlow",
@@ -8,4 +29,6 @@ const om_exporter om_tf2onnx = {
     .graphs = {"*tf2onnx*"},
     .outputs = {"*:0"},
     .cast = "tf.cast",
+    .unconverted = "convert with a newer tf2onnx and a higher --opset, or use other operations",
+    .habits = HABITS,
 };

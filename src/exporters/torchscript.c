@@ -17,23 +17,76 @@ static bool is_masked_fill(om_scene *s) {
            inputs[1]->meant->strength != OM_TENSOR && inputs[2]->meant->strength == OM_TENSOR;
 }
 
-// torch.full(size, 7) is exported as a float tensor, whatever the number was.
-static bool is_number_fill(om_scene *s) {
+typedef om_elem fill_reader(const om_scene *s, const om_value *fill);
+
+// Promotes the operands, with the type that `read` gives, if any, for each float fill among them.
+static bool reads_fills(om_scene *s, fill_reader *read) {
     bool found = false, is_mixed = false;
-    s->elem = OM_UNKNOWN;
+    om_elem promoted = OM_UNKNOWN;
     for (size_t i = 0; i < s->group->count; i++) {
         const om_value *value = operand(s, i);
-        double number;
         bool is_fill = value->type == OM_FLOAT && value->producer &&
                        value->producer->op == OM_OP_ConstantOfShape &&
-                       om_is_whole_constant(s->ctx, value) &&
-                       om_read_fill(s->ctx, value, &number) && number != 0 && number != 1;
-        om_elem elem = is_fill ? OM_INT64 : om_type_elem(value->type);
-        s->elem = s->elem ? om_promote(s->elem, elem) : elem;
-        found |= is_fill;
+                       om_is_whole_constant(s->ctx, value);
+        om_elem own = is_fill ? read(s, value) : OM_UNKNOWN;
+        om_elem elem = own ? own : om_type_elem(value->type);
+        promoted = promoted ? om_promote(promoted, elem) : elem;
+        found |= own != OM_UNKNOWN;
         is_mixed |= s->group->operands[i].value->type != s->group->operands[0].value->type;
     }
-    return found && is_mixed;
+    s->elem = promoted;
+    return found && is_mixed && promoted;
+}
+
+static om_elem type_of_model(const om_scene *s, const om_value *fill) {
+    const om_node *shape = fill->producer->inputs[0]->producer;
+    om_type type = shape && shape->op == OM_OP_Shape ? shape->inputs[0]->type : 0;
+    (void)s;
+    return type != OM_FLOAT && om_type_is_tensor(type) ? om_type_elem(type) : OM_UNKNOWN;
+}
+
+static om_elem type_of_output(const om_scene *s, const om_value *fill) {
+    (void)fill;
+    return s->node->outputs[0]->meant->expected;
+}
+
+static om_elem type_of_number(const om_scene *s, const om_value *fill) {
+    double number;
+    return om_read_fill(s->ctx, fill, &number) && number != 0 && number != 1 ? OM_INT64
+                                                                             : OM_UNKNOWN;
+}
+
+static bool is_before_2_0(const om_scene *s) {
+    return om_str_starts(s->node->graph->model->producer_version, "1.") ||
+           om_str_starts(s->node->graph->model->graph->name, "torch");
+}
+
+// A scripted zeros_like(x), ones_like or full_like was float, whatever x was.
+static bool is_like_fill(om_scene *s) {
+    return reads_fills(s, type_of_model) &&
+           (is_before_2_0(s) || s->elem == s->node->outputs[0]->meant->expected);
+}
+
+// So was x.new_zeros(size), which only the declared output can tell from torch.zeros(size).
+static bool is_new_fill(om_scene *s) {
+    s->is_less_likely = true;
+    return !reads_fills(&(om_scene){.ctx = s->ctx, .group = s->group}, type_of_number) &&
+           reads_fills(s, type_of_output) && is_before_2_0(s) &&
+           s->elem == s->node->outputs[0]->meant->expected;
+}
+
+// torch.full(size, 7) is exported as a float tensor, whatever the number was.
+static bool is_number_fill(om_scene *s) {
+    return reads_fills(s, type_of_number);
+}
+
+// Old releases cast an operand to the type of a Python float, or of the wrong tensor. A declared
+// output that no operator on the way explains still has the program's type.
+static bool contradicts_output(om_scene *s) {
+    const om_meant *result = s->node->outputs[0]->meant;
+    s->elem = result->expected;
+    return result->is_contradicted && om_type_kind(result->was) == OM_KIND_FLOATING &&
+           om_type_kind(s->elem) == OM_KIND_FLOATING && s->elem != result->was;
 }
 
 // It writes 1.0 - x as -x + 1.0, and negates before it promotes.
@@ -60,6 +113,7 @@ static bool counts_to_a_size(om_scene *s) {
 static bool is_mask_and_flag(om_scene *s) {
     bool on_masks = s->elem == OM_BOOL && s->group->count == 2;
     s->elem = OM_INT64;
+    s->is_less_likely = true;
     return on_masks && om_node_is(s->node, OM_KEEPS_WHOLE) &&
            (operand(s, 0)->meant->strength == OM_SCALAR) !=
                (operand(s, 1)->meant->strength == OM_SCALAR);
@@ -174,19 +228,27 @@ static bool meets_cast_to_float(om_scene *s) {
 static const om_habit HABITS[] = {
     {OM_ASK_TYPE, OM_OP_Where, is_masked_fill,
      .program = "x[mask] = value", .rival = "torch.where(mask, value, x)"},
+    {OM_ASK_TYPE, OM_OP_OTHER, is_like_fill,
+     .program = "torch.zeros_like(x) or the like", .rival = "torch.zeros(x.shape), which is float"},
+    {OM_ASK_TYPE, OM_OP_OTHER, is_new_fill,
+     .program = "torch.zeros(size), which is float", .rival = "x.new_zeros(size) or the like"},
     {OM_ASK_TYPE, OM_OP_OTHER, is_number_fill,
      .program = "torch.full(size, 7), with an int", .rival = "torch.full(size, 7.0), with a float"},
     {OM_ASK_TYPE, OM_OP_Neg, is_reversed_subtraction,
      .program = "1.0 - x", .rival = "-x + 1.0, where -x wraps around"},
     {OM_ASK_TYPE, OM_OP_Range, counts_to_a_size, .skips_casts = true,
      .program = "torch.arange(n)", .rival = "torch.arange(n, dtype=torch.float)"},
-    {OM_ASK_TYPE, OM_OP_OTHER, is_mask_and_flag, .is_less_likely = true,
+    {OM_ASK_TYPE, OM_OP_OTHER, is_mask_and_flag,
      .program = "arithmetic on two masks", .rival = "arithmetic on a mask and int(flag)"},
     {OM_ASK_TYPE, OM_OP_Div, is_atan2, .program = "torch.atan2(a, b)"},
     {OM_ASK_TYPE, OM_OP_ReduceSum, sums_one_hot, .program = "x.gather(axis, index)"},
     {OM_ASK_OPERATOR, OM_OP_And, is_product, .op_type = "Mul",
      .program = "count * mask", .rival = "count.logical_and(mask)"},
-    {OM_ASK_CAST, OM_OP_Cast, restores_first_type, .program = "torch.max(a, b)"},
+    {OM_ASK_CAST, OM_OP_Cast, restores_first_type,
+     .program = "torch.max(a, b)", .rival = "torch.max(a, b).to(a.dtype)"},
+    {OM_ASK_CAST, OM_OP_Cast, contradicts_output,
+     .fault = "a Cast gives another float type than the program had, as the output's type shows",
+     .program = "a program with no conversion here", .rival = "a wrong declaration"},
     {OM_ASK_NARROWING, OM_OP_Cast, ends_in_first_type, .program = "torch.max(a, b)"},
     {OM_ASK_NARROWING, OM_OP_Cast, narrows_operand, .program = "a.clamp(min=b)"},
     {OM_ASK_SIZE, OM_OP_ConstantOfShape, is_stepped_arange,
@@ -195,6 +257,7 @@ static const om_habit HABITS[] = {
     {OM_ASK_SIZE, OM_OP_ConstantOfShape, meets_cast_to_float,
      .doubt = "the tensor of this size is float; x.new_zeros and x.new_ones are exported so too, "
               "though they have the type of x"},
+    {0},
 };
 // clang-format on
 
@@ -206,5 +269,5 @@ const om_exporter om_torchscript = {
     .cast = ".to()",
     .source_lines = "export again with torch.onnx.export(..., verbose=True)",
     .manners = OM_PROMOTE | OM_TRUST_BELIEFS | OM_DROP_INT,
-    OM_HABITS(HABITS),
+    .habits = HABITS,
 };

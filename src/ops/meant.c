@@ -20,6 +20,12 @@ om_value *om_cast_source(om_value *value) {
     return value;
 }
 
+om_value *om_literal_behind(const om_value *value) {
+    const om_node *node = value->producer;
+    return node && node->op == OM_OP_CastLike && om_value_tensor(node->inputs[0]) ? node->inputs[0]
+                                                                                  : NULL;
+}
+
 const om_node *om_only_user(const om_uses *uses, const om_node *node) {
     om_use_list list = om_uses_of(uses, om_node_output(node, 0));
     return list.count == 1 ? list.items[0].node : NULL;

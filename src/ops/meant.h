@@ -21,10 +21,12 @@ struct om_meant {
     om_list *list;
     om_promotion carried; // for a loop body's input, all that is ever passed to it
     om_strength strength;
-    bool is_plain;     // computed from sizes and constants alone, as Python numbers are
-    bool is_converted; // a 16-bit float, in a part of the model that a tool has converted
-    bool left_detour;  // its node skips the exporter's detour through another type
-    uint32_t bypassed; // uses that now skip the Cast that gives it
+    om_elem expected;     // what a declaration or a use after it wants, where it is not that yet
+    bool is_contradicted; // and the file's own types do not lead to that declaration either
+    bool is_plain;        // computed from sizes and constants alone, as Python numbers are
+    bool is_converted;    // a 16-bit float, in a part of the model that a tool has converted
+    bool left_detour;     // its node skips the exporter's detour through another type
+    uint32_t bypassed;    // uses that now skip the Cast that gives it
 
     // From the analysis of sizes.
     om_cause *size_cause;
@@ -51,6 +53,8 @@ typedef struct om_group {
 bool om_is_cast(const om_value *value);
 // The value behind a run of Casts to one type, or the value itself.
 om_value *om_cast_source(om_value *value);
+// The constant of which the value is a CastLike, or NULL.
+om_value *om_literal_behind(const om_value *value);
 // The one node that reads the first result of `node`, or NULL.
 const om_node *om_only_user(const om_uses *uses, const om_node *node);
 // The number in a constant of one element, or in a tensor that is filled with one.

@@ -2,26 +2,19 @@
 #include "repair/types/engine.h"
 
 #include "check/shapes.h"
-#include "ops/build.h"
+#include "legalize/legalizer.h"
 
 // A larger constant is a weight, and gets a Cast rather than a copy.
 enum { LARGEST_COPY = 1024 };
 
-static uint64_t conversion_key(const om_value *value, om_type type) {
-    return (uint64_t)value->id << 8 | om_type_elem(type);
-}
-
-void om_remember_conversion(om_engine *engine, const om_value *value, om_value *converted) {
-    *om_map_slot_id(engine->ctx, &engine->conversions, conversion_key(value, converted->type)) =
-        converted;
-}
-
-om_value *om_convert(om_engine *engine, om_value *value, om_elem elem, const om_node *user) {
+// The value as `elem`: one Cast, or one new constant, for each value and type.
+static om_value *convert(om_engine *engine, om_value *value, om_elem elem, const om_node *user) {
     if (value->type == elem)
         return value;
-    om_value *converted = om_map_get_id(&engine->conversions, conversion_key(value, elem));
-    if (converted)
-        return converted;
+    void **known =
+        om_map_slot_id(engine->ctx, &engine->conversions, (uint64_t)value->id << 8 | elem);
+    if (*known)
+        return *known;
     // Right after its definition, every user can see it.
     om_site site = value->producer ? om_after(value->producer)
                                    : (om_site){value->graph, value->graph->first, NULL};
@@ -29,12 +22,12 @@ om_value *om_convert(om_engine *engine, om_value *value, om_elem elem, const om_
         site.origin = user->source.len ? user : user->origin;
     const om_tensor *tensor = om_value_tensor(value);
     om_tensor *copy = tensor ? om_tensor_cast(engine->ctx, tensor, elem, LARGEST_COPY) : NULL;
-    converted = copy ? om_emit_tensor(site, copy) : om_emit_cast(site, value, elem);
+    om_value *converted = *known =
+        copy ? om_emit_tensor(site, copy) : om_emit_cast(site, value, elem);
     converted->shape = value->shape;
     // A retyped Constant keeps its doc_string, metadata and unknown fields.
     if (copy && value->producer && converted->producer->op == OM_OP_Constant)
         converted->producer->source = value->producer->source;
-    om_remember_conversion(engine, value, converted);
     return converted;
 }
 
@@ -142,7 +135,11 @@ static void apply(om_engine *engine, const om_type_edit *edit) {
     om_node *node = edit->node;
     switch (edit->kind) {
     case OM_EDIT_INPUT:
-        replace_input(engine, node, edit->index, om_convert(engine, edit->value, edit->elem, node));
+        replace_input(engine, node, edit->index, convert(engine, edit->value, edit->elem, node));
+        break;
+    case OM_EDIT_NUMBER:
+        replace_input(engine, node, edit->index,
+                      om_emit_scalar(om_before(node), edit->elem, edit->number));
         break;
     case OM_EDIT_OUTPUT:
         convert_output(edit);
@@ -165,7 +162,7 @@ static void apply(om_engine *engine, const om_type_edit *edit) {
     case OM_EDIT_DROP_CAST:
         om_node_set_op(node, "Identity");
         node->attr_count = 0;
-        replace_input(engine, node, 0, edit->value);
+        replace_input(engine, node, 0, convert(engine, edit->value, edit->elem, node));
         break;
     case OM_EDIT_EMPTY:
         retype_empty(engine, node, edit->elem);
@@ -181,51 +178,5 @@ void om_apply_edits(om_engine *engine) {
             if (edit->cause->fault->fixed && (edit->kind == OM_EDIT_OPERATOR) == late)
                 apply(engine, edit);
         }
-}
-
-static void drop_removed(om_graph *graph, const uint8_t *removed) {
-    size_t kept = 0;
-    for (size_t i = 0; i < graph->initializers.count; i++)
-        if (!removed[graph->initializers.items[i]->id])
-            graph->initializers.items[kept++] = graph->initializers.items[i];
-    graph->initializers.count = kept;
-    kept = 0;
-    for (size_t i = 0; i < graph->value_infos.count; i++) {
-        const om_value *value = graph->value_infos.items[i]->value;
-        if (!value || !removed[value->id])
-            graph->value_infos.items[kept++] = graph->value_infos.items[i];
-    }
-    graph->value_infos.count = kept;
-    om_touch_graph(graph);
-}
-
-// The constants and Casts that our own edits left without a user.
-void om_remove_unused(om_engine *engine) {
-    om_model *model = engine->run->model;
-    if (!engine->maybe_unused.count)
-        return;
-    const om_uses *uses = om_uses_build(model);
-    uint32_t *lost = OM_ARRAY(engine->ctx, uint32_t, model->value_count);
-    uint8_t *removed = OM_ARRAY(engine->ctx, uint8_t, model->value_count);
-    om_map graphs = {0};
-    while (engine->maybe_unused.count) {
-        om_value *value = engine->maybe_unused.items[--engine->maybe_unused.count];
-        om_node *node = value->producer;
-        bool is_cast = om_is_cast(value);
-        if (removed[value->id] || om_uses_of(uses, value).count > lost[value->id] ||
-            !(is_cast || value->kind == OM_VALUE_INITIALIZER ||
-              (node && node->op == OM_OP_Constant)))
-            continue;
-        removed[value->id] = true;
-        *om_map_slot_id(engine->ctx, &graphs, (uintptr_t)value->graph) = value->graph;
-        if (node)
-            om_node_remove(node);
-        if (is_cast) {
-            lost[node->inputs[0]->id]++;
-            OM_PUSH(engine->ctx, engine->maybe_unused, node->inputs[0]);
-        }
-    }
-    for (size_t i = 0; i < graphs.capacity; i++)
-        if (graphs.entries[i].value)
-            drop_removed(graphs.entries[i].value, removed);
+    om_drop_unused(engine->run->model, &engine->maybe_unused);
 }

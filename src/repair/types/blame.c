@@ -54,6 +54,8 @@ om_code om_own_code(const om_visit *v) {
     const om_value *result = om_node_output(v->node, 0);
     if (result && result->meant->forced)
         return OM_CODE_COUNT;
+    if (v->reading.habit && v->reading.habit->fault)
+        return OM_CODE_NARROWING_CAST;
     if (v->was_mixed && v->is_mixed && !(v->cause && only_constants_differ(v)))
         return OM_CODE_MIXED_TYPES;
     if (v->cause)
@@ -62,9 +64,13 @@ om_code om_own_code(const om_visit *v) {
         return OM_CODE_BOOL_ARITHMETIC;
     if (v->elem == v->written)
         return OM_CODE_COUNT;
-    if (om_node_is(v->node, OM_FLOAT_MATH) || v->node->op == OM_OP_Div)
-        return OM_CODE_INTEGER_MATH;
-    return om_node_is(v->node, OM_ACCUMULATES) ? OM_CODE_NARROW_SUM : OM_CODE_MIXED_TYPES;
+    if (om_node_is(v->node, OM_ACCUMULATES) ||
+        (v->reading.habit && om_node_is(v->node, OM_ONE_TYPE)))
+        return OM_CODE_NARROW_SUM;
+    bool gives_floats = v->reading.habit && om_type_kind(v->elem) == OM_KIND_FLOATING;
+    return gives_floats || om_node_is(v->node, OM_FLOAT_MATH) || v->node->op == OM_OP_Div
+               ? OM_CODE_INTEGER_MATH
+               : OM_CODE_MIXED_TYPES;
 }
 
 // Without a rule of promotion behind it, cutting an operand down to another's type is a guess.
@@ -96,8 +102,18 @@ void om_describe_own(const om_visit *v, om_code code) {
     om_ctx *ctx = engine->ctx;
     const char *op = om_cstr(ctx, v->node->op_type), *types = list_types(v, false);
     const char *repair = v->elem ? om_conversions_text(v, v->elem) : NULL;
+    const om_habit *habit = v->reading.habit;
     start_path(v);
-    if (code == OM_CODE_BOOL_ARITHMETIC) {
+    if (habit && habit->doubt)
+        v->cause->doubt = habit->doubt;
+    if (habit && habit->fault) {
+        if (v->reading.number != 0)
+            repair =
+                om_format(ctx, "restore %g, which the node's metadata quotes", v->reading.number);
+        om_cause_describe(engine, v->cause, OM_INFERRED, habit->fault,
+                          habit->is_lost ? NULL : repair,
+                          om_advise_cast(engine, "the other operand", v->elem));
+    } else if (code == OM_CODE_BOOL_ARITHMETIC) {
         const char *logical = om_logical_twin(v->node);
         om_cause_describe(engine, v->cause, om_is_logical(v) ? OM_EXACT : OM_INFERRED,
                           om_format(ctx, "%s gets bool, which it does not take", op),
@@ -107,9 +123,8 @@ void om_describe_own(const om_visit *v, om_code code) {
     } else if (code == OM_CODE_INTEGER_MATH) {
         om_cause_describe(
             engine, v->cause, OM_INFERRED,
-            v->reading.habit ? om_format(ctx, "%s gets %s, but %s gives floats", op, types,
-                                         v->reading.habit->program)
-                             : om_format(ctx, "%s gets %s, but takes only floats", op, types),
+            habit ? om_format(ctx, "%s gets %s, but %s gives floats", op, types, habit->program)
+                  : om_format(ctx, "%s gets %s, but takes only floats", op, types),
             om_format(ctx, "%s, and keep the result %s", repair, om_type_name(ctx, v->elem)),
             om_advise_cast(engine, "the operand", v->elem));
     } else if (code == OM_CODE_NARROW_SUM) {

@@ -153,6 +153,25 @@ static om_cause *blame_cast(om_engine *engine, const om_node *cast) {
     return cause;
 }
 
+// Casts of one habit are one fault: the first of them stands for all.
+static om_cause *blame_habit(om_engine *engine, const om_node *cast, const om_habit *habit,
+                             om_elem elem) {
+    om_ctx *ctx = engine->ctx;
+    om_cause *cause = om_cause_at(engine, OM_CODE_NARROWING_CAST, habit->rival ? cast : NULL, NULL);
+    cause->node = cause->node ? cause->node : cast;
+    om_cause_describe(engine, cause, OM_INFERRED, habit->fault,
+                      elem == cast->inputs[0]->type
+                          ? "drop the Cast"
+                          : om_format(ctx, "cast to %s instead", om_type_name(ctx, elem)),
+                      NULL);
+    if (!habit->rival)
+        om_cause_symptom(engine, cause, cast, 0,
+                         om_format(ctx, "%s casts %s to %s", om_node_label(cast),
+                                   om_type_name(ctx, cast->inputs[0]->type),
+                                   om_type_name(ctx, cast->outputs[0]->meant->was)));
+    return cause;
+}
+
 void om_walk_cast(om_engine *engine, om_node *node) {
     om_value *result = om_node_output(node, 0);
     if (!result)
@@ -160,24 +179,33 @@ void om_walk_cast(om_engine *engine, om_node *node) {
     om_value *source = om_cast_source(result);
     om_cause *suspect = result->meant->suspect;
     om_cause *cause = source->meant->cause ? source->meant->cause : suspect;
-    bool is_home_again = source->meant->cause && source->meant->left_detour, drops;
-    if (!suspect && !is_home_again && om_habit_at(engine, OM_ASK_CAST, &(om_scene){.node = node}))
-        suspect = cause;
-    if (suspect)
-        drops = ask(engine, suspect, node, result, true, true);
-    else
+    bool is_home_again = source->meant->cause && source->meant->left_detour, drops = true;
+    om_scene scene = {.node = node, .elem = om_type_elem(source->type)};
+    const om_habit *habit = suspect || is_home_again || !om_is_cast(result)
+                                ? NULL
+                                : om_habit_at(engine, OM_ASK_CAST, &scene);
+    if (habit && habit->fault)
+        cause = blame_habit(engine, node, habit, scene.elem);
+    if (result->meant->forced) {
+        cause = result->meant->size_cause;
+        scene.elem = result->meant->forced;
+    } else if (suspect || (habit && habit->rival)) {
+        drops = ask(engine, suspect ? suspect : cause, node, result, true, true);
+    } else if (!habit) {
         drops = can_drop(node) &&
                 (is_home_again || om_chosen(engine->run, om_place("cast", node, NULL)));
+    }
     if (drops) {
         cause = cause ? cause : blame_cast(engine, node);
-        om_cause_edit(engine, (om_type_edit){OM_EDIT_DROP_CAST, cause, node, .value = source});
+        om_cause_edit(engine, (om_type_edit){OM_EDIT_DROP_CAST, cause, node, .value = source,
+                                             .elem = scene.elem});
     }
-    om_settle_value(engine, result, drops ? source->type : 0, cause, source);
+    om_settle_value(engine, result, drops ? scene.elem : 0, cause, source);
     const om_meant *input = node->inputs[0]->meant;
     if (!drops)
         result->meant->behind = input->cause ? input->cause : input->behind;
-    if (engine->is_final && can_drop(node) && !suspect && !is_home_again &&
-        (input->cause || engine->run->exploring))
+    if (engine->is_final && can_drop(node) && !suspect && !habit && !is_home_again &&
+        !result->meant->forced && (input->cause || engine->run->exploring))
         OM_PUSH(engine->ctx, engine->kept_casts, node);
 }
 
@@ -197,6 +225,9 @@ void om_question_kept_casts(om_engine *engine) {
         om_node *cast = engine->kept_casts.items[i];
         om_cause *cause = cast->inputs[0]->meant->cause;
         bool listed = may_undo_repair(engine, cast);
+        // Undoing a conversion to float16 would match any data, and is no repair.
+        if (!cause && om_is_converted(cast))
+            continue;
         // Sizes are cast to and fro all over an export, and rightly.
         if (listed || !cast->inputs[0]->meant->is_plain ||
             om_type_kind(cast->inputs[0]->type) == OM_KIND_FLOATING)

@@ -1,6 +1,8 @@
 // The type that a node most likely computed in, and its rivals.
 #include "repair/types/visit.h"
 
+#include <math.h>
+
 const char *om_logical_twin(const om_node *node) {
     static const char *const LOGICAL[OM_OP_COUNT] = {
         [OM_OP_Add] = "Or",  [OM_OP_Sum] = "Or",  [OM_OP_Max] = "Or",
@@ -25,7 +27,8 @@ static om_elem declared_elem(const om_visit *v) {
         return OM_UNKNOWN;
     om_elem declared = om_type_elem(result->meant->declared);
     if (om_exporter_would(engine, v->node, OM_DECLARE_RESULTS))
-        return declared;
+        return v->group.is_tainted && declared == v->written && !v->was_mixed ? OM_UNKNOWN
+                                                                              : declared;
     bool is_operand = false, loses = false;
     for (size_t i = 0; i < v->group.count; i++) {
         const om_value *value = v->group.operands[i].source;
@@ -80,6 +83,19 @@ static void offer_type(const om_visit *v, om_elem elem, bool listed, int unlikel
                                     .listed = listed});
 }
 
+// No program turned -inf, or a number too large for them, into integers.
+static bool would_overflow(const om_visit *v, om_elem elem) {
+    for (size_t i = 0; i < v->group.count && om_type_kind(elem) == OM_KIND_INTEGER; i++) {
+        double number;
+        const om_value *source = v->group.operands[i].source;
+        if (om_type_kind(source->type) == OM_KIND_FLOATING &&
+            om_read_fill(v->engine->ctx, source, &number) &&
+            !(fabs(number) < ldexp(1, om_elem_about(elem)->digits)))
+            return true;
+    }
+    return false;
+}
+
 void om_offer_types(const om_visit *v) {
     const om_habit *habit = v->reading.habit;
     om_elem rival = v->reading.rival;
@@ -94,7 +110,8 @@ void om_offer_types(const om_visit *v) {
         bool is_operand = i < v->group.count;
         om_elem elem = is_operand ? om_type_elem(v->group.operands[i].source->type)
                                   : COMMON[i - v->group.count];
-        if (!(offered >> (elem & 63) & 1) && om_type_kind(elem) != OM_KIND_OTHER)
+        if (!(offered >> (elem & 63) & 1) && om_type_kind(elem) != OM_KIND_OTHER &&
+            !would_overflow(v, elem))
             offer_type(v, elem, false, is_operand ? 5 : 6, NULL);
         offered |= (uint64_t)1 << (elem & 63);
     }

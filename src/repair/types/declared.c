@@ -141,6 +141,8 @@ static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
     om_type type = chosen && can_cast(value, (om_type)chosen) ? (om_type)chosen : likeliest;
     if (is_untyped && type == value->type)
         plan_untyped(engine, graph, decl, "output");
+    if (!is_wrong && cause && decl->type != value->meant->was && !cause->symptoms.count)
+        cause->rejected_by |= OM_BY_BOTH;
     if (!is_wrong && type == value->type)
         return;
     bool loses_kind = om_type_kind(decl->type) < om_type_kind(value->type) ||
@@ -152,6 +154,12 @@ static void plan_output(om_engine *engine, om_graph *graph, om_decl *decl) {
         (loses_kind || is_belief)) {
         offer_output(engine, cause, decl, likeliest, likeliest);
         offer_output(engine, cause, decl, likeliest, value->type);
+    }
+    // A declaration that is no copy of a type in the file may be the program's own.
+    if (likeliest == value->type && is_belief && value->meant->is_contradicted && is_wrong &&
+        !loses_kind && can_cast(value, decl->type)) {
+        offer_output(engine, cause, decl, likeliest, likeliest);
+        offer_output(engine, cause, decl, likeliest, decl->type);
     }
     om_cause_edit(engine, (om_type_edit){OM_EDIT_INTERFACE, cause, .graph = graph, .decl = decl,
                                          .elem = om_type_elem(type)});

@@ -26,11 +26,12 @@ struct om_cause {
 
 typedef enum om_edit_kind {
     OM_EDIT_INPUT,     // input `index` of `node` becomes `value` as `elem`
-    OM_EDIT_OUTPUT,    // the same for an output of `graph`
+    OM_EDIT_NUMBER,    // it becomes the constant `number`
+    OM_EDIT_OUTPUT,    // output `index` of `graph` becomes `value` as `elem`
     OM_EDIT_CUT,       // `node` gives `elem`, and a Cast of that gives `value`
     OM_EDIT_TRUNCATE,  // `node` divides floats, and its result loses the fraction
     OM_EDIT_OPERATOR,  // `node` becomes `op_type`
-    OM_EDIT_DROP_CAST, // `node` passes `value` on as it is
+    OM_EDIT_DROP_CAST, // `node` passes `value` on as `elem`
     OM_EDIT_EMPTY,     // the empty sequence or optional that `node` makes holds `elem`
     OM_EDIT_DECLARE,   // `decl` takes its value's type
     OM_EDIT_INTERFACE, // the model's output `decl` becomes `elem`, by a Cast if need be
@@ -46,6 +47,7 @@ typedef struct om_type_edit {
     const char *op_type;
     uint32_t index;
     om_elem elem;
+    double number;
 } om_type_edit;
 
 typedef struct om_engine {
@@ -136,6 +138,7 @@ om_elem om_group_promotion(const om_engine *engine, const om_group *group);
 typedef struct om_reading {
     om_elem elem, rival;   // the rival is 0 unless it is likely enough to list
     const om_habit *habit; // that they rest on; may be NULL
+    double number;         // for the first operand, where the habit restores one
 } om_reading;
 
 // `cause` is what has changed an operand, or NULL.
@@ -163,18 +166,23 @@ bool om_truncates_late(const om_run *run);
 // halves.c
 // Marks the halves that are connected to a sign of conversion, and says whether there are any.
 bool om_mark_converted(om_engine *engine);
+// Whether a conversion has made an index infinite, in a model that may be valid.
+bool om_overflows_index(const om_run *run);
 bool om_is_converted(const om_node *node);
 // The one cause for all floats that a converter has declared as halves, if `value` is one; or
 // NULL.
 om_cause *om_blame_converter(om_engine *engine, const om_value *value);
-void om_keep_scales_float(om_engine *engine);
+// Marks the scales and indices that must not pass through a 16-bit float.
+void om_keep_sizes_float(om_engine *engine);
+
+// expected.c: says whether it marked anything, so that the meant types must be inferred again
+bool om_mark_expected(om_engine *engine);
+
+// settings.c, which needs no engine and comes before it
+void om_question_settings(om_run *run);
 
 // apply.c
 void om_apply_edits(om_engine *engine);
-// The value as `elem`: one Cast, or one new constant, for each value and type.
-om_value *om_convert(om_engine *engine, om_value *value, om_elem elem, const om_node *user);
-void om_remember_conversion(om_engine *engine, const om_value *value, om_value *converted);
-void om_remove_unused(om_engine *engine);
 
 // declared.c
 void om_plan_declarations(om_engine *engine);

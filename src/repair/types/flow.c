@@ -43,6 +43,23 @@ static void describe_branches(om_engine *engine, om_cause *cause, const om_node 
                          om_format(ctx, "%s gives %s", om_node_label(node), types));
 }
 
+// Where neither type holds the other, and the program goes on in one that holds both, as in
+// y.double(), the branches meet in that.
+static om_elem meeting_type(const om_engine *engine, om_elem a, om_elem b, const om_value *result) {
+    om_elem promoted = om_promote(a, b), wide = OM_UNKNOWN;
+    if (!result || (om_elem_holds(promoted, a) && om_elem_holds(promoted, b)))
+        return promoted;
+    om_use_list uses = om_uses_of(engine->uses, result);
+    for (size_t i = 0; i < uses.count; i++) {
+        const om_value *cast = uses.items[i].node ? om_node_output(uses.items[i].node, 0) : NULL;
+        if (!om_is_cast(cast) || (wide && cast->meant->was != wide))
+            return promoted;
+        wide = om_type_elem(cast->meant->was);
+    }
+    bool is_lossless = om_elem_holds(wide, a) && om_elem_holds(wide, b);
+    return promoted && is_lossless ? wide : promoted;
+}
+
 static void join_branches(om_engine *engine, om_node *node, om_graph *const branches[2],
                           uint32_t index) {
     om_value *a = om_decls_value(&branches[0]->outputs, index), *result = node->outputs[index];
@@ -56,8 +73,9 @@ static void join_branches(om_engine *engine, om_node *node, om_graph *const bran
     om_cause *cause = cause_of(a, b);
     if (conflict && (!cause || !same_form || (a->type != b->type && a->type <= 0xff)))
         cause = om_cause_at(engine, OM_CODE_BRANCH_TYPES, node, result);
-    om_elem elem =
-        same_form ? om_promote(om_type_elem(a->type), om_type_elem(b->type)) : OM_UNKNOWN;
+    om_elem elem = same_form
+                       ? meeting_type(engine, om_type_elem(a->type), om_type_elem(b->type), result)
+                       : OM_UNKNOWN;
     if (conflict)
         describe_branches(engine, cause, node, a, b, elem);
     if (om_is_container(a->type)) {
@@ -200,6 +218,8 @@ static void finish_state(om_engine *engine, om_node *node, om_loop_layout layout
     if (cause)
         want_output(engine, cause, layout.body, layout.first_body_output + k, elem);
     om_settle_value(engine, s.result, elem, cause, s.output);
+    if (s.result && s.input->meant->strength == OM_NUMBER)
+        s.result->meant->strength = OM_NUMBER;
 }
 
 static void want_bool_condition(om_engine *engine, om_node *node, om_graph *body) {

@@ -1,6 +1,11 @@
 // Models that a tool has converted, not quite all the way, to float16 or bfloat16.
 #include "repair/types/engine.h"
 
+#include <math.h>
+
+// How far up to follow a size, and the least number that float16 rounds to infinity.
+enum { DEPTH = 8, HALF_INFINITY = 65520 };
+
 static bool is_half(om_type type) {
     return om_type_elem(type) == OM_FLOAT16 || om_type_elem(type) == OM_BFLOAT16;
 }
@@ -8,6 +13,41 @@ static bool is_half(om_type type) {
 static bool is_half_and_full(om_type a, om_type b) {
     return is_half(a) != is_half(b) && om_type_kind(a) == OM_KIND_FLOATING &&
            om_type_kind(b) == OM_KIND_FLOATING;
+}
+
+// Whether the value is computed from integers and constants alone, by casting and comparing.
+// `largest` gets the largest of those constants.
+static bool is_from_integers(om_ctx *ctx, const om_value *value, int depth, double *largest) {
+    const om_node *node = value->producer;
+    double number;
+    if (om_type_kind(value->type) == OM_KIND_FLOATING && om_read_fill(ctx, value, &number))
+        *largest = fmax(*largest, fabs(number));
+    if (om_type_kind(value->type) == OM_KIND_INTEGER || om_value_tensor(value))
+        return true;
+    if (!depth || !node || node->input_count > 3 ||
+        (node->op != OM_OP_Cast && !om_node_is(node, OM_MOVES | OM_SELECTS)))
+        return false;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && !is_from_integers(ctx, node->inputs[i], depth - 1, largest))
+            return false;
+    return true;
+}
+
+// Whether the node ends the trip of an integer through a 16-bit float, with a constant of at least
+// `size` on the way.
+static bool ends_integer_trip(om_ctx *ctx, const om_node *node, double size) {
+    double largest = 0;
+    return node->op == OM_OP_Cast && node->outputs[0] && is_half(node->inputs[0]->type) &&
+           om_type_kind(node->outputs[0]->type) == OM_KIND_INTEGER &&
+           is_from_integers(ctx, node->inputs[0], DEPTH, &largest) && largest >= size;
+}
+
+bool om_overflows_index(const om_run *run) {
+    om_nodes nodes = om_model_nodes(run->model);
+    for (size_t i = 0; i < nodes.count; i++)
+        if (ends_integer_trip(run->ctx, nodes.items[i], HALF_INFINITY))
+            return true;
+    return false;
 }
 
 // Things that exporters do not write.
@@ -62,7 +102,8 @@ bool om_mark_converted(om_engine *engine) {
     om_model *model = engine->run->model;
     om_nodes nodes = om_model_nodes(model), signs = {0};
     for (size_t i = 0; i < nodes.count; i++)
-        if (shows_conversion(nodes.items[i]))
+        if (shows_conversion(nodes.items[i]) ||
+            ends_integer_trip(engine->ctx, nodes.items[i], HALF_INFINITY))
             OM_PUSH(engine->ctx, signs, nodes.items[i]);
     if (!signs.count)
         return false;
@@ -141,12 +182,31 @@ static void keep_float(om_value *value, om_cause *cause, int depth) {
         keep_float(node->inputs[i], cause, depth - 1);
 }
 
+static void keep_index_float(om_engine *engine, om_value *value, const om_node *cast) {
+    om_node *node = value ? value->producer : NULL;
+    if (!node || om_type_kind(value->type) != OM_KIND_FLOATING || om_value_tensor(value))
+        return;
+    if (is_half(value->type) && node->output_count == 1) {
+        om_cause *cause = om_cause_at(engine, OM_CODE_HALF_CONVERSION, cast, NULL);
+        cause->grade = OM_INFERRED;
+        cause->message =
+            om_format(engine->ctx, "an integer passes through %s, which rounds large ones",
+                      om_type_name(engine->ctx, value->type));
+        cause->repair = "keep it in float, as it was before the conversion";
+        value->meant->forced = OM_FLOAT;
+        value->meant->size_cause = cause;
+    }
+    for (uint32_t i = 0; i < node->input_count; i++)
+        keep_index_float(engine, node->inputs[i], cast);
+}
+
 // A scale such as 37 / 24, rounded to 11 bits, gives an image of another size.
-void om_keep_scales_float(om_engine *engine) {
-    enum { DEPTH = 8 };
+void om_keep_sizes_float(om_engine *engine) {
     om_nodes nodes = om_model_nodes(engine->run->model);
     for (size_t i = 0; i < nodes.count; i++) {
         om_node *node = nodes.items[i];
+        if (ends_integer_trip(engine->ctx, node, 0) && node->inputs[0]->meant->is_converted)
+            keep_index_float(engine, node->inputs[0], node);
         if (node->op != OM_OP_Resize && node->op != OM_OP_Upsample)
             continue;
         om_value *scales = om_node_input(node, node->schema->since < 11 ? 1 : 2);

@@ -36,7 +36,10 @@ static void record_edits(const om_visit *v) {
     for (size_t i = 0; v->elem && i < v->group.count; i++) {
         const om_operand *operand = &v->group.operands[i];
         operand->value->meant->bypassed += operand->source != operand->value;
-        if (operand->source != operand->value || operand->value->type != v->elem)
+        if (i == 0 && v->reading.number != 0)
+            om_cause_edit(v->engine, (om_type_edit){OM_EDIT_NUMBER, v->cause, v->node,
+                                                    .elem = v->elem, .number = v->reading.number});
+        else if (operand->source != operand->value || operand->value->type != v->elem)
             om_cause_edit(v->engine,
                           (om_type_edit){OM_EDIT_INPUT, v->cause, v->node, .value = operand->source,
                                          .index = operand->index, .elem = v->elem});
@@ -55,6 +58,13 @@ static void skip_casts_of_sizes(om_group *group, om_elem forced) {
         if (cast == OM_KIND_FLOATING && (kind == OM_KIND_INTEGER || forced != OM_INT64))
             group->operands[i].source = source;
     }
+}
+
+static void skip_exporters_casts(om_group *group) {
+    skip_casts_of_sizes(group, OM_INT64);
+    for (size_t i = 0; i < group->count; i++)
+        if (om_literal_behind(group->operands[i].value))
+            group->operands[i].source = om_literal_behind(group->operands[i].value);
 }
 
 // The exporter casts the operands of a / b to float, so a Div of integers was a // b or the like.
@@ -98,7 +108,7 @@ static om_type resolve(om_visit *v) {
     }
     v->likeliest = om_likeliest_type(v);
     if (v->reading.habit && v->reading.habit->skips_casts)
-        skip_casts_of_sizes(&v->group, OM_INT64);
+        skip_exporters_casts(&v->group);
     int chosen = om_chosen(engine->run, om_place("type", v->node, NULL));
     v->elem = chosen ? (om_elem)chosen : v->likeliest;
     om_code code = om_own_code(v);
@@ -130,8 +140,6 @@ static om_type resolve(om_visit *v) {
 static bool was_other_operator(om_visit *v) {
     om_engine *engine = v->engine;
     om_node *node = v->node;
-    if (!om_has_habit(engine->run->exporter, OM_ASK_OPERATOR, node))
-        return false;
     om_scene scene = {
         .node = node, .group = &v->group, .elem = om_group_promotion(engine, &v->group)};
     const om_habit *habit = om_habit_at(engine, OM_ASK_OPERATOR, &scene);
@@ -139,12 +147,27 @@ static bool was_other_operator(om_visit *v) {
         return false;
     survey(v);
     v->elem = scene.elem;
+    bool is_own = !v->cause;
+    if (is_own)
+        v->cause = om_cause_at(engine, OM_CODE_OPERAND_TYPE, node, NULL);
     const char *repairs[] = {
-        om_format(engine->ctx, "turn the %.*s into a %s", OM_S(node->op_type), habit->op_type),
+        om_format(engine->ctx, "turn the %.*s into %s", OM_S(node->op_type), habit->op_type),
         om_format(engine->ctx, "keep the %.*s", OM_S(node->op_type))};
     const char *sources[] = {habit->program, habit->rival};
-    if (om_ask(engine, v->cause, node, "operator", repairs, sources) != 0)
+    bool keeps = om_chosen(engine->run, om_place("operator", node, NULL));
+    if (!keeps || !is_own)
+        om_ask(engine, v->cause, node, "operator", repairs, sources);
+    if (keeps) {
+        v->cause = is_own ? NULL : v->cause;
         return false;
+    }
+    if (is_own) {
+        v->cause->rejected_by = OM_BY_BOTH;
+        om_cause_describe(engine, v->cause, OM_INFERRED,
+                          om_format(engine->ctx, "%.*s gets %s, but takes only bools",
+                                    OM_S(node->op_type), om_type_name(engine->ctx, v->elem)),
+                          repairs[0], NULL);
+    }
     if (engine->is_final)
         record_edits(v);
     om_cause_edit(engine,

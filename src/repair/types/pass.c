@@ -54,8 +54,10 @@ static void check_again(const om_engine *engine) {
 }
 
 void om_pass_types(om_run *run) {
+    om_question_settings(run);
     om_type_check check = om_types_infer(run);
-    if (check.sound && !check.may_fuse_badly && !run->exploring && !om_truncates_late(run))
+    if (check.sound && !check.may_fuse_badly && !run->exploring && !om_truncates_late(run) &&
+        !om_errs_silently(run) && !om_overflows_index(run))
         return;
     om_engine engine = {.run = run, .ctx = run->ctx, .target = &run->options->target};
     om_shapes_infer(run); // for ranks: a 0-d tensor promotes differently
@@ -64,16 +66,16 @@ void om_pass_types(om_run *run) {
     om_suspect_narrowing(&engine);
     om_engine_infer(&engine);
     if (has_converted)
-        om_keep_scales_float(&engine);
+        om_keep_sizes_float(&engine);
     if (om_analyse_sizes(&engine) || has_converted)
+        om_engine_infer(&engine);
+    if (om_mark_expected(&engine))
         om_engine_infer(&engine);
     om_engine_record(&engine);
     om_question_kept_casts(&engine);
     om_plan_declarations(&engine);
     om_causes_report(&engine);
     om_apply_edits(&engine);
-    om_remove_unused(&engine);
     om_mend_unsupported(&engine);
-    om_remove_unused(&engine);
     check_again(&engine);
 }

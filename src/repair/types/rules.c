@@ -116,9 +116,9 @@ om_reading om_reading_of(const om_engine *engine, const om_group *group, om_elem
                       .lost_int = cause && cause->code == OM_CODE_LOST_INT};
     const om_habit *habit = promoted ? om_habit_at(engine, OM_ASK_TYPE, &scene) : NULL;
     if (!habit)
-        return (om_reading){plain, OM_UNKNOWN, NULL};
-    if (!habit->rival || scene.elem == plain)
-        return (om_reading){scene.elem, OM_UNKNOWN, habit};
-    return habit->is_less_likely ? (om_reading){plain, scene.elem, habit}
-                                 : (om_reading){scene.elem, plain, habit};
+        return (om_reading){.elem = plain};
+    om_elem rival = scene.is_less_likely ? scene.elem : plain;
+    return (om_reading){scene.is_less_likely ? plain : scene.elem,
+                        habit->rival && scene.elem != plain ? rival : OM_UNKNOWN, habit,
+                        scene.number};
 }

@@ -117,12 +117,37 @@ static void mark_mixed(om_size_trace *trace, om_node *node) {
     }
 }
 
+// A scripted variable keeps its Python type. So where it is a size on one path, a float on the
+// other has lost its int().
+static void mark_twin(om_size_trace *trace, const om_value *size, om_graph *graph, size_t index) {
+    const om_value *other = graph ? om_decls_value(&graph->outputs, index) : NULL;
+    if (!size || !other || size->meant->was != OM_INT64 || size->meant->strength != OM_NUMBER ||
+        other->meant->strength != OM_NUMBER ||
+        (om_value_tensor(size) && !trace->sizes[other->id].is_traced))
+        return;
+    om_size next = {.sink = trace->sizes[other->id].sink, .is_needed = true, .is_direct = true};
+    mark_output(trace, graph, index, next);
+}
+
+static void mark_carried(om_size_trace *trace, om_node *node) {
+    om_loop_layout layout = om_loop_layout_of(node);
+    for (size_t k = 0; node->op == OM_OP_Loop && k < layout.states; k++)
+        mark_twin(trace, node->inputs[layout.first_input + k], layout.body,
+                  layout.first_body_output + k);
+    for (size_t k = 0; node->op == OM_OP_If && om_node_graph(node, 1) && k < node->output_count;
+         k++)
+        for (size_t i = 0; i < 2; i++)
+            mark_twin(trace, om_decls_value(&om_node_graph(node, i)->outputs, k),
+                      om_node_graph(node, !i), k);
+}
+
 om_size_trace om_trace_sizes(om_engine *engine) {
     om_model *model = engine->run->model;
     om_size_trace trace = {
         .engine = engine, .nodes = om_model_nodes(model), .is_broken = engine->run->doubts_sizes};
     trace.sizes = OM_ARRAY(engine->ctx, om_size, model->value_count);
-    void (*const markers[])(om_size_trace *, om_node *) = {mark_sinks, mark_cast, mark_mixed};
+    void (*const markers[])(om_size_trace *, om_node *) = {mark_sinks, mark_cast, mark_mixed,
+                                                           mark_carried};
     for (size_t step = 0;
          step < (om_exporter_would(engine, NULL, OM_DROP_INT) ? OM_COUNT(markers) : 1); step++)
         for (size_t i = 0; i < trace.nodes.count; i++) {

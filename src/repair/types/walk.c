@@ -97,9 +97,9 @@ bool om_exporter_would(const om_engine *engine, const om_node *node, om_manner m
 
 const om_habit *om_habit_at(const om_engine *engine, om_question question, om_scene *scene) {
     scene->ctx = engine->ctx;
+    scene->exporter = engine->run->exporter;
     scene->uses = engine->uses;
-    return om_is_converted(scene->node) ? NULL
-                                        : om_find_habit(engine->run->exporter, question, scene);
+    return om_is_converted(scene->node) ? NULL : om_find_habit(question, scene);
 }
 
 // Most nodes are sound and see no changed type.
@@ -108,7 +108,7 @@ static bool walk_untouched(om_engine *engine, om_node *node) {
         if (node->inputs[i] && (node->inputs[i]->meant->cause || node->inputs[i]->meant->behind))
             return false;
     const om_value *first = om_node_output(node, 0);
-    if (first && (first->meant->is_cut || first->meant->forced))
+    if (first && (first->meant->is_cut || first->meant->forced || first->meant->expected))
         return false;
     if (first && node->op == OM_OP_Pow && first->meant->declared != first->meant->was &&
         first->meant->declared)

@@ -1,4 +1,5 @@
 // Operators that neither ONNX nor the target has. Their nodes are left unchecked.
+#include "exporters/exporter.h"
 #include "legalize/gaps.h"
 #include "repair/structure/nearest.h"
 #include "repair/versions/versions.h"
@@ -162,7 +163,9 @@ static bool mend_standard(om_versions *v, om_node *node) {
 }
 
 bool om_mend_operator(om_versions *v, om_node *node) {
-    if (om_rule_for(node, 0)) {
+    bool is_passed_on = v->run->exporter->unconverted && om_domain_is_default(node->domain) &&
+                        !is_experiment(node) && !is_plugin(node) && !find_namesake(v, node);
+    if (is_passed_on || om_rule_for(node, 0)) {
         OM_PUSH(v->ctx, v->leftovers, node);
         return false;
     }

@@ -104,6 +104,10 @@ static void bind_slowly(om_versions *v, om_node *node, const om_schema *schema, 
     bool is_runtime_own = schema && schema->runtime_only &&
                           (!schema->deprecated || om_schema_find(v->target, node->domain,
                                                                  node->op_type, schema->since - 1));
+    // TensorFlow's OneHot shares its name with ONNX's, and has more operands.
+    const om_rewrite *leftover = standard && !node->schema ? om_rule_for(node, 0) : NULL;
+    if (leftover && node->input_count >= leftover->inputs)
+        standard = NULL;
     // ONNX Runtime had some operators before ONNX did. Only this one changed on the way.
     if (standard && !(is_runtime_own && standard->op == OM_OP_MeanVarianceNormalization))
         bind_standard(v, node, standard, opset);

@@ -43,6 +43,18 @@ bool om_known_numbers(om_builder *b, size_t input, om_numbers *numbers) {
     return false;
 }
 
+int om_known_axis(om_builder *b, int64_t axis, int rank) {
+    if (axis >= -rank && axis < rank)
+        return (int)(axis < 0 ? axis + rank : axis);
+    om_obstruct(b, "its axis is out of range");
+    return -1;
+}
+
+bool om_same_size(om_builder *b, om_value *x, int axis, om_value *y, int other) {
+    om_dim size = om_fact_size(b->facts, x, axis);
+    return size && size == om_fact_size(b->facts, y, other);
+}
+
 static void infer_types(om_node *node) {
     om_binding binding;
     om_bind_inputs(node, &binding);
@@ -239,6 +251,21 @@ om_value *om_size_of(om_builder *b, om_value *x, int64_t axis) {
     axis += axis < 0 && rank >= 0 ? rank : 0;
     om_value *sizes = OM_MAKE(b, "Shape", x);
     return om_gather(b, sizes, om_scalar(b, OM_INT64, (double)axis), 0);
+}
+
+om_value *om_iota(om_builder *b, om_value *count) {
+    om_numbers known;
+    if (!om_fact_numbers(b->facts, count, &known) || known.count != 1 || known.ints[0] < 0 ||
+        known.ints[0] > LARGEST_COPY)
+        return OM_MAKE(b, "Range", om_scalar(b, OM_INT64, 0), count, om_scalar(b, OM_INT64, 1));
+    int64_t *places = OM_ARRAY(b->ctx, int64_t, (size_t)known.ints[0]);
+    for (int64_t i = 0; i < known.ints[0]; i++)
+        places[i] = i;
+    return om_ints(b, places, (size_t)known.ints[0]);
+}
+
+om_value *om_flattened(om_builder *b, om_value *x) {
+    return OM_MAKE(b, "Reshape", x, OM_INTS(b, -1));
 }
 
 om_value *om_reshape(om_builder *b, om_value *x, om_value *sizes) {

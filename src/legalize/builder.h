@@ -32,6 +32,10 @@ void om_set_result(om_builder *b, size_t index, om_value *value);
 // These obstruct, and give -1 or false, where the file does not tell.
 int om_known_rank(om_builder *b, size_t input);
 bool om_known_numbers(om_builder *b, size_t input, om_numbers *numbers);
+// The axis counted from the front; -1 if it is out of range, or the rank unknown.
+int om_known_axis(om_builder *b, int64_t axis, int rank);
+// Whether two axes provably have one size.
+bool om_same_size(om_builder *b, om_value *x, int axis, om_value *y, int other);
 
 // The first result of a new node, with its type inferred: OM_MAKE(b, "Add", x, y).
 om_value *om_make(om_builder *b, const char *op_type, om_value *const *inputs, size_t count);
@@ -74,6 +78,9 @@ om_value *om_slice(om_builder *b, om_value *x, int64_t axis, int64_t from, int64
 om_value *om_sizes_of(om_builder *b, om_value *x, int64_t from, int64_t to);
 // The size of one axis, as a scalar.
 om_value *om_size_of(om_builder *b, om_value *x, int64_t axis);
+// 0, 1, 2 and so on, below an int64 scalar.
+om_value *om_iota(om_builder *b, om_value *count);
+om_value *om_flattened(om_builder *b, om_value *x);
 // Reshape, where a size of 0 means 0.
 om_value *om_reshape(om_builder *b, om_value *x, om_value *sizes);
 

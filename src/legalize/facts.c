@@ -105,11 +105,15 @@ int om_fact_rank(om_facts *facts, const om_value *value) {
     return shape && shape->rank >= 0 ? shape->rank : -1;
 }
 
-int64_t om_fact_dim(om_facts *facts, const om_value *value, int64_t axis) {
+om_dim om_fact_size(om_facts *facts, const om_value *value, int64_t axis) {
     const om_shape *shape = om_fact_shape(facts, value);
     if (!shape || shape->rank < 0 || axis < -shape->rank || axis >= shape->rank)
-        return -1;
-    om_dim size = shape->dims[axis < 0 ? axis + shape->rank : axis];
+        return NULL;
+    return shape->dims[axis < 0 ? axis + shape->rank : axis];
+}
+
+int64_t om_fact_dim(om_facts *facts, const om_value *value, int64_t axis) {
+    om_dim size = om_fact_size(facts, value, axis);
     return om_dim_fixed(size) ? size->number : -1;
 }
 

@@ -19,7 +19,8 @@ void om_facts_need_types(om_facts *facts);
 om_type om_fact_type(om_facts *facts, const om_value *value);
 const om_shape *om_fact_shape(om_facts *facts, const om_value *value);
 int om_fact_rank(om_facts *facts, const om_value *value);
-// A negative axis counts from the end.
+// A negative axis counts from the end. The second is -1 unless the size is a number.
+om_dim om_fact_size(om_facts *facts, const om_value *value, int64_t axis);
 int64_t om_fact_dim(om_facts *facts, const om_value *value, int64_t axis);
 // The contents of a small value that is the same on every run.
 bool om_fact_numbers(om_facts *facts, const om_value *value, om_numbers *numbers);

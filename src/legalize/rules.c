@@ -10,7 +10,9 @@ static bool is_for(const om_rewrite *rule, const om_node *node) {
     if (!om_str_is(node->op_type, rule->op_type))
         return false;
     if (node->schema)
-        return !rule->is_leftover && (node->op || !node->domain.len);
+        return !rule->is_leftover &&
+               (node->op ? !rule->domain
+                         : om_str_is(node->domain, rule->domain ? rule->domain : ""));
     return rule->is_leftover && !node->callee &&
            (om_domain_is_default(node->domain) ||
             om_str_find(node->domain, "tensorflow") != SIZE_MAX);

@@ -7,6 +7,7 @@
 
 typedef struct om_rewrite {
     const char *op_type;
+    const char *domain; // only for an operator of ONNX Runtime's own, outside the default domain
     // Returns what stands for the first output of `b->node`, whose first input is `x`; or that
     // output itself, having edited the node. NULL, or om_obstruct, where it does not apply. The
     // node is in its form of OM_RULE_OPSET or later. The rule is exact unless it calls om_weaken.

@@ -55,6 +55,39 @@ static om_value *compare_or_equal(om_builder *b, om_value *x) {
     return OM_MAKE(b, "Or", unequal, OM_MAKE(b, "Equal", x, y));
 }
 
+static om_value *is_nan(om_builder *b, om_value *x) {
+    return OM_MAKE(b, "Not", is_a_number(b, x));
+}
+
+static om_value *is_infinite(om_builder *b, om_value *x) {
+    double high = om_attr_int(b->node, "detect_positive", 1) ? INFINITY : NAN;
+    double low = om_attr_int(b->node, "detect_negative", 1) ? -INFINITY : NAN;
+    return OM_MAKE(b, "Or", om_by(b, "Equal", x, high), om_by(b, "Equal", x, low));
+}
+
+// A half goes to the even neighbour.
+static om_value *round_to_even(om_builder *b, om_value *x) {
+    om_value *below = OM_MAKE(b, "Floor", x), *rest = OM_MAKE(b, "Sub", x, below);
+    om_value *half = om_by(b, "Mul", below, 0.5);
+    om_value *is_odd = OM_MAKE(b, "Less", OM_MAKE(b, "Floor", half), half);
+    om_value *is_tipped = OM_MAKE(b, "And", is_odd, OM_MAKE(b, "Not", om_by(b, "Less", rest, 0.5)));
+    om_value *goes_up = OM_MAKE(b, "Or", om_by(b, "Greater", rest, 0.5), is_tipped);
+    return OM_MAKE(b, "Where", goes_up, om_by(b, "Add", below, 1), below);
+}
+
+static om_value *small_power(om_builder *b, om_value *x) {
+    enum { HIGHEST = 8 };
+    om_numbers power;
+    if (!om_fact_numbers(b->facts, b->node->inputs[1], &power) || power.count != 1 ||
+        power.reals[0] != (double)power.ints[0] || power.ints[0] < 1 || power.ints[0] > HIGHEST ||
+        om_fact_rank(b->facts, b->node->inputs[1]) > om_fact_rank(b->facts, x))
+        return NULL;
+    om_value *y = x;
+    for (int64_t i = 1; i < power.ints[0]; i++)
+        y = OM_MAKE(b, "Mul", y, x);
+    return y;
+}
+
 static om_value *tangent(om_builder *b, om_value *x) {
     om_value *sine = OM_MAKE(b, "Sin", x);
     return OM_MAKE(b, "Div", sine, OM_MAKE(b, "Cos", x));
@@ -122,13 +155,17 @@ const om_rewrite om_arithmetic_rules[] = {
     OM_RULE_ON(OM_INTEGERS, Floor, itself, NULL),
     OM_RULE(Gemm, gemm, "MatMul and Add"),
     OM_RULE(GreaterOrEqual, compare_or_equal, "strict comparisons"),
+    OM_RULE_ON(OM_FLOATS, IsInf, is_infinite, "Equal"),
+    OM_RULE_ON(OM_FLOATS, IsNaN, is_nan, "comparisons with infinity"),
     OM_RULE(LessOrEqual, compare_or_equal, "strict comparisons"),
     OM_RULE(MatMulInteger, unsigned_product, "the same on uint8, shifted by 128"),
     OM_RULE_ON(OM_INTEGERS, Max, extreme, "Where(a < b, b, a)"),
     OM_RULE_ON(OM_INTEGERS, Min, extreme, "Where(b < a, b, a)"),
     OM_RULE_ON(OM_FLOATS, Mod, float_remainder, "fmod and a correction"),
+    OM_RULE_ON(OM_INTEGERS, Pow, small_power, "a product"),
     OM_RULE_ON(OM_INTEGERS, Relu, itself_if_unsigned, NULL),
     OM_RULE_ON(OM_INTEGERS, Round, itself, NULL),
+    OM_RULE_ON(OM_FLOATS, Round, round_to_even, "Floor and a correction"),
     OM_RULE_ON(OM_FLOATS, Tan, tangent, "Sin / Cos"),
     {0},
 };

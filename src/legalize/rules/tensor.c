@@ -12,13 +12,9 @@ static om_value *cast_like(om_builder *b, om_value *x) {
     return om_with_int(y, "to", om_type_is_tensor(type) ? om_type_elem(type) : OM_FLOAT);
 }
 
-static om_value *flattened(om_builder *b, om_value *x) {
-    return OM_MAKE(b, "Reshape", x, OM_INTS(b, -1));
-}
-
 static om_value *compress(om_builder *b, om_value *x) {
-    om_value *chosen = flattened(b, OM_MAKE(b, "NonZero", b->node->inputs[1]));
-    x = om_node_attr(b->node, "axis") ? x : flattened(b, x);
+    om_value *chosen = om_flattened(b, OM_MAKE(b, "NonZero", b->node->inputs[1]));
+    x = om_node_attr(b->node, "axis") ? x : om_flattened(b, x);
     return om_gather(b, x, chosen, om_attr_int(b->node, "axis", 0));
 }
 
@@ -57,8 +53,14 @@ static om_value *allow_zero(om_builder *b, om_value *x) {
     if (copies_no_other_size(b, x, sizes))
         return OM_MAKE(b, "Reshape", x, sizes);
     om_value *flags = om_cast(b, om_emit_cast(b->site, sizes, OM_BOOL), OM_INT64);
-    x = OM_MAKE(b, "Expand", flattened(b, x), om_concat(b, 0, OM_IN(flags, OM_INTS(b, 1))));
+    x = OM_MAKE(b, "Expand", om_flattened(b, x), om_concat(b, 0, OM_IN(flags, OM_INTS(b, 1))));
     return OM_MAKE(b, "Reshape", x, sizes);
+}
+
+static om_value *no_reduction(om_builder *b, om_value *x) {
+    om_value *axes = om_node_input(b->node, 1);
+    bool has_none = !axes || om_fact_dim(b->facts, axes, 0) == 0;
+    return has_none && om_attr_int(b->node, "noop_with_empty_axes", 0) ? x : NULL;
 }
 
 const om_rewrite om_tensor_rules[] = {
@@ -66,6 +68,11 @@ const om_rewrite om_tensor_rules[] = {
     OM_RULE(Compress, compress, "NonZero and Gather"),
     OM_RULE(OptionalGetElement, get_element, "Identity"),
     OM_RULE(OptionalHasElement, has_element, "a constant"),
+    OM_RULE(ReduceMax, no_reduction, "Identity"),
+    OM_RULE(ReduceMean, no_reduction, "Identity"),
+    OM_RULE(ReduceMin, no_reduction, "Identity"),
+    OM_RULE(ReduceProd, no_reduction, "Identity"),
+    OM_RULE(ReduceSum, no_reduction, "Identity"),
     OM_RULE(Reshape, allow_zero, "a Reshape without allowzero"),
     OM_RULE(Shape, shape_range, "a Slice of the whole shape"),
     {0},

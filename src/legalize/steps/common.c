@@ -180,6 +180,12 @@ void om_step_impossible(om_builder *b, const om_version_step *step) {
     om_obstruct(b, "the operator works in another way from opset %d on", step->since);
 }
 
+// Where the specification asked for them, but runtimes take negative ones too.
+void om_step_rather_positive_axes(om_builder *b, const om_version_step *step) {
+    if (om_fact_rank(b->facts, b->node->inputs[0]) >= 0)
+        om_step_positive_axes(b, step);
+}
+
 void om_step_positive_axes(om_builder *b, const om_version_step *step) {
     (void)step;
     om_node *node = b->node;

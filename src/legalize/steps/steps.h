@@ -27,7 +27,7 @@ om_value *om_step_behind(om_builder *b, size_t index);
 
 // common.c
 om_step_function om_step_to_input, om_step_to_attribute, om_step_drop, om_step_drop_neutral,
-    om_step_impossible, om_step_positive_axes;
+    om_step_impossible, om_step_positive_axes, om_step_rather_positive_axes;
 
 // legacy.c
 om_step_function om_up_broadcast, om_up_cast, om_up_concat, om_up_lp_power, om_up_pad_name,
@@ -42,8 +42,8 @@ om_step_function om_up_upsample, om_up_resize_11, om_down_resize_11, om_up_resiz
 // tensor.c
 om_step_function om_up_split_count, om_down_split_count, om_down_slice_steps, om_down_reduce_noop,
     om_down_pad_axes, om_down_pad_wrap, om_up_scatter, om_down_scatter_reduction, om_up_dft,
-    om_down_dft, om_down_mod, om_down_gemm, om_up_hamming, om_down_hamming, om_up_label_encoder,
-    om_down_constant, om_down_allow_zero;
+    om_down_dft, om_down_mod, om_down_pow, om_down_gemm, om_up_hamming, om_down_hamming,
+    om_up_label_encoder, om_down_constant, om_down_allow_zero;
 
 // nn.c
 om_step_function om_up_softmax, om_down_softmax, om_up_batch_norm, om_down_batch_norm,

@@ -159,6 +159,25 @@ void om_down_mod(om_builder *b, const om_version_step *step) {
         om_obstruct(b, "a floored remainder of floats needs opset %d", step->since);
 }
 
+// The exponent had the type of the base.
+void om_down_pow(om_builder *b, const om_version_step *step) {
+    om_value *power = b->node->inputs[1];
+    om_type base = om_fact_type(b->facts, b->node->inputs[0]), own = om_fact_type(b->facts, power);
+    if (!om_type_is_tensor(base) || !om_type_is_tensor(own))
+        return;
+    om_value *cast = om_cast(b, power, om_type_elem(base));
+    om_numbers before, after;
+    bool is_kept = om_elem_holds(om_type_elem(base), om_type_elem(own)) ||
+                   (om_fact_numbers(b->facts, power, &before) &&
+                    om_fact_numbers(b->facts, cast, &after) && before.count == after.count &&
+                    memcmp(before.reals, after.reals, before.count * sizeof(double)) == 0);
+    if (!is_kept && om_type_kind(base) != OM_KIND_FLOATING)
+        om_obstruct(b, "an exponent of another type needs opset %d", step->since);
+    om_weaken(b, is_kept ? OM_EXACT : OM_LOSSY);
+    if (cast != power)
+        om_node_set_input(b->node, 1, cast);
+}
+
 void om_down_gemm(om_builder *b, const om_version_step *step) {
     if (om_known_rank(b, 0) != 2)
         om_obstruct(b, "a first input that is no matrix needs opset %d", step->since);

@@ -56,8 +56,6 @@ void om_mend_unknown_attributes(om_versions *v, om_node *node, const om_schema *
 // Stores the attribute, which `node` may hold, as `kind`. Returns whether it is of that kind now.
 bool om_mend_kind(om_versions *v, om_node *node, om_attr *attr, om_attr_kind kind, unsigned by);
 
-// attribute_values.c, for a node that fits its schema.
-void om_mend_attribute_values(om_versions *v, om_node *node);
 // missing.c. The first returns whether all is there; the second needs every other node bound.
 bool om_has_required_attributes(om_versions *v, om_node *node, const om_schema *schema);
 void om_supply_attributes(om_versions *v);

@@ -50,7 +50,7 @@ int om_known_axis(om_builder *b, int64_t axis, int rank) {
     return -1;
 }
 
-bool om_same_size(om_builder *b, om_value *x, int axis, om_value *y, int other) {
+bool om_sizes_agree(om_builder *b, om_value *x, int axis, om_value *y, int other) {
     om_dim size = om_fact_size(b->facts, x, axis);
     return size && size == om_fact_size(b->facts, y, other);
 }

@@ -35,7 +35,7 @@ bool om_known_numbers(om_builder *b, size_t input, om_numbers *numbers);
 // The axis counted from the front; -1 if it is out of range, or the rank unknown.
 int om_known_axis(om_builder *b, int64_t axis, int rank);
 // Whether two axes provably have one size.
-bool om_same_size(om_builder *b, om_value *x, int axis, om_value *y, int other);
+bool om_sizes_agree(om_builder *b, om_value *x, int axis, om_value *y, int other);
 
 // The first result of a new node, with its type inferred: OM_MAKE(b, "Add", x, y).
 om_value *om_make(om_builder *b, const char *op_type, om_value *const *inputs, size_t count);

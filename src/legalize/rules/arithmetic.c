@@ -120,37 +120,11 @@ static om_value *gemm(om_builder *b, om_value *x) {
     return bias && beta != 0 ? OM_MAKE(b, "Add", y, om_scaled(b, bias, beta)) : y;
 }
 
-// Adding 128 to an operand and to its zero point leaves their difference alone.
-static om_value *unsigned_product(om_builder *b, om_value *x) {
-    om_node *node = b->node;
-    bool is_signed[2] = {x->type == OM_INT8, node->inputs[1]->type == OM_INT8};
-    for (size_t i = 0; i < 4; i++) {
-        om_value *operand = om_node_input(node, i);
-        if (!is_signed[i % 2])
-            continue;
-        operand = operand ? om_by(b, "Add", om_cast(b, operand, OM_INT32), 128)
-                          : om_scalar(b, OM_INT32, 128);
-        om_node_set_input(node, i, om_cast(b, operand, OM_UINT8));
-    }
-    return is_signed[0] || is_signed[1] ? node->outputs[0] : NULL;
-}
-
-static om_value *byte_conv(om_builder *b, om_value *x) {
-    if ((x->type != OM_INT8 && x->type != OM_UINT8) || om_node_input(b->node, 2))
-        return NULL;
-    om_value *y = OM_MAKE(b, "ConvInteger", x, b->node->inputs[1]);
-    y->producer->attrs = b->node->attrs;
-    y->producer->attr_count = b->node->attr_count;
-    return om_cast_like(b, y, x);
-}
-
 const om_rewrite om_arithmetic_rules[] = {
     OM_RULE_ON(OM_INTEGERS, Abs, itself_if_unsigned, NULL),
     OM_RULE_ON(OM_INTEGERS, BitwiseNot, bitwise_not, "-1 - x"),
     OM_RULE_ON(OM_INTEGERS, Ceil, itself, NULL),
     OM_RULE(Clip, clip, "a Where for each bound"),
-    OM_RULE(Conv, byte_conv, "ConvInteger"),
-    OM_RULE(ConvInteger, unsigned_product, "the same on uint8, shifted by 128"),
     OM_RULE_ON(OM_FLOATS, Equal, equal, "neither less nor greater, and no NaN"),
     OM_RULE_ON(OM_INTEGERS, Floor, itself, NULL),
     OM_RULE(Gemm, gemm, "MatMul and Add"),
@@ -158,7 +132,6 @@ const om_rewrite om_arithmetic_rules[] = {
     OM_RULE_ON(OM_FLOATS, IsInf, is_infinite, "Equal"),
     OM_RULE_ON(OM_FLOATS, IsNaN, is_nan, "comparisons with infinity"),
     OM_RULE(LessOrEqual, compare_or_equal, "strict comparisons"),
-    OM_RULE(MatMulInteger, unsigned_product, "the same on uint8, shifted by 128"),
     OM_RULE_ON(OM_INTEGERS, Max, extreme, "Where(a < b, b, a)"),
     OM_RULE_ON(OM_INTEGERS, Min, extreme, "Where(b < a, b, a)"),
     OM_RULE_ON(OM_FLOATS, Mod, float_remainder, "fmod and a correction"),

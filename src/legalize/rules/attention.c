@@ -26,7 +26,7 @@ static om_value *heads_swapped(om_builder *b, om_value *x) {
 
 // Each head of keys or values serves a run of the query's heads.
 static om_value *for_each_head(om_builder *b, om_value *x, om_value *query) {
-    if (om_fact_dim(b->facts, x, 1) == 1 || om_same_size(b, x, 1, query, 1))
+    if (om_fact_dim(b->facts, x, 1) == 1 || om_sizes_agree(b, x, 1, query, 1))
         return x;
     om_value *heads = om_size_of(b, query, 1);
     om_value *run = OM_MAKE(b, "Div", heads, om_size_of(b, x, 1));
@@ -87,7 +87,7 @@ static om_value *bias_of(om_builder *b, om_value *query, om_value *key) {
         bias = OM_MAKE(b, "Where", bias, open, hidden);
     else if (bias)
         bias = om_cast_like(b, bias, query);
-    if (bias && !om_same_size(b, bias, -1, key, 2)) {
+    if (bias && !om_sizes_agree(b, bias, -1, key, 2)) {
         om_value *missing =
             OM_MAKE(b, "Sub", om_sizes_of(b, key, 2, 3), om_sizes_of(b, bias, -1, INT64_MAX));
         om_value *sizes = om_concat(b, 0, OM_IN(om_sizes_of(b, bias, 0, -1), missing));

@@ -113,7 +113,8 @@ static om_value *by_gathers(om_builder *b, om_value *x) {
     for (int axis = 0; axis < rank; axis++) {
         int64_t from = om_fact_dim(b->facts, x, axis);
         int64_t to = om_fact_dim(b->facts, node->outputs[0], axis);
-        if (has_sizes ? om_same_size(b, x, axis, node->outputs[0], axis) : scales.reals[axis] == 1)
+        if (has_sizes ? om_sizes_agree(b, x, axis, node->outputs[0], axis)
+                      : scales.reals[axis] == 1)
             continue;
         if (from <= 0 || to <= 0 || from > LONGEST_AXIS || to > LONGEST_AXIS)
             return om_obstruct(b, "its way of sampling can be written out only for fixed sizes");

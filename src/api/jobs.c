@@ -2,6 +2,7 @@
 #include "api/handles.h"
 #include "base/inputs.h"
 #include "check/shapes.h"
+#include "half/half.h"
 #include "io/model.h"
 #include "repair/passes.h"
 #include "report/command.h"
@@ -35,7 +36,7 @@ static void fix(om_ctx *ctx, const job *job) {
 static void verify(om_ctx *ctx, const job *job) {
     om_model *model = om_model_read(ctx, job->file);
     om_verifier *verifier = om_verifier_open(ctx, &job->options, model);
-    om_report_add_verdict(&job->report->content, om_verify(verifier, model));
+    om_report_add_run(&job->report->content, om_half_verify(verifier, model));
 }
 
 static void infer(om_ctx *ctx, const job *job) {

@@ -119,7 +119,8 @@ static void add_meanings(om_ctx *ctx, om_details *details, const om_entry *entry
 
 static void add_repair(om_ctx *ctx, om_details *details, const om_report *report,
                        const om_entry *entry) {
-    if (is_repaired(report, entry) || (entry->is_warning && !entry->repair))
+    if (is_repaired(report, entry) || report->job == OM_JOB_VERIFY ||
+        (entry->is_warning && !entry->repair))
         return;
     if (!entry->repair) {
         add(ctx, details, "fix", "none that onnxmend can make");

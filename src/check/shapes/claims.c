@@ -149,6 +149,17 @@ static const om_shape *merge(auditor *a, const om_shape *shape, const om_claim *
     return sequence ? om_shape_sequence(a->dims, tensor, NULL) : tensor;
 }
 
+// A traced size on what a branch gives. The If allocates its result by it, and fails on any other.
+static bool pins_branch(const om_claim *claim, const om_shape *truth) {
+    const om_node *owner = claim->graph->owner;
+    if (!owner || owner->op != OM_OP_If || !truth || truth->rank != claim->declared->rank)
+        return false;
+    for (int i = 0; i < truth->rank; i++)
+        if (claim->declared->dims[i] && truth->dims[i] && truth->dims[i]->source)
+            return true;
+    return false;
+}
+
 static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const om_shape *shape) {
     om_value *value = claim->decl->value;
     bool unread = !claim->graph->owner && claim->graph->function;
@@ -159,6 +170,11 @@ static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const o
         if (claim->wrong)
             list_claim(a, claim, about->faulty);
         return shape;
+    }
+    // Its condition may well settle the size, so this alone is no fault.
+    if (!claim->wrong && pins_branch(claim, about->truth)) {
+        claim->narrow = true;
+        list_claim(a, claim, NULL);
     }
     om_claim *suspect = about->suspect;
     if (!suspect)

@@ -74,6 +74,27 @@ static bool repair_operands(om_run *run, om_fault *fault, const charge *all) {
     return true;
 }
 
+// Writers take for granted that these operands broadcast: TensorFlow's bounds of a clip do, and so
+// does a bias that is added by hand.
+static bool spell_out_broadcast(om_run *run, om_fault *fault, om_node *node) {
+    om_site site = om_before(node);
+    om_value *x = om_node_input(node, 0), *last = om_node_input(node, 2);
+    if (node->op == OM_OP_Clip && node->input_count > 1 &&
+        om_fault_repair(run, fault, OM_INFERRED, "write it as Max and Min")) {
+        x = node->inputs[1] ? om_emit(site, "Max", x->type, OM_IN(x, node->inputs[1])) : x;
+        om_node_replace(node, last ? om_emit(site, "Min", x->type, OM_IN(x, last)) : x);
+        return true;
+    }
+    int64_t channels = node->op == OM_OP_Conv ? om_value_dim(node->inputs[1], 0) : -1;
+    if (channels < 2 || !last || om_value_rank(last) != 1 || om_value_dim(last, 0) != 1 ||
+        om_graph_opset(node->graph, node->domain) < 8 ||
+        !om_fault_repair(run, fault, OM_INFERRED, "give every channel that one bias"))
+        return false;
+    om_value *sizes = om_emit_ints(site, &channels, 1);
+    om_node_set_input(node, 2, om_emit(site, "Expand", last->type, OM_IN(last, sizes)));
+    return true;
+}
+
 // Loaders check even a branch that never runs. Without it, nothing is left to refuse.
 static bool drop_branch(om_shape_pass *pass, om_fault *fault, const om_node *guard) {
     om_ruling ruling = pass->truth->rulings[guard->id];
@@ -131,14 +152,12 @@ static bool report(om_shape_pass *pass, const charge *all) {
         return false;
     om_fault *fault = om_fault_add(run, flaw->code, flaw->node, by, "%s", flaw->message);
     describe(run, fault, flaw);
-    if (can_reshape(flaw)) {
-        // What else is wrong with the node shows in the next round.
-        bool repaired = repair_operands(run, fault, all);
-        if (repaired)
-            *om_map_slot_id(run->ctx, &pass->reported, (uintptr_t)flaw->node) = NULL;
-        return repaired;
-    }
-    return flaw->guard && drop_branch(pass, fault, flaw->guard);
+    bool repaired = can_reshape(flaw) ? repair_operands(run, fault, all)
+                                      : spell_out_broadcast(run, fault, (om_node *)flaw->node);
+    // What else is wrong with the node shows in the next round.
+    if (repaired)
+        *om_map_slot_id(run->ctx, &pass->reported, (uintptr_t)flaw->node) = NULL;
+    return repaired || (!fault->repair && flaw->guard && drop_branch(pass, fault, flaw->guard));
 }
 
 bool om_report_flaws(om_shape_pass *pass) {

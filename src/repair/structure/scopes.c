@@ -65,6 +65,18 @@ static size_t gather(const mover *m, om_node *first, const om_graph *home, om_no
     return count;
 }
 
+// The subgraph may have declared the results all along, and they are checked like any other now.
+static void bind_declarations(om_node *node) {
+    const om_decls *decls = &node->graph->value_infos;
+    for (uint32_t i = 0; i < node->output_count; i++)
+        for (size_t k = 0; node->outputs[i] && k < decls->count; k++)
+            if (!decls->items[k]->value &&
+                om_str_eq(decls->items[k]->name, node->outputs[i]->name)) {
+                decls->items[k]->value = node->outputs[i];
+                node->outputs[i]->decl = decls->items[k];
+            }
+}
+
 static bool move_inside(const mover *m, om_node *node, const om_value *wanted) {
     om_ctx *ctx = m->findings->ctx;
     om_graph *home = wanted->graph, *outer = node->graph;
@@ -83,8 +95,10 @@ static bool move_inside(const mover *m, om_node *node, const om_value *wanted) {
         .grade = OM_INFERRED};
     if (!om_finding_add(m->findings, finding)->fixed)
         return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         om_node_move(nodes[i], home, NULL);
+        bind_declarations(nodes[i]);
+    }
     for (om_graph *graph = home; graph != outer; graph = graph->owner->graph)
         OM_PUSH(ctx, m->trouble->disturbed, graph);
     OM_PUSH(ctx, m->trouble->disturbed, outer);

@@ -127,10 +127,11 @@ def main() -> None:
     parser.add_argument("--tries", type=int, default=6, help="for each program")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dynamo", type=float, default=0.15, help="the share of dynamo exports")
+    parser.add_argument("--programs", type=Path, default=PROGRAMS, metavar="FILE")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     onnxruntime.set_default_logger_severity(4)
-    programs = [line for line in PROGRAMS.read_text().splitlines() if not line.startswith("#")]
+    programs = [line for line in args.programs.read_text().splitlines() if not line.startswith("#")]
     release = "".join(torch.__version__.split(".")[:2])
     for number, program in enumerate(programs):
         for attempt in range(args.tries):

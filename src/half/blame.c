@@ -108,19 +108,16 @@ static size_t *join_neighbours(om_simulation *simulation, const bool *kept) {
     return parents;
 }
 
-void om_half_explain(om_simulation *simulation, const bool *kept, const om_culprit *culprit,
-                     const char **reasons) {
+void om_half_explain(om_simulation *simulation, const bool *kept, const om_extent *extents,
+                     const om_culprit *culprit, const char **reasons) {
     size_t count = simulation->sites.count, *parents = join_neighbours(simulation, kept);
-    om_extent *extents = OM_ARRAY(simulation->ctx, om_extent, count);
     const char **shared = OM_ARRAY(simulation->ctx, const char *, count);
-    om_simulate(simulation, (om_half_trial){kept, .extents = extents});
     for (size_t i = 0; i < count; i++) {
         const char **reason = &shared[find_root(parents, i)];
         om_extent extent = extents[i];
         if (simulation->sites.items[i].half != OM_FLOAT16)
             continue;
-        if (fmax(extent.largest_result, extent.largest_operand) * OM_HALF_HEADROOM >
-            OM_HALF_LARGEST)
+        if (om_extent_largest(extent) * OM_HALF_HEADROOM > OM_HALF_LARGEST)
             *reason = TOO_LARGE;
         else if (!*reason && extent.largest_result && extent.largest_result < SMALL)
             *reason = TOO_SMALL;
@@ -129,7 +126,7 @@ void om_half_explain(om_simulation *simulation, const bool *kept, const om_culpr
         shared[find_root(parents, culprit->site)] = TOO_SMALL;
     for (size_t i = 0; i < count; i++) {
         const char *reason = shared[find_root(parents, i)];
-        if (kept[i] && !reasons[i])
+        if (kept[i])
             reasons[i] = reason ? reason : TOO_FINE;
     }
 }

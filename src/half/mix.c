@@ -4,8 +4,6 @@
 #include "half/judge.h"
 #include "ops/schema.h"
 
-#include <math.h>
-
 // The share of the tolerance that rounding may use up on the data, since other inputs will be
 // worse. Each is tried in turn, until the finished model passes.
 static const double SHARES[] = {0.5, 0.2, 0.05};
@@ -14,80 +12,18 @@ typedef struct mixer {
     om_verifier *verifier;
     om_run *run;
     om_elem to;
-    const uint8_t *risks; // by site
+    om_half_traits traits;
     const om_culprit *culprit;
     om_data_sets sets;
     om_half_plan plan; // without its sites, which are those of whichever copy it is applied to
-    size_t count;
     om_score score;
     bool ran_out;
 } mixer;
 
-static bool passes(om_simulation *simulation, const bool *kept, om_half_trial trial) {
-    trial.kept = kept;
-    return om_simulate(simulation, trial).excess <= trial.limit;
-}
-
-static void keep_out_of_range(om_simulation *simulation, bool *kept) {
-    om_extent *extents = OM_ARRAY(simulation->ctx, om_extent, simulation->sites.count);
-    om_simulate(simulation, (om_half_trial){.extents = extents});
-    for (size_t i = 0; i < simulation->sites.count; i++)
-        kept[i] |= fmax(extents[i].largest_result, extents[i].largest_operand) * OM_HALF_HEADROOM >
-                   OM_HALF_LARGEST;
-}
-
-// What rules and ranges suggest is a short cut; all in float32 always passes.
-static void choose(mixer *self, om_simulation *simulation, bool *kept, const bool *firm,
-                   om_half_trial trial) {
-    memcpy(kept, firm, self->count * sizeof *kept);
-    if (passes(simulation, kept, trial))
-        return;
-    for (size_t i = 0; i < self->count; i++)
-        kept[i] |= self->risks[i] != OM_RISK_NONE;
-    keep_out_of_range(simulation, kept);
-    if (!passes(simulation, kept, trial))
-        for (size_t i = 0; i < self->count; i++)
-            kept[i] = true;
-    self->ran_out = !om_half_thin(simulation, kept, firm, trial);
-}
-
-// Where the data shows one normalization to overflow, the next input may reach the others.
-static void keep_all_variances(mixer *self, bool *kept) {
-    bool any = false;
-    for (size_t i = 0; i < self->count; i++)
-        any |= kept[i] && self->risks[i] == OM_RISK_VARIANCE;
-    for (size_t i = 0; any && i < self->count; i++)
-        if (!kept[i] && self->risks[i] == OM_RISK_VARIANCE) {
-            kept[i] = true;
-            self->plan.reasons[i] = om_risk_text(OM_RISK_VARIANCE);
-        }
-}
-
-static void make_plan(mixer *self, om_simulation *simulation, double share) {
-    bool *kept = OM_ARRAY(simulation->ctx, bool, self->count);
-    bool *firm = OM_ARRAY(simulation->ctx, bool, self->count);
-    self->plan.reasons = OM_ARRAY(self->run->ctx, const char *, self->count);
-    for (size_t i = 0; i < self->count; i++) {
-        om_risk risk = (om_risk)self->risks[i];
-        // A repair drops the Casts between float nodes, and rounds where a 16-bit node needs it.
-        firm[i] = self->to == OM_FLOAT ? om_is_precision_cast(simulation->sites.items[i].node)
-                                       : om_risk_is_firm(risk);
-        self->plan.reasons[i] = firm[i] ? om_risk_text(risk) : NULL;
-    }
-    double least = om_simulate(simulation, (om_half_trial){0}).excess;
-    om_half_trial trial = {.headroom = OM_HALF_HEADROOM, .limit = least + (1 - least) * share};
-    choose(self, simulation, kept, firm, trial);
-    keep_all_variances(self, kept);
-    om_half_explain(simulation, kept, self->culprit, self->plan.reasons);
-    if (simulation->widened)
-        self->plan.widened = om_copy(self->run->ctx, simulation->widened,
-                                     self->run->model->graph->outputs.count, sizeof(bool));
-}
-
 static om_half_outcome *apply(mixer *self, om_run *run) {
     om_half_plan plan = self->plan;
     plan.sites = om_half_sites_of(run, self->to);
-    if (plan.sites.count != self->count)
+    if (plan.sites.count != self->traits.count)
         om_fail(run->ctx, OM_ERROR_FORMAT, "the model reads differently each time it is copied");
     return om_half_apply(run, plan);
 }
@@ -111,10 +47,14 @@ static om_score try_plan(mixer *self) {
 // The first simulation lasts, as faults may point into it.
 static void mix(mixer *self, om_simulation *first) {
     self->sets = first->sets;
+    self->plan.widened = first->widened;
     for (size_t round = 0; round < OM_COUNT(SHARES); round++) {
         om_simulation *simulation =
-            round ? simulate(self, om_half_copy(self->verifier, self->run->model), self->to) : first;
-        make_plan(self, simulation, SHARES[round]);
+            round ? simulate(self, om_half_copy(self->verifier, self->run->model), self->to)
+                  : first;
+        self->plan.reasons = OM_ARRAY(self->run->ctx, const char *, self->traits.count);
+        self->ran_out = !om_half_choose(simulation, self->traits, self->culprit, SHARES[round],
+                                        self->plan.reasons);
         if (round)
             om_ctx_free(simulation->ctx);
         self->score = try_plan(self);
@@ -122,15 +62,6 @@ static void mix(mixer *self, om_simulation *first) {
             break;
     }
     om_runtime_rest(self->verifier->runtime);
-}
-
-static mixer start(om_verifier *verifier, om_run *run, om_run *typed, om_elem to) {
-    om_half_sites sites = om_half_sites_of(typed, to);
-    const uint8_t *by_node = om_half_risks(typed, to != OM_FLOAT);
-    uint8_t *risks = OM_ARRAY(run->ctx, uint8_t, sites.count);
-    for (size_t i = 0; i < sites.count; i++)
-        risks[i] = by_node[sites.items[i].node->id];
-    return (mixer){verifier, run, to, risks, .count = sites.count};
 }
 
 static void note_widened(mixer *self) {
@@ -201,9 +132,9 @@ static bool is_ignored(const om_options *options, om_code code) {
 static bool repair(om_verifier *verifier, om_run *run, const om_judgement *judgement,
                    bool is_hidden) {
     om_run *typed = om_half_copy(verifier, run->model);
-    mixer self = start(verifier, run, typed, OM_FLOAT);
+    mixer self = {verifier, run, OM_FLOAT, om_half_traits_of(run->ctx, typed, OM_FLOAT),
+                  .culprit = &judgement->culprit};
     om_ctx_free(typed->ctx);
-    self.culprit = &judgement->culprit;
     mix(&self, judgement->simulation);
     if (self.score.excess > 1)
         return false;
@@ -222,7 +153,9 @@ static bool repair(om_verifier *verifier, om_run *run, const om_judgement *judge
 bool om_half_mend(om_verifier *verifier, om_run *run, bool last) {
     if (!verifier->sets.count || om_run_unfixed(run) || !om_half_type_in(run->model))
         return false;
-    om_verdict *verdict = om_copy(run->ctx, run->verdict ? run->verdict : om_verify(verifier, run->model), 1, sizeof *verdict);
+    om_verdict *verdict =
+        om_copy(run->ctx, run->verdict ? run->verdict : om_verify(verifier, run->model), 1,
+                sizeof *verdict);
     if (verdict->loads != OM_HOLDS) {
         run->verdict = last ? verdict : run->verdict;
         return false;
@@ -232,7 +165,8 @@ bool om_half_mend(om_verifier *verifier, om_run *run, bool last) {
     bool is_out_of_range = judgement.is_curable && judgement.culprit.code != OM_CODE_HALF_DRIFT;
     if (!last && !verifier->precision && !is_out_of_range)
         return false;
-    bool is_right = judgement.simulation && judgement.rounded.excess <= 1 && verdict->matches == OM_HOLDS;
+    bool is_right =
+        judgement.simulation && judgement.rounded.excess <= 1 && verdict->matches == OM_HOLDS;
     if (judgement.is_curable && !is_ignored(run->options, judgement.culprit.code) &&
         repair(verifier, run, &judgement, verdict->matches == OM_HOLDS))
         return true;
@@ -285,7 +219,8 @@ void om_half_convert(om_verifier *verifier, om_run *run) {
         om_half_convert_by_rules(run);
         return;
     }
-    mixer self = start(verifier, run, run, OM_FLOAT16);
+    mixer self = {verifier, run, OM_FLOAT16,
+                  .traits = om_half_traits_of(run->ctx, run, OM_FLOAT16)};
     mix(&self, simulation);
     commit(&self);
 }

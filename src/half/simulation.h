@@ -7,8 +7,8 @@
 #include "repair/half/half.h"
 #include "verify/verify.h"
 
-// A typed copy without functions, in a child of the model's context; NULL if its nodes cannot be put
-// in order. Every copy has the same sites as the model has once it is flattened.
+// A typed copy without functions, in a child of the model's context; NULL if its nodes cannot be
+// put in order. Every copy has the same sites as the model has once it is flattened.
 om_run *om_half_copy(const om_verifier *verifier, om_model *model);
 
 typedef struct om_switches om_switches;
@@ -33,13 +33,18 @@ typedef struct om_extent {
     double largest_operand;
 } om_extent;
 
+static inline double om_extent_largest(om_extent extent) {
+    return extent.largest_result > extent.largest_operand ? extent.largest_result
+                                                          : extent.largest_operand;
+}
+
 typedef struct om_half_trial {
-    const bool *kept;                // by site; NULL keeps all in float32
-    float headroom;                  // as in om_floats_round_half; 0 is none
-    double limit;                    // unless it is 0, the first set that exceeds it ends the trial
-    const om_half_site *unlimited;   // if any, it rounds to bfloat16, whose range has no end
-    om_extent *extents;              // by site; measured unless NULL
-    om_ctx *details;                 // unless it is NULL, the score has `outputs` and `failure`
+    const bool *kept;              // by site; NULL keeps all in float32
+    float headroom;                // as in om_floats_round_half; 0 is none
+    double limit;                  // unless it is 0, the first set that exceeds it ends the trial
+    const om_half_site *unlimited; // if any, it rounds to bfloat16, whose range has no end
+    om_extent *extents;            // by site; measured unless NULL
+    om_ctx *details;               // unless it is NULL, the score has `outputs` and `failure`
 } om_half_trial;
 
 typedef struct om_score {
@@ -54,6 +59,14 @@ om_score om_simulate(om_simulation *simulation, om_half_trial trial);
 // The sets, with the outputs that the model gives unrounded: all, or only where they have none.
 // They live as long as the verifier. Empty if a run fails.
 om_data_sets om_simulation_reference(om_simulation *simulation, bool all);
+
+// choose.c. What the file shows of each site.
+typedef struct om_half_traits {
+    size_t count;
+    const uint8_t *risks;
+    const uint64_t *roles; // equal for the same node in different layers
+} om_half_traits;
+om_half_traits om_half_traits_of(om_ctx *ctx, om_run *run, om_elem to);
 
 // thin.c. Clears as many of `kept` as the limit allows, but for those in `firm`, which may be NULL.
 // All of `kept` must pass to begin with. False if time ran out first.
@@ -70,9 +83,14 @@ typedef struct om_culprit {
 om_culprit om_half_culprit(om_simulation *simulation);
 // Adds the fault. `node` is the culprit's, in a model that lasts as long as the run.
 om_fault *om_half_blame(om_run *run, const om_half_site *site, om_culprit culprit);
-// Gives a reason to each kept site that has none. `culprit` may be NULL.
-void om_half_explain(om_simulation *simulation, const bool *kept, const om_culprit *culprit,
-                     const char **reasons);
+// Gives a reason to each kept site. `culprit` may be NULL.
+void om_half_explain(om_simulation *simulation, const bool *kept, const om_extent *extents,
+                     const om_culprit *culprit, const char **reasons);
+
+// choose.c. Gives a reason to each site that must be float32, if rounding is to use up no more than
+// `share` of the tolerance. `culprit` may be NULL. False if time ran out, and fewer may do.
+bool om_half_choose(om_simulation *simulation, om_half_traits traits, const om_culprit *culprit,
+                    double share, const char **reasons);
 
 // Values may be this many times larger or smaller than the data's.
 #define OM_HALF_HEADROOM 8.0F

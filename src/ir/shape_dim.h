@@ -103,6 +103,8 @@ int64_t om_dim_divisor(om_dim dim);
 void om_expr_bound(om_expr *expr);
 // Records that `dim` is not negative in any run, as a tensor has it for a size.
 void om_dim_assume_size(om_dim dim);
+// Records that a new symbol stands for a size that is never 0.
+void om_dim_assume_filled(om_dim symbol);
 om_truth om_dim_equal(om_dims *dims, om_dim a, om_dim b);
 om_truth om_dim_less(om_dims *dims, om_dim a, om_dim b);
 om_dim om_dim_min(om_dims *dims, om_dim a, om_dim b);

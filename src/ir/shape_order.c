@@ -98,6 +98,10 @@ void om_dim_assume_size(om_dim dim) {
         ((om_expr *)dim)->least = 0;
 }
 
+void om_dim_assume_filled(om_dim symbol) {
+    ((om_expr *)symbol)->least = 1;
+}
+
 static bool never_negative(om_dims *dims, om_dim dim, int steps);
 
 // Tries the proof with `part`, which stands in `dim` times `scale`, replaced by `bound`.

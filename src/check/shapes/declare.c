@@ -135,3 +135,24 @@ void om_declare_inferred(om_run *run) {
             declare_graph(all.items[i], declared);
     keep_loadable(model, truth, &all);
 }
+
+static void redeclare(om_graph *graph, om_decl *decl) {
+    if (!decl->value || decl->rank < 0 || !om_type_has_shape(decl->type))
+        return;
+    if (om_value_rank(decl->value) >= 0)
+        om_declare_shape(graph, decl, decl->value->shape);
+    for (int i = 0; om_value_rank(decl->value) < 0 && i < decl->rank; i++)
+        decl->dims[i].has_size = false;
+    om_touch_decl(graph, decl);
+}
+
+void om_redeclare_shapes(const om_infer *truth) {
+    om_graphs all = om_all_graphs(truth->model);
+    for (size_t i = 0; i < all.count; i++) {
+        om_graph *graph = all.items[i];
+        om_decls *lists[] = {&graph->outputs, &graph->value_infos, &graph->inputs};
+        for (size_t list = 0; list < (graph->owner ? 3U : 2U); list++)
+            for (size_t j = 0; j < lists[list]->count; j++)
+                redeclare(graph, lists[list]->items[j]);
+    }
+}

@@ -125,6 +125,9 @@ om_graphs om_all_graphs(om_model *model);
 // NULL unless the node holds that branch itself.
 om_graph *om_if_branch(const om_node *node, om_branch branch);
 
+// declare.c: replaces each declared shape, but those of the model's inputs, by what `truth` knows.
+void om_redeclare_shapes(const om_infer *truth);
+
 // call.c
 // The flaws with those of the functions put in place of each call.
 om_flaws om_infer_flaws(const om_infer *at);

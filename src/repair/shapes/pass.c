@@ -1,5 +1,6 @@
 #include "repair/shapes/pass.h"
 
+#include "repair/frozen/frozen.h"
 #include "repair/passes.h"
 
 // An edit can bring more to light, so inference runs again after it, up to so many times.
@@ -56,6 +57,8 @@ void om_pass_shapes(om_run *run) {
     mend(&pass);
     pass.asked = true;
     if (om_pin_dims(run))
+        mend(&pass);
+    if (om_thaw_sizes(run, pass.truth))
         mend(&pass);
     fold_ifs(&pass);
     if (om_finish_claims(&pass))

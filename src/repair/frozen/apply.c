@@ -70,7 +70,9 @@ static void split_into_slices(editor *e, om_node *node, const om_shape *parts) {
     }
     for (int i = 0; i < parts->count; i++)
         if (om_node_output(node, (size_t)i))
-            om_adopt(node->outputs[i], om_emit(maker->site, "Slice", node->inputs[0]->type, OM_IN(node->inputs[0], bounds[i], bounds[i + 1], axis)));
+            om_adopt(node->outputs[i],
+                     om_emit(maker->site, "Slice", node->inputs[0]->type,
+                             OM_IN(node->inputs[0], bounds[i], bounds[i + 1], axis)));
     om_node_remove(node);
 }
 
@@ -87,7 +89,8 @@ static om_value *make_list(editor *e, om_node *node, const om_change *change) {
         shorten_target(e, node, sizes, list->count);
     const om_shape *x = node->op == OM_OP_Expand ? om_shape_in(e->t, node, 0) : NULL;
     for (int i = 0; x && i < list->count; i++)
-        if (!om_dim_fixed(sizes[i]) && sizes[i] == om_size(x, i - list->count) && !om_change_of(e->t->changes[node->id], 0))
+        if (!om_dim_fixed(sizes[i]) && sizes[i] == om_size(x, i - list->count) &&
+            !om_change_of(e->t->changes[node->id], 0))
             sizes[i] = om_dim_int(e->t->dims, 1);
     if (old->type == OM_INT64)
         keep_computed(e, node, change->operand, sizes);
@@ -95,7 +98,8 @@ static om_value *make_list(editor *e, om_node *node, const om_change *change) {
     // An int32 cannot hold "to the end".
     for (int i = 0; old->type == OM_INT32 && i < list->count; i++)
         if (om_dim_is(sizes[i], INT64_MAX))
-            made = om_make_extreme(&e->maker, made, om_make_ints(&e->maker, &(int64_t){INT32_MAX}, 1), false);
+            made = om_make_extreme(&e->maker, made,
+                                   om_make_ints(&e->maker, &(int64_t){INT32_MAX}, 1), false);
     return made ? om_emit_cast(e->maker.site, made, om_type_elem(old->type)) : NULL;
 }
 
@@ -114,7 +118,8 @@ static om_value *make_scalar(editor *e, const om_value *old, const om_change *ch
 static om_value *make_stretched(editor *e, om_value *old, const om_shape *shape) {
     om_dim sizes[OM_MAX_SHAPE_RANK];
     for (int i = 0; i < shape->rank; i++)
-        sizes[i] = om_dim_is(om_size(old->shape, i), 1) ? shape->dims[i] : om_dim_int(e->t->dims, 1);
+        sizes[i] =
+            om_dim_is(om_size(old->shape, i), 1) ? shape->dims[i] : om_dim_int(e->t->dims, 1);
     om_value *list = om_make_list(&e->maker, sizes, shape->rank, NULL);
     return list ? om_emit(e->maker.site, "Expand", old->type, OM_IN(old, list)) : NULL;
 }
@@ -132,15 +137,19 @@ static void pool_adaptively(editor *e, om_node *node, const om_shape *result) {
         sizes[2 * i - 1] = om_dim_floor_div(dims, x->dims[i], result->dims[i]);
         axes[i - 2] = 2 * i - 1;
     }
-    om_value *input = global ? node->inputs[0] : om_make_reshape(&e->maker, node->inputs[0], sizes, 2 * x->rank - 2);
+    om_value *input = global ? node->inputs[0]
+                             : om_make_reshape(&e->maker, node->inputs[0], sizes, 2 * x->rank - 2);
     if (!input) {
         e->failed = node;
         return;
     }
-    const char *op_type = global ? (average ? "GlobalAveragePool" : "GlobalMaxPool") : average ? "ReduceMean" : "ReduceMax";
+    const char *op_type = global    ? (average ? "GlobalAveragePool" : "GlobalMaxPool")
+                          : average ? "ReduceMean"
+                                    : "ReduceMax";
     bool as_input = om_graph_opset(node->graph, om_str_of("")) >= 18;
     om_value *list = !global && as_input ? om_make_ints(&e->maker, axes, x->rank - 2) : NULL;
-    om_value *pooled = om_emit(e->maker.site, op_type, input->type, (om_value *[]){input, list}, list ? 2 : 1);
+    om_value *pooled =
+        om_emit(e->maker.site, op_type, input->type, (om_value *[]){input, list}, list ? 2 : 1);
     if (!global && !as_input)
         om_node_set_ints(pooled->producer, "axes", axes, (size_t)x->rank - 2);
     if (!global)
@@ -153,7 +162,8 @@ bool om_is_edit(const om_thaw *t, const om_node *node, const om_change *change) 
         return true;
     if (om_change_of(t->changes[node->id], change->operand) != change)
         return false;
-    return change->kind != OM_CHANGE_LIST || (!change->loose && change->shape != om_own_list(t, node, change->operand));
+    return change->kind != OM_CHANGE_LIST ||
+           (!change->loose && change->shape != om_own_list(t, node, change->operand));
 }
 
 static void edit_node(editor *e, om_node *node) {
@@ -161,7 +171,8 @@ static void edit_node(editor *e, om_node *node) {
     const om_change *edits[OM_MAX_FOLDED];
     size_t count = 0;
     e->maker.site = om_before(node);
-    for (const om_change *change = e->t->changes[node->id]; change && count < OM_MAX_FOLDED; change = change->next) {
+    for (const om_change *change = e->t->changes[node->id]; change && count < OM_MAX_FOLDED;
+         change = change->next) {
         om_value *old = om_node_input(node, change->operand);
         if (!om_is_edit(e->t, node, change))
             continue;
@@ -183,7 +194,7 @@ static void edit_node(editor *e, om_node *node) {
 static void edit_graph(editor *e, om_graph *graph) {
     for (size_t i = 0; i < graph->inputs.count; i++)
         om_add_source(&e->maker, graph->inputs.items[i]->value);
-    OM_EACH_NODE(node, graph) {
+    OM_EACH_NODE (node, graph) {
         om_graph *inner;
         for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             edit_graph(e, inner);
@@ -199,7 +210,8 @@ const om_node *om_apply_changes(om_thaw *t) {
     om_model *model = t->run->model;
     om_nodes nodes = om_model_nodes(model);
     for (size_t i = 0; i < nodes.count; i++)
-        for (const om_change *change = t->changes[nodes.items[i]->id]; change; change = change->next)
+        for (const om_change *change = t->changes[nodes.items[i]->id]; change;
+             change = change->next)
             if (change->table && om_first_time(t, (uintptr_t)change->table))
                 om_collect_frequencies(&e.maker, change->table);
     om_graphs bodies = om_model_bodies(model);

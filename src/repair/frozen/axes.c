@@ -64,8 +64,8 @@ static void ask_for(om_thaw *t, const om_dynamic_axis *wanted) {
         om_fail(t->ctx, OM_ERROR_USAGE, "--dynamic: input %s has shape %s, and so no axis %" PRId64,
                 wanted->input, om_sizes_text(t->ctx, shape->rank, shape->dims), wanted->axis);
     if (decl->value->initializer)
-        om_fail(t->ctx, OM_ERROR_USAGE, "--dynamic: input %s has a default value, which fixes its shape",
-                wanted->input);
+        om_fail(t->ctx, OM_ERROR_USAGE,
+                "--dynamic: input %s has a default value, which fixes its shape", wanted->input);
     int position = (int)(wanted->axis < 0 ? wanted->axis + shape->rank : wanted->axis);
     const om_axis *earlier = om_axis_at(t, decl->value, position);
     if (earlier && !om_str_is(earlier->source.name, wanted->name))
@@ -174,7 +174,8 @@ static double sample_size(const void *user, om_dim symbol) {
 }
 
 static bool equal_at(om_dim a, om_dim b, double sample) {
-    return om_same_size(om_dim_value(a, sample_size, &sample), om_dim_value(b, sample_size, &sample));
+    return om_same_size(om_dim_value(a, sample_size, &sample),
+                        om_dim_value(b, sample_size, &sample));
 }
 
 // No example is as large as FAR, so what holds out there pins nothing. Two sizes that agree only

@@ -81,7 +81,8 @@ static uint64_t place_of(om_thaw *t, const om_node *node, const om_readings *rea
     const om_shape *x = om_shape_in(t, node, 0);
     if (x)
         place = om_key(place, om_hash(om_str_of(om_sizes_text(t->ctx, x->rank, x->dims))));
-    for (int i = 0; i < readings->count && (i == 0 || readings->items[i].cost < OM_COST_UNFOUNDED); i++)
+    for (int i = 0; i < readings->count && (i == 0 || readings->items[i].cost < OM_COST_UNFOUNDED);
+         i++)
         place = om_key(place, om_hash(om_str_of(describe(t, &readings->items[i]))));
     return place;
 }
@@ -98,7 +99,8 @@ static void offer(om_thaw *t, const om_node *node, const om_readings *readings, 
         bool close = guess && cost < best + OM_COST_CLEAR;
         if (!close && i != chosen && !t->run->exploring)
             continue;
-        const char *repair = om_format(t->ctx, "%s: %s", om_node_label(node), describe(t, &readings->items[i]));
+        const char *repair =
+            om_format(t->ctx, "%s: %s", om_node_label(node), describe(t, &readings->items[i]));
         int unlikeliness = close ? i > 0 : cost >= OM_COST_UNFOUNDED ? UNFOUNDED : UNLIKELY;
         OM_PUSH(t->ctx, t->walk.alternatives,
                 ((om_alternative){.choice = {place, i},

@@ -43,7 +43,8 @@ static bounds read_bound(om_thaw *t, om_dim whole, om_dim bound, bool alone) {
         add_bound(&found, bound, LIKELY);
         for (size_t i = 0; number > 1 && i < t->walk.sizes.count; i++)
             if (om_axes_in(t, t->walk.sizes.items[i]) == om_axes_in(t, whole))
-                add_bound(&found, t->walk.sizes.items[i], om_cost_as(t, t->walk.sizes.items[i], (double)number, -1));
+                add_bound(&found, t->walk.sizes.items[i],
+                          om_cost_as(t, t->walk.sizes.items[i], (double)number, -1));
     } else if (number == traced) {
         add_bound(&found, whole, LIKELY);
         add_bound(&found, bound, alone ? RIVAL : UNLIKELY);
@@ -55,7 +56,9 @@ static bounds read_bound(om_thaw *t, om_dim whole, om_dim bound, bool alone) {
         if (2 * number == traced && number > 1)
             add_bound(&found, om_dim_floor_div(t->dims, whole, om_dim_int(t->dims, 2)), RIVAL - 1);
         add_bound(&found, om_dim_affine(t->dims, whole, 1, number - traced),
-                  part || early ? UNLIKELY : late ? LIKELY : RIVAL);
+                  part || early ? UNLIKELY
+                  : late        ? LIKELY
+                                : RIVAL);
     } else {
         add_bound(&found, bound, LIKELY);
     }
@@ -89,12 +92,15 @@ static int cut_axis(om_thaw *t, const om_node *node, int index, int64_t *step) {
     const om_shape *x = om_shape_in(t, node, 0), *axes = om_own_list(t, node, 3);
     const om_shape *steps = om_own_list(t, node, 4), *ends = om_own_list(t, node, 2);
     if (!x || !ends || index >= ends->count || (!axes && om_node_input(node, 3)) ||
-        (!steps && om_node_input(node, 4)) || (axes && (index >= axes->count || !om_dim_fixed(axes->data[index]))) ||
+        (!steps && om_node_input(node, 4)) ||
+        (axes && (index >= axes->count || !om_dim_fixed(axes->data[index]))) ||
         (steps && (index >= steps->count || !om_dim_fixed(steps->data[index]))))
         return -1;
     int64_t axis = axes ? axes->data[index]->number : index;
     *step = steps ? steps->data[index]->number : 1;
-    return *step < 1 || axis >= x->rank || axis < -x->rank ? -1 : (int)(axis < 0 ? axis + x->rank : axis);
+    return *step < 1 || axis >= x->rank || axis < -x->rank
+               ? -1
+               : (int)(axis < 0 ? axis + x->rank : axis);
 }
 
 void om_read_slice(om_thaw *t, const om_node *node) {
@@ -109,7 +115,8 @@ void om_read_slice(om_thaw *t, const om_node *node) {
         om_dim start = om_shape_in(t, node, 1)->data[i], end = om_shape_in(t, node, 2)->data[i];
         if (!start || !end)
             continue;
-        if (om_dim_fixed(start) && om_dim_fixed(end) && start->number >= 0 && end->number > start->number)
+        if (om_dim_fixed(start) && om_dim_fixed(end) && start->number >= 0 &&
+            end->number > start->number)
             om_count_step(t, node, whole, start->number, end->number - start->number);
         bounds starts = read_bound(t, whole, start, false);
         bounds ends = read_bound(t, whole, end, om_dim_is(start, 0) && step == 1);
@@ -121,11 +128,14 @@ void om_read_slice(om_thaw *t, const om_node *node) {
                 continue;
             from = from == start ? from : as_written(t, whole, from);
             to = to == end ? to : as_written(t, whole, to);
-            const om_change *changes = with_entry(t, node, t->changes[node->id], (om_change){.operand = 1}, i, from);
+            const om_change *changes =
+                with_entry(t, node, t->changes[node->id], (om_change){.operand = 1}, i, from);
             changes = with_entry(t, node, changes, (om_change){.operand = 2}, i, to);
-            om_add_reading(&readings, (om_reading){changes,
-                om_format(t->ctx, "%s:%s of %s", bound_text(t, from), bound_text(t, to), om_dim_text(t->ctx, whole)),
-                starts.costs[j / ends.count] + ends.costs[j % ends.count]});
+            om_add_reading(&readings,
+                           (om_reading){changes,
+                                        om_format(t->ctx, "%s:%s of %s", bound_text(t, from),
+                                                  bound_text(t, to), om_dim_text(t->ctx, whole)),
+                                        starts.costs[j / ends.count] + ends.costs[j % ends.count]});
         }
         om_choose(t, node, &readings);
     }
@@ -148,7 +158,8 @@ bool om_request_slice(om_thaw *t, const om_node *node, int axis, om_request requ
         bool last = !from_front && (to_end || om_traced(t, start) < 0);
         if (table && !from_front && om_dim_fixed(start))
             om_add_doubt(t, "%s may start at another entry for other sizes", om_node_label(node));
-        om_dim bound = last ? om_dim_sub(t->dims, to_end ? whole : end, span) : om_dim_add(t->dims, start, span);
+        om_dim bound = last ? om_dim_sub(t->dims, to_end ? whole : end, span)
+                            : om_dim_add(t->dims, start, span);
         if (!bound)
             return false;
         om_change like = {.operand = last ? 1 : 2, .requested = true};
@@ -156,13 +167,16 @@ bool om_request_slice(om_thaw *t, const om_node *node, int axis, om_request requ
             like.size = last ? span : bound;
             like.limit = whole->number;
         }
-        om_set_changes(t, node, with_entry(t, node, t->changes[node->id], like, i, as_written(t, whole, bound)));
+        om_set_changes(
+            t, node,
+            with_entry(t, node, t->changes[node->id], like, i, as_written(t, whole, bound)));
         return true;
     }
     return false;
 }
 
-static void add_parts(om_thaw *t, const om_node *node, om_readings *readings, const om_dim *parts, int cost) {
+static void add_parts(om_thaw *t, const om_node *node, om_readings *readings, const om_dim *parts,
+                      int cost) {
     const om_shape *own = om_own_list(t, node, 1);
     for (int i = 0; i < own->count; i++)
         if (!parts[i])
@@ -171,24 +185,30 @@ static void add_parts(om_thaw *t, const om_node *node, om_readings *readings, co
     for (int i = 0; i < readings->count; i++)
         if (readings->items[i].changes->shape == change.shape)
             return;
-    om_add_reading(readings, (om_reading){om_add_change(t, t->changes[node->id], change), .cost = cost});
+    om_add_reading(readings,
+                   (om_reading){om_add_change(t, t->changes[node->id], change), .cost = cost});
 }
 
 void om_read_split(om_thaw *t, const om_node *node) {
     const om_shape *own = om_own_list(t, node, 1);
-    om_dim whole = om_size(om_shape_in(t, node, 0), (int)(om_attr_int(node, "axis", 0) % OM_SIZES_ROOM));
+    om_dim whole =
+        om_size(om_shape_in(t, node, 0), (int)(om_attr_int(node, "axis", 0) % OM_SIZES_ROOM));
     if (!om_is_thawed(t, whole))
         return;
-    int64_t traced = (int64_t)om_traced(t, whole), total = 0, largest = 0, count = node->output_count;
+    int64_t traced = (int64_t)om_traced(t, whole), total = 0, largest = 0,
+            count = node->output_count;
     bool equal = true;
     for (int i = 0; own && i < own->count; i++) {
-        if (!om_dim_fixed(own->data[i]) || own->data[i]->number < 0 || own->data[i]->number > traced)
+        if (!om_dim_fixed(own->data[i]) || own->data[i]->number < 0 ||
+            own->data[i]->number > traced)
             return;
         total += own->data[i]->number;
         largest = own->data[i]->number > largest ? own->data[i]->number : largest;
-        equal &= own->data[i] == own->data[0] || (i + 1 == own->count && i > 1 && own->data[i]->number < largest);
+        equal &= own->data[i] == own->data[0] ||
+                 (i + 1 == own->count && i > 1 && own->data[i]->number < largest);
     }
-    bool composed = part_of(t, whole, own && own->count ? own->data[0]->number : traced / count) != NULL;
+    bool composed =
+        part_of(t, whole, own && own->count ? own->data[0]->number : traced / count) != NULL;
     if (equal && !composed && (count > 2 || count == traced))
         for (int64_t i = 0; i < count; i++)
             om_count_step(t, node, whole, i, (traced + count - 1) / count);
@@ -208,7 +228,10 @@ void om_read_split(om_thaw *t, const om_node *node) {
             parts[rest] = om_dim_sub(t->dims, parts[rest], parts[i]);
         }
         int64_t number = own->data[rest]->number;
-        add_parts(t, node, &readings, parts, follow ? LIKELY : composed || 2 * number <= largest ? UNLIKELY : RIVAL);
+        add_parts(t, node, &readings, parts,
+                  follow                              ? LIKELY
+                  : composed || 2 * number <= largest ? UNLIKELY
+                                                      : RIVAL);
     }
     for (int i = 0; equal && i < own->count; i++)
         parts[i] = om_dim_floor_div(t->dims, whole, om_dim_int(t->dims, count));
@@ -225,7 +248,10 @@ static void read_padding(om_thaw *t, const om_node *node, int entry, om_dim size
     int64_t after = pads->data[entry]->number, padded = (int64_t)om_traced(t, size) + after;
     bool known = om_is_thawed(t, size);
     om_readings readings = {0};
-    om_add_reading(&readings, (om_reading){changes, om_format(t->ctx, "pad %s by %" PRId64, om_dim_text(t->ctx, size), after), 1});
+    om_add_reading(
+        &readings,
+        (om_reading){changes,
+                     om_format(t->ctx, "pad %s by %" PRId64, om_dim_text(t->ctx, size), after), 1});
     for (size_t i = 0; i < OM_COUNT(MULTIPLES); i++) {
         int64_t multiple = MULTIPLES[i];
         if (multiple <= after || (known ? padded % multiple != 0 : !t->run->exploring))
@@ -233,13 +259,20 @@ static void read_padding(om_thaw *t, const om_node *node, int entry, om_dim size
         om_dim blocks = om_dim_ceil_div(t->dims, size, om_dim_int(t->dims, multiple));
         om_dim pad = om_dim_sub(t->dims, om_dim_affine(t->dims, blocks, multiple, 0), size);
         if (pad)
-            om_add_reading(&readings, (om_reading){om_add_change(t, changes, om_entry_change(t, pads, 1, entry, pad)),
-                om_format(t->ctx, "pad %s to a multiple of %" PRId64, om_dim_text(t->ctx, size), multiple), known ? RIVAL : OM_COST_UNFOUNDED});
+            om_add_reading(
+                &readings,
+                (om_reading){om_add_change(t, changes, om_entry_change(t, pads, 1, entry, pad)),
+                             om_format(t->ctx, "pad %s to a multiple of %" PRId64,
+                                       om_dim_text(t->ctx, size), multiple),
+                             known ? RIVAL : OM_COST_UNFOUNDED});
     }
     om_dim fill = om_dim_affine(t->dims, size, -1, padded);
     if (known && fill)
-        om_add_reading(&readings, (om_reading){om_add_change(t, changes, om_entry_change(t, pads, 1, entry, fill)),
-            om_format(t->ctx, "pad %s to %" PRId64, om_dim_text(t->ctx, size), padded), UNLIKELY});
+        om_add_reading(
+            &readings,
+            (om_reading){om_add_change(t, changes, om_entry_change(t, pads, 1, entry, fill)),
+                         om_format(t->ctx, "pad %s to %" PRId64, om_dim_text(t->ctx, size), padded),
+                         UNLIKELY});
     om_choose(t, node, &readings);
 }
 

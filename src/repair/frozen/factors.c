@@ -16,7 +16,8 @@ static order order_of(om_thaw *t, om_dim size) {
     const order *const *cell = om_map_get_id(&t->walk.orders, size->id);
     if (cell && *cell)
         return **cell;
-    if (size->kind != OM_DIM_SUM || size->term_count != 1 || size->number || size->terms[0].scale < 1)
+    if (size->kind != OM_DIM_SUM || size->term_count != 1 || size->number ||
+        size->terms[0].scale < 1)
         return (order){{size}, 1};
     order found = {0};
     for (int i = 0; i < OM_MAX_FACTORS && size->terms[0].factors[i]; i++)

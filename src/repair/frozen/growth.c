@@ -15,7 +15,8 @@ static const om_shape *list_of(const om_thaw *t, const om_node *node) {
     return plain && list && list->data && list->count <= OM_MAX_SHAPE_RANK ? list : NULL;
 }
 
-static const om_change *with_size(om_thaw *t, const om_node *node, int entry, om_dim size, bool requested) {
+static const om_change *with_size(om_thaw *t, const om_node *node, int entry, om_dim size,
+                                  bool requested) {
     om_change change = om_entry_change(t, list_of(t, node), list_operand(node), entry, size);
     change.requested = requested;
     return om_add_change(t, t->changes[node->id], change);
@@ -47,12 +48,16 @@ static void read_count(om_thaw *t, const om_node *node, int entry) {
     bool likely = number->number > 2 && (!under || om_dim_is(under, 1));
     om_readings readings = {0};
     const om_shape *list = list_of(t, node);
-    om_add_reading(&readings, (om_reading){t->changes[node->id], om_sizes_text(t->ctx, list->count, list->data), likely ? RIVAL : 0});
+    om_add_reading(&readings, (om_reading){t->changes[node->id],
+                                           om_sizes_text(t->ctx, list->count, list->data),
+                                           likely ? RIVAL : 0});
     for (size_t i = 0; i < t->walk.sizes.count && readings.count <= MOST_FOLLOWED; i++) {
         om_dim size = t->walk.sizes.items[i];
-        int cost = om_cost_as(t, size, (double)number->number, (likely ? 0 : RIVAL) + (size->source ? 0 : 1));
+        int cost = om_cost_as(t, size, (double)number->number,
+                              (likely ? 0 : RIVAL) + (size->source ? 0 : 1));
         if (cost >= 0)
-            om_add_reading(&readings, (om_reading){with_size(t, node, entry, size, false), .cost = cost});
+            om_add_reading(&readings,
+                           (om_reading){with_size(t, node, entry, size, false), .cost = cost});
     }
     if (readings.count > 1)
         om_choose(t, node, &readings);
@@ -72,14 +77,18 @@ bool om_request_growth(om_thaw *t, const om_node *node, int axis, om_request req
     om_dim size = request.size, under = size_under(t, node, entry);
     if (node->op == OM_OP_Range) {
         const om_shape *start = om_own_list(t, node, 0), *step = om_own_list(t, node, 2);
-        size = start && step ? om_dim_add(t->dims, start->data[0], om_dim_mul(t->dims, size, step->data[0])) : NULL;
+        size = start && step
+                   ? om_dim_add(t->dims, start->data[0], om_dim_mul(t->dims, size, step->data[0]))
+                   : NULL;
     } else if (node->op == OM_OP_Tile) {
         size = om_dim_exact_div(t->dims, size, under);
-    } else if (node->op == OM_OP_Resize && axis < 2 && list->count > 2 && !om_sizes_agree(t, under, size)) {
+    } else if (node->op == OM_OP_Resize && axis < 2 && list->count > 2 &&
+               !om_sizes_agree(t, under, size)) {
         // Resizing the batch would blend its rows.
         if (!om_request_operand(t, node, 0, axis, request))
             return false;
-    } else if (node->op == OM_OP_Expand && om_dim_is(list->data[entry], 1) && under && !om_dim_is(under, 1)) {
+    } else if (node->op == OM_OP_Expand && om_dim_is(list->data[entry], 1) && under &&
+               !om_dim_is(under, 1)) {
         return false;
     }
     if (size)
@@ -88,21 +97,26 @@ bool om_request_growth(om_thaw *t, const om_node *node, int axis, om_request req
 }
 
 // Offers the spatial sizes of `map`, if the list could have come from them.
-static void add_map(om_thaw *t, const om_node *node, om_readings *readings, const om_dim *map, int cost) {
+static void add_map(om_thaw *t, const om_node *node, om_readings *readings, const om_dim *map,
+                    int cost) {
     const om_shape *list = list_of(t, node);
     om_dim sizes[OM_MAX_SHAPE_RANK];
     for (int i = 0; i < list->count; i++) {
         sizes[i] = i < 2 || !om_dim_fixed(list->data[i]) ? list->data[i] : map[i];
-        int own = sizes[i] == list->data[i] ? 0 : om_cost_as(t, sizes[i], (double)list->data[i]->number, cost);
+        int own = sizes[i] == list->data[i]
+                      ? 0
+                      : om_cost_as(t, sizes[i], (double)list->data[i]->number, cost);
         if (own < 0)
             return;
         cost = own > cost ? own : cost;
     }
     om_change change = {.operand = 3, .shape = om_shape_tensor(t->dims, 1, list->dims, sizes)};
     for (int i = 0; i < readings->count; i++)
-        if (change.shape == list || (!readings->items[i].text && readings->items[i].changes->shape == change.shape))
+        if (change.shape == list ||
+            (!readings->items[i].text && readings->items[i].changes->shape == change.shape))
             return;
-    om_add_reading(readings, (om_reading){om_add_change(t, t->changes[node->id], change), .cost = cost});
+    om_add_reading(readings,
+                   (om_reading){om_add_change(t, t->changes[node->id], change), .cost = cost});
 }
 
 void om_read_resize(om_thaw *t, const om_node *node) {
@@ -112,24 +126,31 @@ void om_read_resize(om_thaw *t, const om_node *node) {
     for (int i = 0; i < 2; i++) {
         if (!om_dim_fixed(list->data[i]) || om_dim_fixed(x->dims[i]))
             continue;
-        if (om_is_thawed(t, x->dims[i]) && om_traced(t, x->dims[i]) == (double)list->data[i]->number)
+        if (om_is_thawed(t, x->dims[i]) &&
+            om_traced(t, x->dims[i]) == (double)list->data[i]->number)
             om_set_changes(t, node, with_size(t, node, i, x->dims[i], false));
         else if (om_axes_in(t, x->dims[i]) & om_batch_axes(t))
             om_meet(t, (om_need){node, x->dims[i], list->data[i], OM_NEED_EQUAL});
     }
     list = list_of(t, node);
     om_readings readings = {0};
-    om_add_reading(&readings, (om_reading){t->changes[node->id], om_sizes_text(t->ctx, list->count, list->data), RIVAL});
+    om_add_reading(&readings, (om_reading){t->changes[node->id],
+                                           om_sizes_text(t->ctx, list->count, list->data), RIVAL});
     for (size_t i = 0; i < t->walk.maps.count; i++) {
         const om_shape *map = t->walk.maps.items[i];
         // Nobody resizes a map to its own size on purpose.
         if (map->rank == x->rank)
-            add_map(t, node, &readings, map->dims, memcmp(map->dims + 2, x->dims + 2, (size_t)(x->rank - 2) * sizeof(om_dim)) ? 0 : RIVAL + 1);
+            add_map(t, node, &readings, map->dims,
+                    memcmp(map->dims + 2, x->dims + 2, (size_t)(x->rank - 2) * sizeof(om_dim))
+                        ? 0
+                        : RIVAL + 1);
     }
     om_dim scaled[OM_MAX_SHAPE_RANK] = {0};
     for (int i = 2; i < x->rank; i++)
         if (om_is_thawed(t, x->dims[i]) && om_dim_fixed(list->data[i]))
-            scaled[i] = om_dim_affine(t->dims, x->dims[i], list->data[i]->number / (int64_t)fmax(om_traced(t, x->dims[i]), 1), 0);
+            scaled[i] = om_dim_affine(
+                t->dims, x->dims[i],
+                list->data[i]->number / (int64_t)fmax(om_traced(t, x->dims[i]), 1), 0);
     add_map(t, node, &readings, scaled, RIVAL + 1);
     if (readings.count > 1)
         om_choose(t, node, &readings);
@@ -154,33 +175,40 @@ static bool all_are(const om_node *node, const char *name, int64_t number) {
 // Adaptive pooling exports as windows that tile the input, and a global one as a single window.
 void om_read_pool(om_thaw *t, const om_node *node) {
     const om_shape *x = om_shape_in(t, node, 0);
-    const om_attr *kernel = om_node_attr(node, "kernel_shape"), *strides = om_node_attr(node, "strides");
-    if (!x || !kernel || kernel->kind != OM_ATTR_INTS || (int)kernel->count + 2 != x->rank || om_node_output(node, 1) ||
-        !all_are(node, "pads", 0) || !all_are(node, "dilations", 1) || om_str_starts(om_attr_string(node, "auto_pad", ""), "SAME"))
+    const om_attr *kernel = om_node_attr(node, "kernel_shape"),
+                  *strides = om_node_attr(node, "strides");
+    if (!x || !kernel || kernel->kind != OM_ATTR_INTS || (int)kernel->count + 2 != x->rank ||
+        om_node_output(node, 1) || !all_are(node, "pads", 0) || !all_are(node, "dilations", 1) ||
+        om_str_starts(om_attr_string(node, "auto_pad", ""), "SAME"))
         return;
     om_sizes sizes = {x->dims[0], x->dims[1]};
     bool global = true, thawed = false, asked = false, usual = true;
     for (int i = 2; i < x->rank; i++) {
         int64_t window = kernel->ints[i - 2], traced = (int64_t)om_traced(t, x->dims[i]);
         bool tiles = strides && strides->count == kernel->count && strides->ints[i - 2] == window;
-        if ((!om_dim_fixed(x->dims[i]) && !om_is_thawed(t, x->dims[i])) || window < 1 || traced < window ||
-            traced % window || (traced > window && !tiles))
+        if ((!om_dim_fixed(x->dims[i]) && !om_is_thawed(t, x->dims[i])) || window < 1 ||
+            traced < window || traced % window || (traced > window && !tiles))
             return;
         sizes[i] = om_dim_int(t->dims, traced / window);
         global &= traced == window;
         usual &= window == kernel->ints[0] && window <= 3;
         thawed |= !om_dim_fixed(x->dims[i]);
         for (size_t k = 0; k < t->axes.count; k++)
-            asked |= t->axes.items[k]->asked && om_axes_have(om_axes_in(t, x->dims[i]), t->axes.items[k]);
+            asked |= t->axes.items[k]->asked &&
+                     om_axes_have(om_axes_in(t, x->dims[i]), t->axes.items[k]);
     }
     bool average = node->op == OM_OP_AveragePool;
     if (!thawed || (usual && (!average || !asked)) || (!global && !asked))
         return;
-    om_change change = {.kind = OM_CHANGE_POOL, .shape = om_shape_tensor(t->dims, x->rank, sizes, NULL)};
+    om_change change = {.kind = OM_CHANGE_POOL,
+                        .shape = om_shape_tensor(t->dims, x->rank, sizes, NULL)};
     om_readings readings = {0};
-    om_add_reading(&readings, (om_reading){t->changes[node->id], "windows of a fixed size", global || (!usual && is_flattened(node)) ? RIVAL : 0});
+    om_add_reading(&readings, (om_reading){t->changes[node->id], "windows of a fixed size",
+                                           global || (!usual && is_flattened(node)) ? RIVAL : 0});
     om_add_reading(&readings, (om_reading){om_add_change(t, t->changes[node->id], change),
-        om_format(t->ctx, "pool any size to %s", om_sizes_text(t->ctx, x->rank - 2, sizes + 2)), global || !usual ? 1 : UNLIKELY});
+                                           om_format(t->ctx, "pool any size to %s",
+                                                     om_sizes_text(t->ctx, x->rank - 2, sizes + 2)),
+                                           global || !usual ? 1 : UNLIKELY});
     om_choose(t, node, &readings);
     if (!global && t->changes[node->id] && t->changes[node->id]->kind == OM_CHANGE_POOL)
         om_add_doubt(t, "%s is taken for adaptive pooling, which then runs only on multiples of %s",

@@ -14,10 +14,13 @@ void om_count_step(om_thaw *t, const om_node *node, om_dim size, int64_t start, 
     if (!*slot)
         *slot = OM_NEW(t->ctx, int64_t);
     int64_t steps = ++*(int64_t *)*slot, traced = (int64_t)om_traced(t, size);
-    if (width > traced || steps != (traced + width - 1) / width || steps < (width == 1 && node->op != OM_OP_Slice ? 2 : 3))
+    if (width > traced || steps != (traced + width - 1) / width ||
+        steps < (width == 1 && node->op != OM_OP_Slice ? 2 : 3))
         return;
-    om_add_conflict(t, (om_conflict){{node, size, om_dim_int(t->dims, traced), OM_NEED_EQUAL},
-                                     .reason = om_format(t->ctx, "a loop over it was unrolled into %" PRId64 " steps", steps)});
+    om_add_conflict(
+        t, (om_conflict){{node, size, om_dim_int(t->dims, traced), OM_NEED_EQUAL},
+                         .reason = om_format(
+                             t->ctx, "a loop over it was unrolled into %" PRId64 " steps", steps)});
 }
 
 static bool holds_single_row(const om_thaw *t, om_dim size, om_dim *rows) {
@@ -34,7 +37,8 @@ static bool holds_single_row(const om_thaw *t, om_dim size, om_dim *rows) {
 
 static bool is_zero(const om_value *value) {
     const om_shape *shape = value->shape;
-    return shape && shape->rank > 0 && shape->data && shape->count == 1 && om_dim_is(shape->data[0], 0);
+    return shape && shape->rank > 0 && shape->data && shape->count == 1 &&
+           om_dim_is(shape->data[0], 0);
 }
 
 // Makes a constant operand count the rows along its first axis, in that place of its last one.
@@ -48,9 +52,12 @@ static bool count_rows(om_thaw *t, const om_node *node, size_t operand, om_dim r
     om_sizes sizes;
     om_copy_sizes(sizes, shape);
     sizes[0] = rows;
-    om_change change = {.kind = OM_CHANGE_TABLE, .operand = (uint32_t)operand, .requested = true,
+    om_change change = {.kind = OM_CHANGE_TABLE,
+                        .operand = (uint32_t)operand,
+                        .requested = true,
                         .shape = om_shape_tensor(t->dims, shape->rank, sizes, NULL)};
-    change.table = om_fit_table(t, node->inputs[operand], change.shape, &(om_table){.counts_rows = true, .row_column = column});
+    change.table = om_fit_table(t, node->inputs[operand], change.shape,
+                                &(om_table){.counts_rows = true, .row_column = column});
     if (!change.table)
         return false;
     om_set_changes(t, node, om_add_change(t, t->changes[node->id], change));
@@ -71,7 +78,8 @@ static bool find_rows(om_thaw *t, const om_node *node, size_t operand, om_dim ro
     case OM_OP_Range:
         return value->shape && om_traced(t, om_size(value->shape, 0)) == 1 &&
                (om_size(value->shape, 0) == rows ||
-                om_request_operand(t, node, operand, 0, (om_request){rows, .conflict = &(om_conflict){.input = NULL}}));
+                om_request_operand(t, node, operand, 0,
+                                   (om_request){rows, .conflict = &(om_conflict){.input = NULL}}));
     case OM_OP_Add:
     case OM_OP_Mul:
         operands = from->input_count;
@@ -99,16 +107,19 @@ static bool find_rows(om_thaw *t, const om_node *node, size_t operand, om_dim ro
 
 static void read_rows(om_thaw *t, const om_node *node, om_dim rows, int column) {
     const om_value *indices = node->inputs[1];
-    bool found = om_value_tensor(indices) && node->op != OM_OP_Gather ? count_rows(t, node, 1, rows, column)
-                                                                     : find_rows(t, node, 1, rows, 0);
+    bool found = om_value_tensor(indices) && node->op != OM_OP_Gather
+                     ? count_rows(t, node, 1, rows, column)
+                     : find_rows(t, node, 1, rows, 0);
     if (!found)
-        om_add_doubt(t, "%s picks along %s by numbers that were fixed for a single row", om_node_label(node), om_dim_text(t->ctx, rows));
+        om_add_doubt(t, "%s picks along %s by numbers that were fixed for a single row",
+                     om_node_label(node), om_dim_text(t->ctx, rows));
 }
 
 // x[len(x) - 1] and x[5] are the same to a tracer.
 static void read_position(om_thaw *t, const om_node *node, om_dim size) {
     const om_shape *list = om_own_list(t, node, 1);
-    if (!list || list->count != 1 || !om_dim_fixed(list->data[0]) || list->data[0]->number < 0 || list->data[0]->number > INT32_MAX)
+    if (!list || list->count != 1 || !om_dim_fixed(list->data[0]) || list->data[0]->number < 0 ||
+        list->data[0]->number > INT32_MAX)
         return;
     int64_t index = list->data[0]->number, traced = (int64_t)om_traced(t, size);
     om_count_step(t, node, size, index, 1);
@@ -116,13 +127,21 @@ static void read_position(om_thaw *t, const om_node *node, om_dim size) {
         return;
     om_readings readings = {0};
     const om_change *changes = t->changes[node->id];
-    om_add_reading(&readings, (om_reading){changes, om_format(t->ctx, "entry %" PRId64, index), index > 1 ? RIVAL : 0});
+    om_add_reading(&readings, (om_reading){changes, om_format(t->ctx, "entry %" PRId64, index),
+                                           index > 1 ? RIVAL : 0});
     int cost = om_cost_as(t, size, (double)index + 1, 1);
     if (cost >= 0)
-        om_add_reading(&readings, (om_reading){om_add_change(t, changes, om_entry_change(t, list, 1, 0, om_dim_int(t->dims, -1))), "the last entry", cost});
+        om_add_reading(
+            &readings,
+            (om_reading){
+                om_add_change(t, changes, om_entry_change(t, list, 1, 0, om_dim_int(t->dims, -1))),
+                "the last entry", cost});
     om_dim middle = om_dim_floor_div(t->dims, size, om_dim_int(t->dims, 2));
     if (om_is_thawed(t, size) && index > 1 && index == traced / 2 && middle)
-        om_add_reading(&readings, (om_reading){om_add_change(t, changes, om_entry_change(t, list, 1, 0, middle)), "the middle entry", RIVAL + 1});
+        om_add_reading(
+            &readings,
+            (om_reading){om_add_change(t, changes, om_entry_change(t, list, 1, 0, middle)),
+                         "the middle entry", RIVAL + 1});
     if (readings.count > 1)
         om_choose(t, node, &readings);
 }
@@ -133,13 +152,16 @@ static void read_coordinates(om_thaw *t, const om_node *node, om_dim size) {
     for (int i = 0; i + 1 < indices->rank; i++)
         if (indices->dims[i] == size)
             return;
-    om_add_doubt(t, "%s has fixed indices into an axis of size %s", om_node_label(node), om_dim_text(t->ctx, size));
+    om_add_doubt(t, "%s has fixed indices into an axis of size %s", om_node_label(node),
+                 om_dim_text(t->ctx, size));
 }
 
 static void read_squeeze(om_thaw *t, const om_node *node, const om_shape *x) {
     const om_shape *axes = om_own_list(t, node, 1);
     for (int i = 0; axes && i < axes->count; i++) {
-        om_dim size = om_dim_fixed(axes->data[i]) ? om_size(x, (int)(axes->data[i]->number % OM_SIZES_ROOM)) : NULL;
+        om_dim size = om_dim_fixed(axes->data[i])
+                          ? om_size(x, (int)(axes->data[i]->number % OM_SIZES_ROOM))
+                          : NULL;
         if (om_is_thawed(t, size))
             om_add_conflict(t, (om_conflict){{node, size, om_dim_int(t->dims, 1), OM_NEED_EQUAL},
                                              .reason = "a Squeeze removes that axis"});

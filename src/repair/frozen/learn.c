@@ -58,7 +58,8 @@ static span solve(om_thaw *t, om_axis *axis, om_dim a, om_dim b) {
         edges[past] = low;
     }
     span found = {edges[0], edges[1] - 1};
-    return found.most >= found.least && gap_at(t, axis, a, b, found.least) == 0 ? found : (span){1, 0};
+    return found.most >= found.least && gap_at(t, axis, a, b, found.least) == 0 ? found
+                                                                                : (span){1, 0};
 }
 
 static span common(span a, span b) {
@@ -126,7 +127,8 @@ static void add_divisor_hints(lesson *self, om_dim size, om_dim other) {
     for (int64_t divisor = 1; divisor <= number && divisor <= 4096; divisor++) {
         for (int i = 0; number % divisor == 0 && i < count; i++)
             add_hint(self, pieces[i].size, divisor, 0);
-        for (size_t i = 0; number % divisor == 0 && count == 1 && i < self->t->walk.sizes.count; i++)
+        for (size_t i = 0; number % divisor == 0 && count == 1 && i < self->t->walk.sizes.count;
+             i++)
             add_hint(self, self->t->walk.sizes.items[i], divisor, 0);
     }
 }
@@ -193,7 +195,8 @@ static void adopt(lesson *self, const solution *chosen) {
 static const char *describe(const lesson *self, const solution *one) {
     om_text text = {.ctx = self->t->ctx};
     for (int k = 0; k < self->count; k++)
-        om_text_printf(&text, "%s %s as %" PRId64, k ? "," : "the example had", self->unknowns[k]->label, roundest(one->values[k]));
+        om_text_printf(&text, "%s %s as %" PRId64, k ? "," : "the example had",
+                       self->unknowns[k]->label, roundest(one->values[k]));
     return om_text_cstr(&text);
 }
 
@@ -220,14 +223,20 @@ static const solution *choose(lesson *self) {
             best[at] = best[at - 1];
         best[at] = tried;
     }
-    uint64_t place = om_key(om_place("traced sizes", self->need.node, NULL), (uint64_t)self->unknowns[0]->index);
+    uint64_t place =
+        om_key(om_place("traced sizes", self->need.node, NULL), (uint64_t)self->unknowns[0]->index);
     bool guess = false;
     for (int i = self->found; self->found > 1 && i-- > 0;) {
-        bool close = i ? best[i].cost < best[0].cost + OM_COST_CLEAR && !overlap(self, best, best + i) : guess;
+        bool close =
+            i ? best[i].cost < best[0].cost + OM_COST_CLEAR && !overlap(self, best, best + i)
+              : guess;
         guess |= close;
         OM_PUSH(t->ctx, t->traced_alternatives,
-                ((om_alternative){.choice = {place, i}, .node = self->need.node, .repair = describe(self, best + i),
-                                  .unlikeliness = close ? i > 0 : 4, .listed = close}));
+                ((om_alternative){.choice = {place, i},
+                                  .node = self->need.node,
+                                  .repair = describe(self, best + i),
+                                  .unlikeliness = close ? i > 0 : 4,
+                                  .listed = close}));
     }
     int chosen = om_chosen(t->run, place);
     return best + (chosen < self->found ? chosen : 0);
@@ -237,15 +246,18 @@ bool om_learn(om_thaw *t) {
     lesson *self = OM_NEW(t->ctx, lesson);
     self->t = t;
     self->need = t->walk.lesson;
-    om_axes left = om_axes_in(t, self->need.a), right = om_axes_in(t, self->need.b), axes = left | right;
+    om_axes left = om_axes_in(t, self->need.a), right = om_axes_in(t, self->need.b),
+            axes = left | right;
     // Traced values that are known roughly are made more exact only once none is unknown.
     for (int rough = 0; rough < 2 && !self->count; rough++) {
         for (size_t i = 0; i < t->axes.count; i++) {
             om_axis *axis = t->axes.items[i];
-            if (!om_axes_have(axes, axis) || axis->held || (rough ? axis->least == axis->most : axis->traced != 0))
+            if (!om_axes_have(axes, axis) || axis->held ||
+                (rough ? axis->least == axis->most : axis->traced != 0))
                 continue;
             // An axis that both sides have as a factor says nothing.
-            if (om_dim_exact_div(t->dims, self->need.a, axis->symbol) && om_dim_exact_div(t->dims, self->need.b, axis->symbol))
+            if (om_dim_exact_div(t->dims, self->need.a, axis->symbol) &&
+                om_dim_exact_div(t->dims, self->need.b, axis->symbol))
                 continue;
             if (self->count == MOST_UNKNOWNS)
                 return false;

@@ -49,11 +49,12 @@ bool om_meet(om_thaw *t, om_need need) {
         return false;
     }
     om_conflict conflict = {.need = need};
-    bool first_lags = (om_axes_in(t, need.b) & ~om_axes_in(t, need.a)) ||
-                      (om_axes_in(t, need.a) == om_axes_in(t, need.b) && need.a->weight > need.b->weight);
+    bool first_lags =
+        (om_axes_in(t, need.b) & ~om_axes_in(t, need.a)) ||
+        (om_axes_in(t, need.a) == om_axes_in(t, need.b) && need.a->weight > need.b->weight);
     om_request request = {.size = first_lags ? need.b : need.a,
-                        .conflict = &conflict,
-                        .loose = need.kind == OM_NEED_BROADCAST};
+                          .conflict = &conflict,
+                          .loose = need.kind == OM_NEED_BROADCAST};
     if (equal && om_request_need(t, need, first_lags ? need.a : need.b, request)) {
         t->walk.trouble += OM_COST_REQUEST;
         t->walk.requests++;
@@ -92,7 +93,8 @@ static void meet_declared(om_thaw *t, const om_decl *output, int position) {
         t->walk.trouble += OM_COST_ODD;
     if (axis && !axis->traced && !t->trials && !t->walk.last_visit && !t->walk.lesson.a)
         t->walk.lesson = (om_need){NULL, axis->symbol, size, OM_NEED_EQUAL};
-    om_request request = {.size = axis ? axis->symbol : NULL, .conflict = &(om_conflict){.input = NULL}};
+    om_request request = {.size = axis ? axis->symbol : NULL,
+                          .conflict = &(om_conflict){.input = NULL}};
     if (axis && axis->traced == size->number && om_request_result(t, value, position, request)) {
         t->walk.trouble += OM_COST_REQUEST;
         t->walk.requests++;
@@ -118,7 +120,8 @@ void om_meet_outputs(om_thaw *t) {
             const om_axis *axis = t->axes.items[k];
             if (axis->batch && axis->traced == 1 && !axis->held && !om_axes_have(own, axis) &&
                 output->rank > 0)
-                om_add_doubt(t, "output %.*s does not follow %s", OM_S(output->value->name), axis->label);
+                om_add_doubt(t, "output %.*s does not follow %s", OM_S(output->value->name),
+                             axis->label);
         }
     }
     for (size_t k = 0; k < t->axes.count && !(followed & OM_AXES_OTHER); k++) {

@@ -2,8 +2,8 @@
 #include "repair/frozen/frozen.h"
 
 #include "check/shapes/claims.h"
-#include "repair/frozen/table.h"
 #include "legalize/legalizer.h"
+#include "repair/frozen/table.h"
 
 // A walk is repeated after each lesson, conflict and round of requests.
 enum { MOST_WALKS = 32, TRIAL_VISITS_PER_NODE = 60, SPARE_TRIAL_VISITS = 1000000 };
@@ -13,12 +13,15 @@ enum { FLEXIBLE_OPSET = 11 };
 // Weights that meet an input's axis directly fix it on purpose.
 static bool is_weights_own(om_thaw *t, om_need need) {
     static const om_op WEIGHTED[] = {OM_OP_Conv, OM_OP_ConvTranspose, OM_OP_Gemm, OM_OP_MatMul};
-    om_dim symbol = om_dim_fixed(need.a) ? need.b : need.a, number = symbol == need.a ? need.b : need.a;
-    om_axis *axis = symbol->source ? om_axis_at(t, symbol->source->input, symbol->source->axis) : NULL;
+    om_dim symbol = om_dim_fixed(need.a) ? need.b : need.a,
+           number = symbol == need.a ? need.b : need.a;
+    om_axis *axis =
+        symbol->source ? om_axis_at(t, symbol->source->input, symbol->source->axis) : NULL;
     bool weighted = false;
     for (size_t i = 0; i < OM_COUNT(WEIGHTED); i++)
         weighted |= need.node->op == WEIGHTED[i] && om_value_tensor(om_node_input(need.node, 1));
-    if (!axis || axis->asked || axis->batch || !weighted || need.kind != OM_NEED_EQUAL || !om_dim_fixed(number))
+    if (!axis || axis->asked || axis->batch || !weighted || need.kind != OM_NEED_EQUAL ||
+        !om_dim_fixed(number))
         return axis && axis->held && om_dim_fixed(number);
     axis->held = true;
     axis->traced = axis->least = axis->most = number->number;
@@ -31,7 +34,8 @@ static om_need find_evidence(om_thaw *t, const om_infer *truth, bool from_output
     om_need found = {0};
     for (size_t i = 0; i < truth->needs.count; i++) {
         om_need need = truth->needs.items[i];
-        if (need.kind != OM_NEED_MULTIPLE && !om_is_relation(t, need) && !is_weights_own(t, need) && !found.a && !om_sizes_agree(t, need.a, need.b))
+        if (need.kind != OM_NEED_MULTIPLE && !om_is_relation(t, need) && !is_weights_own(t, need) &&
+            !found.a && !om_sizes_agree(t, need.a, need.b))
             found = need;
     }
     const om_decls *outputs = &t->run->model->graph->outputs;
@@ -70,7 +74,7 @@ static void hold(om_thaw *t, om_conflict conflict) {
         if (!om_axes_have(axes, axis) || axis->held)
             continue;
         bool is_soft = !axis->asked && axis->traced && !axis->evidence.node;
-        if (axis->asked || (axis->traced && !is_soft && !conflict.trained ))
+        if (axis->asked || (axis->traced && !is_soft && !conflict.trained))
             om_report_conflict(t, axis, conflict);
         axis->cleared = true;
         axis->held = !is_soft;
@@ -85,15 +89,18 @@ static bool find_trained_table(om_thaw *t, om_conflict *conflict) {
         const om_node *node = nodes.items[i];
         for (const om_change *change = t->changes[node->id]; change; change = change->next) {
             const om_table *table = change->table;
-            if (!table || !om_is_edit(t, node, change) || table->counts_rows || !om_table_is_trained(t, node->inputs[change->operand], table))
+            if (!table || !om_is_edit(t, node, change) || table->counts_rows ||
+                !om_table_is_trained(t, node->inputs[change->operand], table))
                 continue;
             for (int j = table->rank; j-- > 0;) {
                 om_dim size = table->axes[j].size;
                 bool asked = false;
                 for (size_t k = 0; k < t->axes.count; k++)
-                    asked |= t->axes.items[k]->asked && om_axes_have(om_axes_in(t, size), t->axes.items[k]);
+                    asked |= t->axes.items[k]->asked &&
+                             om_axes_have(om_axes_in(t, size), t->axes.items[k]);
                 bool matters = table->axes[j].count > 1 || !table->shaped_count;
-                *conflict = (om_conflict){{node, size, om_dim_int(t->dims, 0), OM_NEED_EQUAL}, .trained = true};
+                *conflict = (om_conflict){{node, size, om_dim_int(t->dims, 0), OM_NEED_EQUAL},
+                                          .trained = true};
                 if (!om_dim_fixed(size) && !asked && matters)
                     return true;
             }
@@ -141,9 +148,13 @@ static bool make_plan(om_thaw *t) {
 
 static bool needs_newer_opset(const om_thaw *t) {
     om_nodes nodes = om_model_nodes(t->run->model);
-    for (size_t i = 0; om_graph_opset(t->run->model->graph, om_str_of("")) < FLEXIBLE_OPSET && i < nodes.count; i++)
-        for (const om_change *change = t->changes[nodes.items[i]->id]; change; change = change->next)
-            if (om_is_edit(t, nodes.items[i], change) && nodes.items[i]->op != OM_OP_Reshape && change->kind != OM_CHANGE_POOL)
+    for (size_t i = 0;
+         om_graph_opset(t->run->model->graph, om_str_of("")) < FLEXIBLE_OPSET && i < nodes.count;
+         i++)
+        for (const om_change *change = t->changes[nodes.items[i]->id]; change;
+             change = change->next)
+            if (om_is_edit(t, nodes.items[i], change) && nodes.items[i]->op != OM_OP_Reshape &&
+                change->kind != OM_CHANGE_POOL)
                 return true;
     return false;
 }
@@ -151,7 +162,8 @@ static bool needs_newer_opset(const om_thaw *t) {
 static bool raise_opset(om_run *run) {
     om_findings findings = om_findings_start(run);
     om_legalizer legalizer = om_legalizer_start_typed(&findings);
-    om_move move = om_draft_move(&legalizer, NULL, om_str_of(""), (om_goal){FLEXIBLE_OPSET, OM_KERNELS, false});
+    om_move move = om_draft_move(&legalizer, NULL, om_str_of(""),
+                                 (om_goal){FLEXIBLE_OPSET, OM_KERNELS, false});
     if (move.blocked.count || move.grade != OM_EXACT)
         return false;
     om_commit_move(&move);
@@ -165,7 +177,9 @@ static void declare_inputs(om_thaw *t) {
         om_decl *decl = graph->inputs.items[i];
         for (int j = 0; decl->value && j < decl->rank; j++) {
             const om_axis *axis = om_axis_at(t, decl->value, j);
-            if (!axis || axis->held || (!decl->dims[j].has_size && om_str_eq(decl->dims[j].name, axis->source.name)) || !axis->source.name.len)
+            if (!axis || axis->held ||
+                (!decl->dims[j].has_size && om_str_eq(decl->dims[j].name, axis->source.name)) ||
+                !axis->source.name.len)
                 continue;
             decl->dims[j] = (om_decl_dim){.name = axis->source.name};
             om_touch_decl(graph, decl);
@@ -183,12 +197,14 @@ static void confirm(om_thaw *t, om_fault *fault, const om_node *failed) {
     for (size_t i = 0; !failed && i < truth->needs.count; i++) {
         om_need need = truth->needs.items[i];
         om_axes axes = om_axes_in(t, need.a) | om_axes_in(t, need.b);
-        if (need.kind != OM_NEED_MULTIPLE && !(axes & ~thawed) && !om_is_relation(t, need) && !om_sizes_agree(t, need.a, need.b))
+        if (need.kind != OM_NEED_MULTIPLE && !(axes & ~thawed) && !om_is_relation(t, need) &&
+            !om_sizes_agree(t, need.a, need.b))
             failed = need.node;
     }
     if (!failed)
         return;
-    om_fault_note(t->run, fault, "onnxmend could not make %s follow the inputs", om_node_label(failed));
+    om_fault_note(t->run, fault, "onnxmend could not make %s follow the inputs",
+                  om_node_label(failed));
     fault->repair = NULL;
     fault->fixed = false;
 }
@@ -196,12 +212,15 @@ static void confirm(om_thaw *t, om_fault *fault, const om_node *failed) {
 static void repair(om_thaw *t, om_fault *fault) {
     if (needs_newer_opset(t)) {
         if (!raise_opset(t->run)) {
-            om_fault_note(t->run, fault, "the repair needs opset %d, to which the model cannot be moved", FLEXIBLE_OPSET);
+            om_fault_note(t->run, fault,
+                          "the repair needs opset %d, to which the model cannot be moved",
+                          FLEXIBLE_OPSET);
             fault->repair = NULL;
             fault->fixed = false;
             return;
         }
-        om_fault_note(t->run, fault, "the model moves to opset %d, where sizes can be inputs", FLEXIBLE_OPSET);
+        om_fault_note(t->run, fault, "the model moves to opset %d, where sizes can be inputs",
+                      FLEXIBLE_OPSET);
         t->truth = om_infer_model(t->run->model, t->dims, NULL);
         make_plan(t);
     }
@@ -219,12 +238,14 @@ bool om_thaw_sizes(om_run *run, const om_infer *truth) {
         return false;
     if (om_infer_failed(truth, 0)) {
         if (asked)
-            om_fault_add(run, OM_CODE_FROZEN_SIZE, NULL, 0, "--dynamic needs a model that runs at the sizes that it has");
+            om_fault_add(run, OM_CODE_FROZEN_SIZE, NULL, 0,
+                         "--dynamic needs a model that runs at the sizes that it has");
         return false;
     }
     if (!make_plan(t)) {
         if (asked)
-            om_fault_add(run, OM_CODE_FROZEN_SIZE, NULL, 0, "onnxmend found no way to let the axes of --dynamic vary");
+            om_fault_add(run, OM_CODE_FROZEN_SIZE, NULL, 0,
+                         "onnxmend found no way to let the axes of --dynamic vary");
         return true;
     }
     om_fault *fault = om_report_thaw(t);

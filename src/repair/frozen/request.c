@@ -115,12 +115,14 @@ bool om_request_need(om_thaw *t, om_need need, om_dim have, om_request request) 
             return om_request_operand(t, node, tried.operand, tried.axis, request);
     }
     // The size is worked out from weights, or is an attribute that describes them.
-    request.conflict->trained = node->input_count > 1 && om_shape_in(t, node, 1) && takes_weights(t, node, 1, OM_MAX_SHAPE_RANK);
+    request.conflict->trained = node->input_count > 1 && om_shape_in(t, node, 1) &&
+                                takes_weights(t, node, 1, OM_MAX_SHAPE_RANK);
     return false;
 }
 
 // The probe that shows in that axis of `value`, with the size that it must have as its symbol.
-static probe find_origin(om_thaw *t, const probes *all, const om_value *value, int axis, om_dim wanted) {
+static probe find_origin(om_thaw *t, const probes *all, const om_value *value, int axis,
+                         om_dim wanted) {
     om_infer_changed(t, value->producer, all->changes);
     om_dim size = om_size(value->shape, axis);
     om_infer_changed(t, value->producer, NULL);
@@ -139,8 +141,9 @@ static bool request_through(om_thaw *t, const om_node *node, const om_value *val
     probe origin = find_origin(t, &all, value, axis, request.size);
     // A rule may need one of those sizes as it is. Or the size is shifted, as by a convolution.
     for (int i = 0; !origin.symbol && i <= all.count; i++) {
-        probes one = i < all.count ? make_probes(t, node, NULL, all.items[i].operand, all.items[i].axis)
-                                   : make_probes(t, node, NULL, 0, axis);
+        probes one = i < all.count
+                         ? make_probes(t, node, NULL, all.items[i].operand, all.items[i].axis)
+                         : make_probes(t, node, NULL, 0, axis);
         origin = find_origin(t, &one, value, axis, request.size);
     }
     if (!origin.symbol)
@@ -151,7 +154,7 @@ static bool request_through(om_thaw *t, const om_node *node, const om_value *val
 }
 
 static bool request_of_node(om_thaw *t, const om_node *node, const om_value *value, int axis,
-                           om_request request) {
+                            om_request request) {
     switch (node->op) {
     case OM_OP_Reshape:
         return om_request_reshape(t, node, axis, request);
@@ -176,7 +179,9 @@ static bool request_of_node(om_thaw *t, const om_node *node, const om_value *val
 // An input of a loop's body or of a function takes its size from the node around it.
 static bool request_of_input(om_thaw *t, om_value *value, int axis, om_request request) {
     const om_graph *graph = value->graph;
-    const om_node *outer = graph->owner ? graph->owner : graph->function ? graph->function->caller : NULL;
+    const om_node *outer = graph->owner      ? graph->owner
+                           : graph->function ? graph->function->caller
+                                             : NULL;
     if (!outer) {
         request.conflict->input = request.size->source ? value : NULL;
         request.conflict->input_axis = axis;
@@ -227,7 +232,8 @@ static bool makes_copies(const om_node *node) {
 }
 
 // Exporters drop an Expand that does nothing for the example.
-static bool may_stretch(const om_thaw *t, const om_value *value, const om_shape *shape, om_request request) {
+static bool may_stretch(const om_thaw *t, const om_value *value, const om_shape *shape,
+                        om_request request) {
     bool is_input = value->kind == OM_VALUE_INPUT && value->graph == t->run->model->graph;
     om_axes own = 0;
     for (int i = 0; i < shape->rank; i++)
@@ -243,7 +249,8 @@ static bool blocked_by_input(om_thaw *t, om_value *value, int axis, om_request r
     return !done && request.conflict->input;
 }
 
-bool om_request_operand(om_thaw *t, const om_node *node, size_t operand, int axis, om_request request) {
+bool om_request_operand(om_thaw *t, const om_node *node, size_t operand, int axis,
+                        om_request request) {
     om_value *value = node->inputs[operand];
     const om_shape *shape = om_shape_in(t, node, operand);
     if (om_sizes_agree(t, shape->dims[axis], request.size))
@@ -262,15 +269,19 @@ bool om_request_operand(om_thaw *t, const om_node *node, size_t operand, int axi
     bool single = om_dim_is(shape->dims[axis], 1);
     if (om_value_tensor(value)) {
         change.kind = OM_CHANGE_TABLE;
-        change.table = request.weights ? NULL : om_fit_table(t, value, change.shape, earlier ? earlier->table : NULL);
+        change.table = request.weights
+                           ? NULL
+                           : om_fit_table(t, value, change.shape, earlier ? earlier->table : NULL);
         request.conflict->trained = !change.table;
         if (!change.table)
             return false;
-        
-    } else if ((!single || makes_copies(value->producer)) && om_request_result(t, value, axis, request)) {
+
+    } else if ((!single || makes_copies(value->producer)) &&
+               om_request_result(t, value, axis, request)) {
         if (!earlier)
             return true;
-    } else if (!single || !may_stretch(t, value, shape, request) || blocked_by_input(t, value, axis, request)) {
+    } else if (!single || !may_stretch(t, value, shape, request) ||
+               blocked_by_input(t, value, axis, request)) {
         if (!value->producer)
             om_request_result(t, value, axis, request);
         return false;

@@ -88,7 +88,8 @@ static int cost_of_place(const target *to, om_piece piece, int entry, double fro
         // Of several entries of 1, the first.
         return cost + (piece.traced == 1 && entry > 0 && to->traced[entry - 1] == 1);
     }
-    if (fmod(to->traced[entry], piece.traced) == 0 && (cost || (!below(piece.before, first) && !below(last, own_end))))
+    if (fmod(to->traced[entry], piece.traced) == 0 &&
+        (cost || (!below(piece.before, first) && !below(last, own_end))))
         return cost + MERGED + (piece.traced == 1 && same(last, own_end));
     if (entry == to->open)
         return cost;
@@ -147,10 +148,12 @@ static om_dim size_of_entry(const target *to, int entry) {
     if (!divided)
         return om_dim_affine(dims, whole, scale, 0);
     om_dim by = om_dim_int(dims, divisor);
-    om_dim size = om_dim_mul(dims, om_dim_affine(dims, whole, scale, 0), om_dim_floor_div(dims, divided, by));
+    om_dim size =
+        om_dim_mul(dims, om_dim_affine(dims, whole, scale, 0), om_dim_floor_div(dims, divided, by));
     if (size && same(om_traced(to->t, size), to->traced[entry]))
         return size;
-    return om_dim_floor_div(dims, om_dim_affine(dims, om_dim_mul(dims, whole, divided), scale, 0), by);
+    return om_dim_floor_div(dims, om_dim_affine(dims, om_dim_mul(dims, whole, divided), scale, 0),
+                            by);
 }
 
 static void add_reading(target *to, int cost) {
@@ -198,8 +201,8 @@ static void assign(target *to, int index, int cost) {
             extra = DISPLACED;
         }
         // Two factors in one entry are a merge, even if one of them is 1.
-        if (earlier && earlier->taken == option.entry && option.cost < MERGED && to->sizes[option.entry] &&
-            om_dim_fixed(to->sizes[option.entry]))
+        if (earlier && earlier->taken == option.entry && option.cost < MERGED &&
+            to->sizes[option.entry] && om_dim_fixed(to->sizes[option.entry]))
             extra = 1;
         factor->taken = option.entry;
         assign(to, index + 1, cost + option.cost + extra);
@@ -227,9 +230,10 @@ static void note_division(om_thaw *t, const om_node *node, const om_shape *x) {
         if (om_dim_period(change->shape->data[i], MOST_DIVISOR) > 1)
             all |= om_axes_in(t, change->shape->data[i]);
     if (all && !t->trials &&
-        om_dim_product(t->dims, x->dims, x->rank) != om_dim_product(t->dims, change->shape->data, change->shape->count))
-        om_add_note(t, "%s arranges %s as %s, so only sizes that divide evenly run", om_node_label(node),
-                    om_sizes_text(t->ctx, x->rank, x->dims),
+        om_dim_product(t->dims, x->dims, x->rank) !=
+            om_dim_product(t->dims, change->shape->data, change->shape->count))
+        om_add_note(t, "%s arranges %s as %s, so only sizes that divide evenly run",
+                    om_node_label(node), om_sizes_text(t->ctx, x->rank, x->dims),
                     om_sizes_text(t->ctx, change->shape->count, change->shape->data));
 }
 
@@ -248,7 +252,9 @@ void om_read_reshape(om_thaw *t, const om_node *node) {
     if (count > 0 && find_places(&to, pieces, count))
         assign(&to, 0, 0);
     if (hidden && !to.readings.count && (!x || om_dim_fixed(list->data[0])))
-        om_add_doubt(t, "the shape that reaches %s does not follow from the inputs' shapes, so its target may be frozen too",
+        om_add_doubt(t,
+                     "the shape that reaches %s does not follow from the inputs' shapes, so its "
+                     "target may be frozen too",
                      om_node_label(node));
     om_choose(t, node, &to.readings);
     if (to.readings.count)
@@ -265,7 +271,11 @@ static int axis_for(om_thaw *t, const om_shape *x, om_piece piece) {
             return -1;
         bool inside = !below(piece.before, before) && !below(before * traced, end);
         bool starts = !below(piece.before, before) && below(piece.before, before * traced);
-        int cost = inside && om_dim_is(x->dims[i], (int64_t)piece.traced) ? 1 : inside && starts ? 2 : inside ? 3 : starts ? 4 : 0;
+        int cost = inside && om_dim_is(x->dims[i], (int64_t)piece.traced) ? 1
+                   : inside && starts                                     ? 2
+                   : inside                                               ? 3
+                   : starts                                               ? 4
+                                                                          : 0;
         if (cost && (best < 0 || cost < best_cost)) {
             best = i;
             best_cost = cost;
@@ -303,7 +313,9 @@ bool om_request_reshape(om_thaw *t, const om_node *node, int axis, om_request re
         if (!further.size || !om_request_operand(t, node, 0, from, further))
             return false;
     }
-    om_change wish = {.kind = OM_CHANGE_WISH, .shape = om_shape_tensor(t->dims, y->rank, sizes, NULL), .requested = true};
+    om_change wish = {.kind = OM_CHANGE_WISH,
+                      .shape = om_shape_tensor(t->dims, y->rank, sizes, NULL),
+                      .requested = true};
     om_set_changes(t, node, om_add_change(t, t->changes[node->id], wish));
     return true;
 }

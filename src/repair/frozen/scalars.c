@@ -30,7 +30,9 @@ static void add(candidates *found, om_dim size) {
 }
 
 static om_dim count_of(om_thaw *t, const om_shape *shape, int from) {
-    return shape && from <= shape->rank ? om_dim_product(t->dims, shape->dims + from, shape->rank - from) : NULL;
+    return shape && from <= shape->rank
+               ? om_dim_product(t->dims, shape->dims + from, shape->rank - from)
+               : NULL;
 }
 
 static void add_summed(om_thaw *t, candidates *found, const om_value *value) {
@@ -39,7 +41,9 @@ static void add_summed(om_thaw *t, candidates *found, const om_value *value) {
         const om_shape *x = om_shape_in(t, node, 0);
         bool product = node->op == OM_OP_MatMul || node->op == OM_OP_Gemm;
         if (product || om_str_starts(node->op_type, "Reduce")) {
-            add(found, product ? om_size(x, -1) : om_dim_exact_div(t->dims, count_of(t, x, 0), count_of(t, node->outputs[0]->shape, 0)));
+            add(found, product ? om_size(x, -1)
+                               : om_dim_exact_div(t->dims, count_of(t, x, 0),
+                                                  count_of(t, node->outputs[0]->shape, 0)));
             if (node->op == OM_OP_MatMul && !om_value_tensor(node->inputs[1])) {
                 add(found, count_of(t, x, 1));
                 add(found, count_of(t, x, 0));
@@ -69,7 +73,8 @@ static void read_operand(om_thaw *t, const om_node *node, size_t operand, double
     const om_value *other = node->inputs[operand ? 0 : 1];
     const om_shape *x = om_shape_in(t, node, operand ? 0 : 1);
     om_elem elem = om_type_elem(node->inputs[operand]->type);
-    bool scales = (node->op == OM_OP_Mul || node->op == OM_OP_Div) && om_type_kind(elem) == OM_KIND_FLOATING;
+    bool scales =
+        (node->op == OM_OP_Mul || node->op == OM_OP_Div) && om_type_kind(elem) == OM_KIND_FLOATING;
     if (!x || x->data || (!scales && om_type_kind(elem) != OM_KIND_INTEGER))
         return;
     candidates found = {0};
@@ -90,22 +95,33 @@ static void read_operand(om_thaw *t, const om_node *node, size_t operand, double
         for (int i = 0; size >= 2 && i < found.count; i++) {
             bool summed = i < found.summed && !explained && fabs(how.power) == 1;
             bool common = number == 0.5 || number == 1 || number == 2 || size == 2 || explained;
-            int cost = om_cost_as(t, found.sizes[i], size, summed && (number != 1) ? 0 : common ? UNLIKELY : RIVAL + 1);
+            int cost = om_cost_as(t, found.sizes[i], size,
+                                  summed && (number != 1) ? 0
+                                  : common                ? UNLIKELY
+                                                          : RIVAL + 1);
             if (cost < 0 || (how.offset && scales && !summed))
                 continue;
             likely |= cost == 0;
-            om_change change = {.kind = OM_CHANGE_SCALAR, .operand = (uint32_t)operand, .power = how.power,
+            om_change change = {.kind = OM_CHANGE_SCALAR,
+                                .operand = (uint32_t)operand,
+                                .power = how.power,
                                 .shape = om_shape_element(t->dims, node->inputs[operand]->shape),
                                 .size = om_dim_affine(t->dims, found.sizes[i], 1, -how.offset)};
             const char *size_text = om_dim_text(t->ctx, change.size);
-            const char *text = how.power == 1 ? size_text : om_format(t->ctx, "(%s)^%g", size_text, how.power);
+            const char *text =
+                how.power == 1 ? size_text : om_format(t->ctx, "(%s)^%g", size_text, how.power);
             if (change.size)
-                om_add_reading(&readings, (om_reading){om_add_change(t, t->changes[node->id], change), om_format(t->ctx, "%g is %s", number, text), cost + (cost >= OM_COST_UNFOUNDED && !summed)});
+                om_add_reading(&readings,
+                               (om_reading){om_add_change(t, t->changes[node->id], change),
+                                            om_format(t->ctx, "%g is %s", number, text),
+                                            cost + (cost >= OM_COST_UNFOUNDED && !summed)});
         }
     }
     if (!readings.count)
         return;
-    om_add_reading(&readings, (om_reading){t->changes[node->id], om_format(t->ctx, "%g is a constant", number), likely ? RIVAL : 0});
+    om_add_reading(&readings,
+                   (om_reading){t->changes[node->id], om_format(t->ctx, "%g is a constant", number),
+                                likely ? RIVAL : 0});
     om_choose(t, node, &readings);
 }
 
@@ -113,8 +129,8 @@ void om_read_scalar(om_thaw *t, const om_node *node) {
     for (size_t i = 0; node->input_count >= 2 && i < node->input_count && !t->trials; i++) {
         const om_shape *shape = om_own_list(t, node, i);
         double number;
-        if (shape && shape->count == 1 && om_dim_as_real(shape->data[0], &number) && number > 0 && number < 1e15 &&
-            node->inputs[i ? 0 : 1] && om_value_tensor(node->inputs[i]))
+        if (shape && shape->count == 1 && om_dim_as_real(shape->data[0], &number) && number > 0 &&
+            number < 1e15 && node->inputs[i ? 0 : 1] && om_value_tensor(node->inputs[i]))
             read_operand(t, node, i, number);
     }
 }

@@ -6,7 +6,8 @@ enum { KEY_SHAPE = 1, KEY_INTS, KEY_SIZE, KEY_LIST, KEY_NUMBER };
 
 static void *find_in_scope(const om_size_maker *maker, const om_map *map, uint64_t key) {
     void *found = NULL;
-    for (const om_graph *graph = maker->site.graph; graph && !found; graph = graph->owner ? graph->owner->graph : NULL)
+    for (const om_graph *graph = maker->site.graph; graph && !found;
+         graph = graph->owner ? graph->owner->graph : NULL)
         found = om_map_get_id(map, om_key(key, (uintptr_t)graph));
     return found;
 }
@@ -22,17 +23,20 @@ om_value *om_keep_made(om_size_maker *maker, uint64_t key, om_value *value) {
 
 void om_add_source(om_size_maker *maker, om_value *value) {
     const om_shape *shape = value ? value->shape : NULL;
-    for (int i = 0; shape && !shape->sequence && om_type_is_tensor(value->type) && i < shape->rank; i++) {
+    for (int i = 0; shape && !shape->sequence && om_type_is_tensor(value->type) && i < shape->rank;
+         i++) {
         if (om_dim_fixed(shape->dims[i]))
             continue;
-        void **slot = om_map_slot_id(maker->t->ctx, &maker->sources, om_key(shape->dims[i]->id, (uintptr_t)value->graph));
+        void **slot = om_map_slot_id(maker->t->ctx, &maker->sources,
+                                     om_key(shape->dims[i]->id, (uintptr_t)value->graph));
         if (!*slot)
             *slot = value;
     }
 }
 
 om_value *om_make_ints(om_size_maker *maker, const int64_t *ints, int count) {
-    uint64_t key = om_key(KEY_INTS, om_hash((om_str){(const char *)ints, (size_t)count * sizeof *ints}));
+    uint64_t key =
+        om_key(KEY_INTS, om_hash((om_str){(const char *)ints, (size_t)count * sizeof *ints}));
     om_value *made = om_made(maker, key);
     return made ? made : om_keep_made(maker, key, om_emit_ints(maker->site, ints, (size_t)count));
 }
@@ -89,8 +93,9 @@ static om_value *work_out(om_size_maker *maker, om_dim size) {
     if (size->kind < OM_DIM_QUOTIENT || size->kind > OM_DIM_BROADCAST)
         return NULL;
     om_value *left = om_make_size(maker, size->left), *right = om_make_size(maker, size->right);
-    return size->kind == OM_DIM_QUOTIENT ? combine(maker, "Div", left, right)
-                                         : om_make_extreme(maker, left, right, size->kind != OM_DIM_MIN);
+    return size->kind == OM_DIM_QUOTIENT
+               ? combine(maker, "Div", left, right)
+               : om_make_extreme(maker, left, right, size->kind != OM_DIM_MIN);
 }
 
 om_value *om_make_size(om_size_maker *maker, om_dim size) {
@@ -139,7 +144,8 @@ om_value *om_make_reshape(om_size_maker *maker, om_value *value, const om_dim *s
 }
 
 om_value *om_make_number(om_size_maker *maker, om_dim size, om_elem elem, int rank) {
-    uint64_t key = om_key(om_key(KEY_NUMBER, size ? size->id : 0), (uint64_t)elem << 8 | (uint64_t)rank);
+    uint64_t key =
+        om_key(om_key(KEY_NUMBER, size ? size->id : 0), (uint64_t)elem << 8 | (uint64_t)rank);
     om_value *made = om_made(maker, key);
     if (made)
         return made;

@@ -20,7 +20,8 @@ typedef struct om_table_axis {
     om_dim size;
     int64_t count;  // in `numbers`: 1 where it repeats
     int64_t stride; // likewise
-    // For a ramp: its step is divided by `size` less this, and it ends rather than starts at its base.
+    // For a ramp: its step is divided by `size` less this, and it ends rather than starts at its
+    // base.
     int scaled_by;
     bool scaled, from_end;
 } om_table_axis;
@@ -47,7 +48,8 @@ struct om_table {
 
 // table_fit.c
 // NULL for trained weights. `earlier` may be NULL; only its row numbers are taken over.
-const om_table *om_fit_table(om_thaw *t, const om_value *value, const om_shape *shape, const om_table *earlier);
+const om_table *om_fit_table(om_thaw *t, const om_value *value, const om_shape *shape,
+                             const om_table *earlier);
 // Whether the finished fit is better taken for weights that fix a size on purpose.
 bool om_table_is_trained(const om_thaw *t, const om_value *value, const om_table *table);
 // The position along `axis` of the element at `index`.

@@ -26,7 +26,8 @@ static om_value *cast(builder *b, om_value *value, om_elem elem) {
 }
 
 static om_value *constant(builder *b, om_elem elem, const int64_t *dims, const double *numbers) {
-    return om_emit_tensor(b->maker->site, om_tensor_of_reals(b->ctx, elem, b->table->rank, dims, numbers));
+    return om_emit_tensor(b->maker->site,
+                          om_tensor_of_reals(b->ctx, elem, b->table->rank, dims, numbers));
 }
 
 static om_value *number(builder *b, om_dim size, int64_t offset, om_elem elem) {
@@ -46,7 +47,8 @@ static om_value *positions(builder *b, om_dim size, int trailing) {
         made = om_make_reshape(b->maker, positions(b, size, 0), sizes, trailing + 1);
     } else if ((made = number(b, size, 0, OM_INT64)) != NULL) {
         om_site site = b->maker->site;
-        om_value *zero = om_emit_scalar(site, OM_INT64, 0), *one = om_emit_scalar(site, OM_INT64, 1);
+        om_value *zero = om_emit_scalar(site, OM_INT64, 0),
+                 *one = om_emit_scalar(site, OM_INT64, 1);
         made = om_emit(site, "Range", OM_INT64, OM_IN(zero, made, one));
     }
     return om_keep_made(b->maker, key, made);
@@ -80,7 +82,8 @@ static om_value *build_steps(builder *b, int index, double *base) {
     om_value *position = positions_along(b, index);
     if (axis->from_end)
         position = emit(b, "Sub", position, number(b, axis->size, -1, b->working));
-    om_dim divisor = om_dim_max(b->dims, om_dim_affine(b->dims, axis->size, 1, -axis->scaled_by), om_dim_int(b->dims, 1));
+    om_dim divisor = om_dim_max(b->dims, om_dim_affine(b->dims, axis->size, 1, -axis->scaled_by),
+                                om_dim_int(b->dims, 1));
     if (axis->scaled)
         position = emit(b, "Div", position, number(b, divisor, 0, b->working));
     return emit(b, "Mul", position, constant(b, b->working, b->origin_dims, steps));
@@ -131,10 +134,13 @@ static om_value *look_up(builder *b, om_value *indices, bool slopes) {
     int row = table->shaped[0];
     size_t inner = (size_t)table->axes[row + 1].stride;
     size_t length = slopes ? 2 : (size_t)(table->highest - table->lowest + 1);
-    double *entries = OM_ARRAY(b->ctx, double, b->origins.count * length);
+    double *entries = OM_ARRAY(b->ctx, double, b->origins.count *length);
     for (size_t i = 0; i < b->origins.count * length; i++) {
-        size_t corner = b->origins.items[i / (inner * length) * inner + i % inner], step = i / inner % length;
-        int64_t at = !slopes ? table->lowest + (int64_t)step : step ? table->highest : table->lowest - 1;
+        size_t corner = b->origins.items[i / (inner * length) * inner + i % inner],
+               step = i / inner % length;
+        int64_t at = !slopes ? table->lowest + (int64_t)step
+                     : step  ? table->highest
+                             : table->lowest - 1;
         entries[i] = om_table_diagonal(table, corner, at);
         if (slopes)
             entries[i] = om_table_diagonal(table, corner, at + 1) - entries[i];
@@ -143,7 +149,8 @@ static om_value *look_up(builder *b, om_value *indices, bool slopes) {
     for (int i = 0; i + 1 < table->rank; i++)
         dims[i] = i == row ? (int64_t)length : b->origin_dims[i + (i > row)];
     om_elem elem = table->sloped ? b->working : table->elem;
-    om_value *data = om_emit_tensor(b->maker->site, om_tensor_of_reals(b->ctx, elem, table->rank - 1, dims, entries));
+    om_value *data = om_emit_tensor(
+        b->maker->site, om_tensor_of_reals(b->ctx, elem, table->rank - 1, dims, entries));
     return gather(b, data, indices, row);
 }
 
@@ -152,27 +159,31 @@ static om_value *build_diagonal(builder *b) {
     const om_table_axis *rows = &table->axes[table->shaped[0]], *columns = rows + 1;
     om_dim shift = om_dim_int(b->dims, -table->lowest);
     if (table->from_corner)
-        shift = om_dim_affine(b->dims, om_dim_sub(b->dims, rows->size, columns->size), 1, columns->count - rows->count - table->lowest);
+        shift = om_dim_affine(b->dims, om_dim_sub(b->dims, rows->size, columns->size), 1,
+                              columns->count - rows->count - table->lowest);
     om_value *column = positions(b, columns->size, 0);
-column = emit(b, "Add", column, om_make_size(b->maker, shift));
+    column = emit(b, "Add", column, om_make_size(b->maker, shift));
     om_value *wanted = emit(b, "Sub", column, positions(b, rows->size, 1));
     om_value *within = clamp(b, wanted, 0, table->highest - table->lowest);
     om_value *level = look_up(b, within, false);
     if (!table->sloped)
         return level;
-    om_value *beyond = emit(b, "Sub", wanted, within), *slope = look_up(b, clamp(b, beyond, 0, 1), true);
+    om_value *beyond = emit(b, "Sub", wanted, within),
+             *slope = look_up(b, clamp(b, beyond, 0, 1), true);
     om_dim sizes[OM_MAX_TABLE_RANK];
     int rank = table->rank - table->shaped[0];
     for (int i = 0; i < rank; i++)
         sizes[i] = om_dim_int(b->dims, i >= 2);
-    beyond = cast(b, rank > 2 ? om_make_reshape(b->maker, beyond, sizes, rank) : beyond, b->working);
+    beyond =
+        cast(b, rank > 2 ? om_make_reshape(b->maker, beyond, sizes, rank) : beyond, b->working);
     return cast(b, emit(b, "Add", level, emit(b, "Mul", beyond, slope)), table->elem);
 }
 
 void om_collect_frequencies(om_size_maker *maker, const om_table *table) {
     enum { MOST = 2048 };
     for (size_t i = 0; table->form == OM_TABLE_WAVE && i < table->count; i++)
-        if (!om_table_position(table, i, table->shaped[0]) && table->numbers[i] == 0 && maker->frequencies.count < MOST)
+        if (!om_table_position(table, i, table->shaped[0]) && table->numbers[i] == 0 &&
+            maker->frequencies.count < MOST)
             OM_PUSH(maker->t->ctx, maker->frequencies, om_table_frequency(table, i));
 }
 
@@ -182,7 +193,8 @@ static double frequency_at(builder *b, size_t first) {
     double error = om_table_wave_error(b->table, first, own) + 1.2e-7, distance = INFINITY;
     for (size_t i = 0; b->table->numbers[first] == 1 && i < b->maker->frequencies.count; i++) {
         double other = fabs(b->maker->frequencies.items[i]);
-        if (fabs(other - own) < fmin(distance, 1e-3) && om_table_wave_error(b->table, first, other) <= error) {
+        if (fabs(other - own) < fmin(distance, 1e-3) &&
+            om_table_wave_error(b->table, first, other) <= error) {
             distance = fabs(other - own);
             best = other;
         }
@@ -236,7 +248,9 @@ static om_value *build_kept(builder *b, om_value *original) {
         sizes[i] = om_dim_int(b->dims, dims[i] = table->axes[i].count);
     if (table->numbers && (int64_t)table->count < om_tensor_count(om_value_tensor(original)))
         return constant(b, table->elem, dims, table->numbers);
-    return table->rank == original->shape->rank ? original : om_make_reshape(b->maker, original, sizes, table->rank);
+    return table->rank == original->shape->rank
+               ? original
+               : om_make_reshape(b->maker, original, sizes, table->rank);
 }
 
 static om_value *build_form(builder *b, om_value *original) {
@@ -250,7 +264,9 @@ static om_value *build_form(builder *b, om_value *original) {
     for (size_t i = 0; i < table->count; i++)
         if (om_table_origin(table, i) == i)
             OM_PUSH(b->ctx, b->origins, i);
-    return table->form == OM_TABLE_RAMP ? build_ramp(b) : table->form == OM_TABLE_WAVE ? build_wave(b) : build_diagonal(b);
+    return table->form == OM_TABLE_RAMP   ? build_ramp(b)
+           : table->form == OM_TABLE_WAVE ? build_wave(b)
+                                          : build_diagonal(b);
 }
 
 om_value *om_build_table(om_size_maker *maker, om_value *original, const om_change *change) {
@@ -259,7 +275,8 @@ om_value *om_build_table(om_size_maker *maker, om_value *original, const om_chan
     om_dim sizes[OM_MAX_TABLE_RANK];
     for (int i = 0; i < table->rank; i++) {
         const om_table_axis *axis = &table->axes[i];
-        bool repeats = axis->count == 1 && !om_dim_fixed(axis->size) && !(table->counts_rows && i == 0);
+        bool repeats =
+            axis->count == 1 && !om_dim_fixed(axis->size) && !(table->counts_rows && i == 0);
         sizes[i] = repeats ? axis->size : om_dim_int(maker->t->dims, 1);
         expands |= repeats && (merged || !change->loose);
     }
@@ -268,8 +285,9 @@ om_value *om_build_table(om_size_maker *maker, om_value *original, const om_chan
     if (made)
         return made;
     // Runtimes lack Cos for double.
-    om_elem working = om_type_kind(table->elem) != OM_KIND_FLOATING                ? OM_INT64
-                      : table->elem == OM_DOUBLE && table->form != OM_TABLE_WAVE ? OM_DOUBLE : OM_FLOAT;
+    om_elem working = om_type_kind(table->elem) != OM_KIND_FLOATING              ? OM_INT64
+                      : table->elem == OM_DOUBLE && table->form != OM_TABLE_WAVE ? OM_DOUBLE
+                                                                                 : OM_FLOAT;
     builder b = {maker, maker->t->ctx, maker->t->dims, table, .working = working};
     made = build_form(&b, original);
     if (expands)

@@ -30,7 +30,8 @@ static void set_strides(om_table *table) {
 
 // Keeps one slice of an axis along which all are the same.
 static bool drop_repeats(om_ctx *ctx, om_table *table, int axis) {
-    size_t stride = (size_t)table->axes[axis].stride, block = stride * (size_t)table->axes[axis].count;
+    size_t stride = (size_t)table->axes[axis].stride,
+           block = stride * (size_t)table->axes[axis].count;
     const double *all = table->numbers;
     for (size_t i = 0; i < table->count; i++)
         if (i % block >= stride && all[i] != all[i - stride])
@@ -44,15 +45,16 @@ static bool drop_repeats(om_ctx *ctx, om_table *table, int axis) {
     return true;
 }
 
-
 size_t om_table_origin(const om_table *table, size_t index) {
     for (int k = 0; k < table->shaped_count; k++)
-        index -= (size_t)(om_table_position(table, index, table->shaped[k]) * table->axes[table->shaped[k]].stride);
+        index -= (size_t)(om_table_position(table, index, table->shaped[k]) *
+                          table->axes[table->shaped[k]].stride);
     return index;
 }
 
 static double span_along(const om_table *table, size_t origin, const om_table_axis *axis) {
-    return table->numbers[origin + (size_t)((axis->count - 1) * axis->stride)] - table->numbers[origin];
+    return table->numbers[origin + (size_t)((axis->count - 1) * axis->stride)] -
+           table->numbers[origin];
 }
 
 static bool is_round(double number) {
@@ -74,15 +76,19 @@ static void read_ramp_ends(om_thaw *t, om_table *table, om_table_axis *axis) {
         axis->scaled = (fabs(range - 1) < 1e-3 || fabs(range - 2) < 1e-3) && fabs(step) != 1;
         axis->scaled_by = less;
     }
-    axis->from_end = !axis->scaled && first != 0 && (first + span == 0 || (step < 0 && first + span + step == 0));
+    axis->from_end = !axis->scaled && first != 0 &&
+                     (first + span == 0 || (step < 0 && first + span + step == 0));
     if (axis->scaled)
         table->doubt = "is taken to span the same range at every size";
     else if (!is_round(step) || (axis->count == 2 && is_floating(table)))
         table->doubt = "is taken to keep its step at every size";
-    for (size_t i = 0; table->count == (size_t)axis->count && step == 1 && first > 1 && i < t->walk.sizes.count; i++) {
+    for (size_t i = 0;
+         table->count == (size_t)axis->count && step == 1 && first > 1 && i < t->walk.sizes.count;
+         i++) {
         if (om_cost_as(t, t->walk.sizes.items[i], first, 0) == 0 && !table->start) {
             table->start = t->walk.sizes.items[i];
-            table->doubt = om_format(t->ctx, "is taken to start at %s", om_dim_text(t->ctx, table->start));
+            table->doubt =
+                om_format(t->ctx, "is taken to start at %s", om_dim_text(t->ctx, table->start));
         }
     }
 }
@@ -95,7 +101,8 @@ static bool fit_ramp(om_thaw *t, om_table *table) {
         for (int k = 0; k < table->shaped_count; k++) {
             const om_table_axis *axis = &table->axes[table->shaped[k]];
             double span = span_along(table, origin, axis);
-            expected += span * (double)om_table_position(table, i, table->shaped[k]) / (double)(axis->count - 1);
+            expected += span * (double)om_table_position(table, i, table->shaped[k]) /
+                        (double)(axis->count - 1);
             scale += fabs(span);
             short_axis |= axis->count == 2;
         }
@@ -113,18 +120,23 @@ static bool fit_ramp(om_thaw *t, om_table *table) {
 
 double om_table_diagonal(const om_table *table, size_t corner, int64_t difference) {
     const om_table_axis *axis = &table->axes[table->shaped[difference >= 0]];
-    return table->numbers[corner + (size_t)((difference < 0 ? -difference : difference) * axis->stride)];
+    return table
+        ->numbers[corner + (size_t)((difference < 0 ? -difference : difference) * axis->stride)];
 }
 
 // Whether, in every plane, the step from `at` towards `side` is nothing or, if `sloped`, the next.
 static bool goes_on(const om_table *table, int64_t at, int side, bool sloped) {
     for (size_t i = 0; i < table->count; i++) {
-        if (om_table_position(table, i, table->shaped[0]) || om_table_position(table, i, table->shaped[1])) {
-            i += (size_t)(table->axes[table->shaped[0]].stride * table->axes[table->shaped[0]].count - table->axes[table->shaped[1]].stride - 1);
+        if (om_table_position(table, i, table->shaped[0]) ||
+            om_table_position(table, i, table->shaped[1])) {
+            i += (size_t)(table->axes[table->shaped[0]].stride *
+                              table->axes[table->shaped[0]].count -
+                          table->axes[table->shaped[1]].stride - 1);
             continue;
         }
         double own = om_table_diagonal(table, i, at), next = om_table_diagonal(table, i, at + side);
-        double expected = sloped ? 2 * next - om_table_diagonal(table, i, at + 2 * (int64_t)side) : next;
+        double expected =
+            sloped ? 2 * next - om_table_diagonal(table, i, at + 2 * (int64_t)side) : next;
         if (own != expected && !(sloped && close_to(table, own, expected, 4 * fabs(next))))
             return false;
     }
@@ -140,7 +152,8 @@ static bool fit_diagonal(om_table *table) {
     bool two_values = true;
     for (size_t i = 0; i < table->count; i++) {
         double number = table->numbers[i];
-        if (om_table_position(table, i, table->shaped[0]) && om_table_position(table, i, table->shaped[1]) &&
+        if (om_table_position(table, i, table->shaped[0]) &&
+            om_table_position(table, i, table->shaped[1]) &&
             !close_to(table, number, table->numbers[i - step], fabs(number)))
             return false;
         second = second == table->numbers[0] ? number : second;
@@ -174,8 +187,10 @@ double om_table_wave_error(const om_table *table, size_t first, double frequency
     const om_table_axis *axis = &table->axes[table->shaped[0]];
     double error = 0;
     for (int64_t i = 0; i < axis->count; i++) {
-        double angle = frequency * (double)i, expected = table->numbers[first] == 0 ? sin(angle) : cos(angle);
-        error = fmax(error, fabs(table->numbers[first + (size_t)(i * axis->stride)] - expected) / (1 + fabs(angle)));
+        double angle = frequency * (double)i,
+               expected = table->numbers[first] == 0 ? sin(angle) : cos(angle);
+        error = fmax(error, fabs(table->numbers[first + (size_t)(i * axis->stride)] - expected) /
+                                (1 + fabs(angle)));
     }
     return error;
 }
@@ -208,7 +223,8 @@ static bool fit_edge(om_table *table) {
         evident |= axis->count > 2 || table->shaped_count == 2;
         for (size_t i = 0; i < table->count; i++) {
             int64_t position = om_table_position(table, i, table->shaped[k]);
-            if (position && position < axis->count - 1 && table->numbers[i] != table->numbers[i - (size_t)axis->stride])
+            if (position && position < axis->count - 1 &&
+                table->numbers[i] != table->numbers[i - (size_t)axis->stride])
                 return false;
             if (!is_round(table->numbers[i]) && !isinf(table->numbers[i]))
                 return false;
@@ -259,10 +275,12 @@ static bool fit(om_thaw *t, om_table *table, const om_tensor *tensor) {
                   : fit_edge(table)     ? OM_TABLE_EDGE
                                         : OM_TABLE_CUT;
     // A list that follows no rule is a bias or a scale.
-    return table->form != OM_TABLE_CUT || table->count > (size_t)table->axes[table->shaped[0]].count || !is_floating(table);
+    return table->form != OM_TABLE_CUT ||
+           table->count > (size_t)table->axes[table->shaped[0]].count || !is_floating(table);
 }
 
-const om_table *om_fit_table(om_thaw *t, const om_value *value, const om_shape *shape, const om_table *earlier) {
+const om_table *om_fit_table(om_thaw *t, const om_value *value, const om_shape *shape,
+                             const om_table *earlier) {
     const om_tensor *tensor = om_value_tensor(value);
     om_table table = {.elem = tensor->elem};
     if (earlier) {
@@ -288,7 +306,8 @@ static bool looks_folded(const om_value *value, bool follows_rule) {
     om_str name = value->name;
     if (value->producer || om_str_starts(name, "onnx::") || om_str_starts(name, "/"))
         return true;
-    return (name.len && name.ptr[0] >= '0' && name.ptr[0] <= '9') || (follows_rule && om_str_find(name, ".") == SIZE_MAX);
+    return (name.len && name.ptr[0] >= '0' && name.ptr[0] <= '9') ||
+           (follows_rule && om_str_find(name, ".") == SIZE_MAX);
 }
 
 bool om_table_is_trained(const om_thaw *t, const om_value *value, const om_table *table) {
@@ -303,6 +322,7 @@ bool om_table_is_trained(const om_thaw *t, const om_value *value, const om_table
     if (is_list && table->form != OM_TABLE_RAMP && !(batch && table->rank > 1))
         return true;
     if (table->form >= OM_TABLE_EDGE)
-        return !(t->run->exporter->manners & OM_DROP_INT) || !looks_folded(value, false) || first + 1 == table->rank;
+        return !(t->run->exporter->manners & OM_DROP_INT) || !looks_folded(value, false) ||
+               first + 1 == table->rank;
     return !looks_folded(value, true);
 }

@@ -51,15 +51,15 @@ struct om_change {
     double power;
     int64_t limit;
     bool requested; // by a later node; the rest are read afresh in each walk
-    bool loose;    // the node does this by itself: it broadcasts the table, or works out the list
+    bool loose;     // the node does this by itself: it broadcasts the table, or works out the list
 };
 
 // What speaks against a reading. Two readings closer than OM_COST_CLEAR make a guess.
 enum {
     OM_COST_CLEAR = 4,
     OM_COST_REQUEST = 2,
-    OM_COST_CUT = 5, // a table that follows no rule
-OM_COST_ODD = 12, // rows that mix, a relation between two axes
+    OM_COST_CUT = 5,  // a table that follows no rule
+    OM_COST_ODD = 12, // rows that mix, a relation between two axes
     OM_COST_CONFLICT = 60,
     OM_COST_UNFOUNDED = 1000, // nothing in the file suggests it; only data can
 };
@@ -203,7 +203,8 @@ typedef struct om_request {
     bool weights; // it takes this operand for trained weights
 } om_request;
 // Tries to give that axis of the operand the size, by changing what fixed it.
-bool om_request_operand(om_thaw *t, const om_node *node, size_t operand, int axis, om_request request);
+bool om_request_operand(om_thaw *t, const om_node *node, size_t operand, int axis,
+                        om_request request);
 bool om_request_result(om_thaw *t, om_value *value, int axis, om_request request);
 // The same for whichever operand brings `have` into the need.
 bool om_request_need(om_thaw *t, om_need need, om_dim have, om_request request);

@@ -77,7 +77,8 @@ const om_change *om_add_change(om_thaw *t, const om_change *changes, om_change c
     return om_copy(t->ctx, &change, 1, sizeof change);
 }
 
-om_change om_entry_change(om_thaw *t, const om_shape *list, size_t operand, int index, om_dim size) {
+om_change om_entry_change(om_thaw *t, const om_shape *list, size_t operand, int index,
+                          om_dim size) {
     om_dim data[OM_MAX_FOLDED];
     for (int i = 0; i < list->count; i++)
         data[i] = i == index ? size : list->data[i];
@@ -115,7 +116,9 @@ const om_shape *om_own_list(const om_thaw *t, const om_node *node, size_t index)
 const om_shape *om_shape_in(const om_thaw *t, const om_node *node, size_t index) {
     const om_change *change = om_change_of(t->changes[node->id], index);
     const om_value *value = om_node_input(node, index);
-    const om_shape *shape = change ? change->shape : value ? value->shape : om_own_list(t, node, index);
+    const om_shape *shape = change  ? change->shape
+                            : value ? value->shape
+                                    : om_own_list(t, node, index);
     return shape && !shape->sequence && shape->rank >= 0 ? shape : NULL;
 }
 
@@ -204,7 +207,8 @@ static void remember(om_thaw *t, const om_shape *shape) {
             return;
         if (i >= 2 && (map_key || !om_dim_fixed(size)))
             map_key = om_key(map_key + 1, size->id);
-        if (!om_dim_fixed(size) && walk->sizes.count < MOST_SIZES && om_first_time(t, (uintptr_t)size))
+        if (!om_dim_fixed(size) && walk->sizes.count < MOST_SIZES &&
+            om_first_time(t, (uintptr_t)size))
             OM_PUSH(t->ctx, walk->sizes, size);
     }
     if (map_key && walk->maps.count < MOST_SIZES && om_first_time(t, map_key))
@@ -247,7 +251,8 @@ void om_finish_node(om_thaw *t, const om_node *node) {
     if (!is_tensor(om_node_output(node, 0)))
         return;
     om_record_orders(t, node);
-    if ((node->op == OM_OP_MatMul || node->op == OM_OP_Einsum) && mixes_rows(t, node->outputs[0]->shape))
+    if ((node->op == OM_OP_MatMul || node->op == OM_OP_Einsum) &&
+        mixes_rows(t, node->outputs[0]->shape))
         t->walk.trouble += OM_COST_ODD;
 }
 
@@ -256,17 +261,17 @@ static const struct {
     bool hints; // its numbers suggest traced values
     void (*read)(om_thaw *t, const om_node *node);
 } READERS[] = {
-    {OM_OP_Reshape, true, om_read_reshape}, {OM_OP_Slice, false, om_read_slice},
-    {OM_OP_Split, false, om_read_split},    {OM_OP_Pad, false, om_read_pad},
-    {OM_OP_Expand, false, om_read_growth},  {OM_OP_Tile, false, om_read_growth},
-    {OM_OP_Range, false, om_read_growth},   {OM_OP_ConstantOfShape, false, om_read_growth},
-    {OM_OP_Resize, false, om_read_resize},  {OM_OP_AveragePool, true, om_read_pool},
-    {OM_OP_MaxPool, true, om_read_pool},    {OM_OP_Gather, false, om_read_gather},
+    {OM_OP_Reshape, true, om_read_reshape},  {OM_OP_Slice, false, om_read_slice},
+    {OM_OP_Split, false, om_read_split},     {OM_OP_Pad, false, om_read_pad},
+    {OM_OP_Expand, false, om_read_growth},   {OM_OP_Tile, false, om_read_growth},
+    {OM_OP_Range, false, om_read_growth},    {OM_OP_ConstantOfShape, false, om_read_growth},
+    {OM_OP_Resize, false, om_read_resize},   {OM_OP_AveragePool, true, om_read_pool},
+    {OM_OP_MaxPool, true, om_read_pool},     {OM_OP_Gather, false, om_read_gather},
     {OM_OP_GatherND, false, om_read_gather}, {OM_OP_ScatterND, false, om_read_gather},
-    {OM_OP_Squeeze, false, om_read_gather}, {OM_OP_Mul, false, om_read_scalar},
-    {OM_OP_Div, false, om_read_scalar},     {OM_OP_Add, false, om_read_scalar},
-    {OM_OP_Sub, false, om_read_scalar},     {OM_OP_Mod, false, om_read_scalar},
-    {OM_OP_Min, false, om_read_scalar},     {OM_OP_Clip, false, om_read_scalar},
+    {OM_OP_Squeeze, false, om_read_gather},  {OM_OP_Mul, false, om_read_scalar},
+    {OM_OP_Div, false, om_read_scalar},      {OM_OP_Add, false, om_read_scalar},
+    {OM_OP_Sub, false, om_read_scalar},      {OM_OP_Mod, false, om_read_scalar},
+    {OM_OP_Min, false, om_read_scalar},      {OM_OP_Clip, false, om_read_scalar},
 };
 
 static void add_hint(om_thaw *t, const om_node *node) {

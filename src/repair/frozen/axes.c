@@ -196,7 +196,7 @@ static bool agree_on_samples(om_dim a, om_dim b) {
     return agreements >= 2;
 }
 
-bool om_sizes_agree(om_thaw *t, om_dim a, om_dim b) {
+bool om_can_agree(om_thaw *t, om_dim a, om_dim b) {
     if (a == b || !a || !b)
         return a == b;
     void **slot = om_map_slot_id(t->ctx, &t->agreed, (uint64_t)a->id << 32 | b->id);

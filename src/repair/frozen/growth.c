@@ -83,7 +83,7 @@ bool om_request_growth(om_thaw *t, const om_node *node, int axis, om_request req
     } else if (node->op == OM_OP_Tile) {
         size = om_dim_exact_div(t->dims, size, under);
     } else if (node->op == OM_OP_Resize && axis < 2 && list->count > 2 &&
-               !om_sizes_agree(t, under, size)) {
+               !om_can_agree(t, under, size)) {
         // Resizing the batch would blend its rows.
         if (!om_request_operand(t, node, 0, axis, request))
             return false;

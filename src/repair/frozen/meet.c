@@ -29,7 +29,7 @@ static void meet_relation(om_thaw *t, om_need need) {
 }
 
 bool om_meet(om_thaw *t, om_need need) {
-    if (need.kind == OM_NEED_MULTIPLE || om_sizes_agree(t, need.a, need.b))
+    if (need.kind == OM_NEED_MULTIPLE || om_can_agree(t, need.a, need.b))
         return false;
     bool known = is_known(t, need.a) && is_known(t, need.b), relation = om_is_relation(t, need);
     if (!known && relation)

@@ -35,7 +35,7 @@ static om_need find_evidence(om_thaw *t, const om_infer *truth, bool from_output
     for (size_t i = 0; i < truth->needs.count; i++) {
         om_need need = truth->needs.items[i];
         if (need.kind != OM_NEED_MULTIPLE && !om_is_relation(t, need) && !is_weights_own(t, need) &&
-            !found.a && !om_sizes_agree(t, need.a, need.b))
+            !found.a && !om_can_agree(t, need.a, need.b))
             found = need;
     }
     const om_decls *outputs = &t->run->model->graph->outputs;
@@ -198,7 +198,7 @@ static void confirm(om_thaw *t, om_fault *fault, const om_node *failed) {
         om_need need = truth->needs.items[i];
         om_axes axes = om_axes_in(t, need.a) | om_axes_in(t, need.b);
         if (need.kind != OM_NEED_MULTIPLE && !(axes & ~thawed) && !om_is_relation(t, need) &&
-            !om_sizes_agree(t, need.a, need.b))
+            !om_can_agree(t, need.a, need.b))
             failed = need.node;
     }
     if (!failed)

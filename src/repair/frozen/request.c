@@ -213,10 +213,10 @@ bool om_request_result(om_thaw *t, om_value *value, int axis, om_request request
     om_set(t, &value->shape, value->shape);
     // A change on behalf of another user may have made its shape stale.
     om_revisit(t, node);
-    bool done = om_sizes_agree(t, om_size(value->shape, axis), request.size);
+    bool done = om_can_agree(t, om_size(value->shape, axis), request.size);
     if (!done && om_size(value->shape, axis) && request_of_node(t, node, value, axis, request)) {
         om_revisit(t, node);
-        done = om_sizes_agree(t, om_size(value->shape, axis), request.size);
+        done = om_can_agree(t, om_size(value->shape, axis), request.size);
     }
     if (done && t->walk.conflicts.count == mark.conflicts)
         return true;
@@ -253,7 +253,7 @@ bool om_request_operand(om_thaw *t, const om_node *node, size_t operand, int axi
                         om_request request) {
     om_value *value = node->inputs[operand];
     const om_shape *shape = om_shape_in(t, node, operand);
-    if (om_sizes_agree(t, shape->dims[axis], request.size))
+    if (om_can_agree(t, shape->dims[axis], request.size))
         return true;
     if (!om_same_size(om_traced(t, shape->dims[axis]), om_traced(t, request.size)))
         return false;

@@ -164,14 +164,14 @@ static void add_reading(target *to, int cost) {
         om_dim given = to->sizes[i];
         sizes[i] = size_of_entry(to, i);
         if (given && !om_dim_fixed(given)) {
-            if (!sizes[i] || !om_sizes_agree(t, sizes[i], given))
+            if (!sizes[i] || !om_can_agree(t, sizes[i], given))
                 return;
             sizes[i] = given;
         }
         if (!sizes[i])
             return;
         changed |= given && sizes[i] != given;
-        if (to->wish && to->wish->dims[i] && !om_sizes_agree(t, to->wish->dims[i], sizes[i]))
+        if (to->wish && to->wish->dims[i] && !om_can_agree(t, to->wish->dims[i], sizes[i]))
             cost += UNWISHED;
     }
     const om_shape *list = om_shape_tensor(t->dims, 1, to->list->dims, sizes);

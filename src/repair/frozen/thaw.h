@@ -141,7 +141,7 @@ double om_traced(const om_thaw *t, om_dim size);
 // Whether it varies with axes whose traced values are all known.
 bool om_is_thawed(const om_thaw *t, om_dim size);
 // Whether they are equal for many sizes of the same axes, as 2*(h//2) and h are.
-bool om_sizes_agree(om_thaw *t, om_dim a, om_dim b);
+bool om_can_agree(om_thaw *t, om_dim a, om_dim b);
 // Whether it ties axes to each other, as total == past + 1 does, rather than to a number.
 bool om_is_relation(const om_thaw *t, om_need need);
 

@@ -188,7 +188,7 @@ static void simplify(om_thaw *t, om_value *value) {
         if (size->kind != OM_DIM_BROADCAST)
             continue;
         om_dim a = size->left, b = size->right;
-        if (!om_sizes_agree(t, a, b) &&
+        if (!om_can_agree(t, a, b) &&
             !(om_is_thawed(t, size) && om_traced(t, a) == om_traced(t, b)))
             continue;
         om_sizes sizes;

@@ -362,9 +362,9 @@ def test_overloads_are_different_functions(save):
     )
     model.ir_version = 10
     model.functions[1].overload = model.graph.node[0].overload = "one"
-    assert check(save(model)).codes == []
+    assert check(save(model), "--target", "onnx").codes == []
     model.graph.node[0].overload = ""
-    assert check(save(model)).codes == ["call-mismatch"]
+    assert check(save(model), "--target", "onnx").codes == ["call-mismatch"]
 
 
 def test_recursion_is_one_fault(save):

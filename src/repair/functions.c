@@ -21,16 +21,16 @@ static void follow_renames(settlement *s, om_graph *body) {
 }
 
 // Operator names must be identifiers, so these cannot look like our other names.
-static om_str unused_name(const om_model *model, const om_function *function, om_map *taken) {
-    if (!taken->count)
-        for (size_t i = 0; i < model->functions.count; i++)
-            *om_map_slot(model->ctx, taken, model->functions.items[i]->name) = taken;
-    for (size_t number = model->functions.count;; number++) {
-        om_str name = om_str_of(
-            om_format(model->ctx, "%.*s_" OM_ADDED_PREFIX "%zu", OM_S(function->name), number));
-        if (!om_map_get(taken, name))
-            return name;
-    }
+om_str om_unused_function_name(om_function_names *names, const om_function *function) {
+    const om_model *model = function->body->model;
+    for (size_t i = names->taken.count ? model->functions.count : 0; i < model->functions.count; i++)
+        *om_map_slot(model->ctx, &names->taken, model->functions.items[i]->name) = names;
+    om_str name;
+    do
+        name = om_str_of(om_format(model->ctx, "%.*s_" OM_ADDED_PREFIX "%zu", OM_S(function->name),
+                                   names->next++));
+    while (om_map_get(&names->taken, name));
+    return name;
 }
 
 void om_settle_functions(om_run *run) {
@@ -48,7 +48,7 @@ void om_settle_functions(om_run *run) {
             *heir = instance;
     }
     // Callees come first, so a caller's own edit, a renamed call, is known before its turn.
-    om_map taken = {0};
+    om_function_names names = {.next = model->functions.count};
     for (size_t i = 0; i < bodies.count; i++) {
         follow_renames(&s, bodies.items[i]);
         om_function *instance = bodies.items[i]->function;
@@ -57,7 +57,7 @@ void om_settle_functions(om_run *run) {
         const om_function *heir = om_map_get_id(&s.heirs, (uintptr_t)instance->definition);
         if (heir == instance || !(instance->edited || heir->edited))
             continue;
-        instance->name = unused_name(model, instance, &taken);
+        instance->name = om_unused_function_name(&names, instance);
         instance->edited = model->edited = true;
         *om_map_slot_id(run->ctx, &s.renamed, (uintptr_t)instance) = instance;
         OM_PUSH(run->ctx, model->functions, instance);

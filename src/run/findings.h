@@ -42,6 +42,16 @@ om_graph *om_written_body(const om_model *model, size_t index);
 // "the graph", "function F" or "the then_branch of If_3".
 const char *om_graph_title(const om_graph *graph);
 
+// The minor release of ONNX Runtime that the target loads models as; 0 for any other target.
+static inline int om_ort_minor(const om_target *target) {
+    return om_target_has(target, OM_LOADS_AS_ORT) ? target->release % 100 : 0;
+}
+
+// Whether what began with that release holds. Other targets go by the newest onnx.checker.
+static inline bool om_is_as_new_as(const om_target *target, int ort_minor) {
+    return !om_ort_minor(target) || om_ort_minor(target) >= ort_minor;
+}
+
 static inline const char *om_plural(size_t count) {
     return count == 1 ? "" : "s";
 }

@@ -168,6 +168,14 @@ def change_dimension(rng, model):
         dim.dim_value = rng.choice([-1, 0, 1, 1, 2, 3, 4, 5, 7, 8])
 
 
+def open_first_axes(rng, model):
+    """As exporters do that write a number for a size that varies."""
+    size, graph = rng.choice([-1, -1, 0]), model.graph
+    for value in (*graph.input, *rng.choice([[], graph.output, [*graph.output, *graph.value_info]])):
+        for dim in value.type.tensor_type.shape.dim[:1]:
+            dim.dim_value = size
+
+
 def change_rank(rng, model):
     declared = pick_declaration(rng, model)
     how = rng.randrange(5)
@@ -200,9 +208,9 @@ def swap_inputs(rng, model):
 def add_operand(rng, model):
     node = pick_node(rng, model)
     if rng.random() < 0.7:
-        node.input.append(rng.choice([*node.input, pick_name(rng, model)]))
+        node.input.append(rng.choice([*node.input[:2], "", pick_name(rng, model)]))
     else:
-        node.output.append("extra")
+        node.output.append(rng.choice(["extra", ""]))
 
 
 def drop_operand(rng, model):
@@ -310,6 +318,7 @@ MUTATIONS = [
     *[change_attribute, add_attribute] * 3,
     *[change_constant, reshape_constant, change_dimension, change_rank, change_opset] * 2,
     drop_attribute,
+    open_first_axes,
     retype_constant,
     retype_declaration,
     retype_all_inputs,

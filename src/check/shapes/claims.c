@@ -3,14 +3,15 @@
 // and keeps track of which declaration each shape owes something to.
 #include "check/shapes/claims.h"
 
-#include "ir/edit.h"
 #include "ops/schema.h"
+#include "run/findings.h"
 
 typedef struct record {
     const om_shape *truth;
     om_claim *claims;
     om_claim *suspect; // an unconfirmed claim that its shape rests on
     om_claim *faulty;  // a wrong or rejected claim upstream
+    bool miscounted;   // it comes after a pool whose windows ONNX's inference miscounts
     bool unchecked;    // it comes after an operator that onnx.checker does not know
 } record;
 
@@ -22,11 +23,25 @@ typedef struct auditor {
     bool *informed;
     om_map abandoned; // the graphs in which the checker has met such an operator
     om_audit audit;
+    bool is_new;  // the loaders are those that OM_FAILS_NEW_LOAD means
+    bool folds;   // the walk follows ONNX Runtime after its constant folding
 } auditor;
 
+// Exporters write -1 or 0 for a size that is open, and ONNX's inference takes it at its word.
+static bool has_size_below(const om_decl *decl, int64_t least) {
+    for (int i = 0; i < decl->rank; i++)
+        if (decl->dims[i].has_size && decl->dims[i].size < least && !decl->dims[i].name.len)
+            return true;
+    return false;
+}
+
 static bool is_claim(const om_graph *graph, const om_decl *decl) {
-    return decl->value && decl->value->graph == graph && decl->rank >= 0 &&
-           decl->rank <= OM_MAX_SHAPE_RANK && om_type_has_shape(decl->type);
+    const om_value *value = decl->value;
+    if (!value || value->graph != graph || decl->rank < 0 || decl->rank > OM_MAX_SHAPE_RANK ||
+        !om_type_has_shape(decl->type))
+        return false;
+    return graph->owner || value->kind != OM_VALUE_INPUT || value->decl != decl ||
+           (!value->initializer && has_size_below(decl, 1));
 }
 
 static bool is_confirmed(const om_decl *decl) {
@@ -44,7 +59,7 @@ static size_t claim_lists(om_graph *graph, om_decls *lists[3]) {
     lists[0] = &graph->value_infos;
     lists[1] = &graph->outputs;
     lists[2] = &graph->inputs;
-    return graph->owner ? 3 : graph->function ? 1 : 2;
+    return graph->owner || !graph->function ? 3 : 1;
 }
 
 static bool all_confirmed(const om_graphs *graphs) {
@@ -59,24 +74,13 @@ static bool all_confirmed(const om_graphs *graphs) {
     return true;
 }
 
-// With `literally` unset, sizes below 1 count as open, which is what their writers mean.
-static const om_shape *shape_of_decl(om_dims *dims, const om_decl *decl, bool literally) {
-    om_dim sizes[OM_MAX_SHAPE_RANK];
-    for (int i = 0; i < decl->rank; i++) {
-        const om_decl_dim *dim = &decl->dims[i];
-        sizes[i] =
-            dim->has_size && (literally || dim->size > 0) ? om_dim_int(dims, dim->size) : NULL;
-    }
-    return om_shape_tensor(dims, decl->rank, sizes, NULL);
-}
-
 static void add_claim(auditor *a, om_graph *graph, om_decl *decl, bool is_model_output) {
     om_claim *claim = OM_NEW(a->ctx, om_claim);
     record *about = &a->records[decl->value->id];
     *claim = (om_claim){.decl = decl,
                         .graph = graph,
                         .next = about->claims,
-                        .declared = shape_of_decl(a->dims, decl, false),
+                        .declared = om_shape_of_decl(a->dims, decl, false),
                         .confirmed = is_confirmed(decl),
                         .is_model_output = is_model_output};
     claim->wrong = om_shapes_clash(claim->declared, decl->value->shape);
@@ -101,6 +105,9 @@ static void list_claim(auditor *a, om_claim *claim, om_claim *root) {
 static void blame(auditor *a, om_claim *claim, unsigned by, const om_node *victim,
                   const char *harm) {
     list_claim(a, claim, NULL);
+    // ONNX Runtime takes a negative size for an open one.
+    if (has_size_below(claim->decl, 0) && !claim->wrong)
+        by &= OM_BY_CHECKER;
     if (!claim->rejected_by) {
         claim->victim = victim;
         claim->harm = harm;
@@ -115,6 +122,7 @@ static void inherit_from(auditor *a, record *about, bool *informed, const om_val
     if (from->suspect && (!about->suspect || (from->suspect->wrong && !about->suspect->wrong)))
         about->suspect = from->suspect;
     about->faulty = about->faulty ? about->faulty : from->faulty;
+    about->miscounted |= from->miscounted;
     *informed |= a->informed[source->id];
 }
 
@@ -133,7 +141,8 @@ static record inherit(auditor *a, const om_node *node, bool *informed) {
 }
 
 static const om_shape *merge(auditor *a, const om_shape *shape, const om_claim *claim) {
-    const om_shape *declared = claim->declared;
+    bool literally = !a->folds || !has_size_below(claim->decl, 0);
+    const om_shape *declared = om_shape_of_decl(a->dims, claim->decl, literally);
     om_type type = claim->decl->type;
     bool sequence = om_type_wrapper(type) == OM_WRAP_SEQUENCE ||
                     om_type_wrapper(om_type_unwrap(type)) == OM_WRAP_SEQUENCE;
@@ -163,7 +172,7 @@ static bool pins_branch(const om_claim *claim, const om_shape *truth) {
 static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const om_shape *shape) {
     om_value *value = claim->decl->value;
     bool unread = !claim->graph->owner && claim->graph->function;
-    bool clash = om_shapes_clash(shape_of_decl(a->dims, claim->decl, true), shape);
+    bool clash = om_shapes_clash(om_shape_of_decl(a->dims, claim->decl, true), shape);
     // Where the checker does not look, ONNX Runtime drops a claim that its own inference
     // contradicts, and it may know the operators that we do not.
     if (unread || (about->unchecked && (clash || !(claim->wrong || claim->confirmed)))) {
@@ -206,14 +215,19 @@ static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const o
 static void watch_reader(auditor *a, const om_node *node) {
     const om_value *read = om_node_input(node, 0);
     const record *about = read ? &a->records[read->id] : NULL;
-    if (!about || !about->suspect || !read->shape || !about->truth || about->truth->rank < 0)
+    if (!about || !read->shape || !about->truth || about->truth->rank < 0)
         return;
     bool wrong = om_shapes_clash(read->shape, about->truth), narrow = false;
     for (int i = 0; i < read->shape->rank; i++) {
-        if (!om_dim_fixed(read->shape->dims[i]))
+        if (!om_dim_fixed(read->shape->dims[i]) || read->shape->dims[i]->number < 0)
             return;
         narrow |= !wrong && about->truth->dims[i] && about->truth->dims[i]->source;
     }
+    if (wrong && about->miscounted && !a->audit.misled)
+        a->audit.misled = node;
+    // An input that is declared empty takes nothing else.
+    if (!about->suspect || (!wrong && has_size_below(about->suspect->decl, 1)))
+        return;
     about->suspect->narrow |= narrow;
     if (wrong || narrow)
         blame(a, about->suspect, wrong ? OM_BY_RUN : 0, node,
@@ -244,7 +258,9 @@ static const om_shape *see(om_observer *observer, om_value *value, const om_shap
     about->unchecked = is_unchecked(a, value);
     if (node && node->op == OM_OP_Shape)
         watch_reader(a, node);
-    shape = om_as_onnx_knows(a->dims, value, shape);
+    shape = om_as_onnx_knows(a->dims, value, shape, a->folds);
+    about->miscounted = (inherited.miscounted || (node && om_attr_int(node, "ceil_mode", 0))) &&
+                        om_shapes_clash(shape, about->truth);
     // A shape that is unknown, or known in full to be right, owes nothing to a doubtful claim.
     if (!shape || shape == om_shape_element(a->dims, about->truth))
         about->suspect = NULL;
@@ -287,70 +303,60 @@ static void sort_flaws(auditor *a, const om_infer *truth, const om_infer *plain)
     flaws = om_infer_flaws(plain);
     for (size_t i = 0; i < flaws.count; i++) {
         om_flaw *flaw = &flaws.items[i];
+        if (a->is_new && (flaw->fails & OM_FAILS_NEW_LOAD))
+            flaw->fails |= OM_FAILS_LOAD;
         if (!(flaw->fails & OM_FAILS_LOAD))
             continue;
         if (!checker_sees(a, flaw->node))
             flaw->fails &= ~(unsigned)OM_BY_CHECKER;
-        om_claim *suspect = inherit(a, flaw->node, &(bool){false}).suspect;
-        if (suspect && !om_map_get_id(&truly_flawed, flaw->node->id))
-            blame(a, suspect, flaw->fails & OM_FAILS_LOAD, flaw->node, flaw->message);
-        else
+        record source = inherit(a, flaw->node, &(bool){false});
+        bool is_true = om_map_get_id(&truly_flawed, flaw->node->id) != NULL;
+        if (source.miscounted && !is_true && !a->audit.misled)
+            a->audit.misled = flaw->node;
+        if (source.suspect && !is_true)
+            blame(a, source.suspect, flaw->fails & OM_FAILS_LOAD, flaw->node, flaw->message);
+        else if (is_true || !a->folds)
             OM_PUSH(a->ctx, a->audit.load_flaws, *flaw);
     }
 }
 
-om_audit om_audit_claims(const om_infer *truth, const om_graphs *graphs, bool thorough) {
-    if (!thorough && !truth->disputed && !truth->flaws.count && all_confirmed(graphs))
-        return (om_audit){0};
+// Sizes below 1 are one habit, so they are all corrected together.
+static void list_open_sizes(auditor *a, uint32_t value_count) {
+    om_claim *root = NULL;
+    for (size_t i = 0; i < a->audit.claims.count && !root; i++)
+        if (a->audit.claims.items[i]->rejected_by && has_size_below(a->audit.claims.items[i]->decl, 0))
+            root = a->audit.claims.items[i];
+    for (uint32_t id = 0; root && id < value_count; id++)
+        for (om_claim *claim = a->records[id].claims; claim; claim = claim->next)
+            if (has_size_below(claim->decl, 0))
+                list_claim(a, claim, root);
+}
+
+static om_audit walk(const om_infer *truth, const om_graphs *graphs, bool is_new, bool folds) {
     om_model *model = truth->model;
     auditor a = {.observer = {see},
                  .ctx = truth->ctx,
                  .dims = truth->dims,
                  .records = OM_ARRAY(truth->ctx, record, model->value_count),
-                 .informed = OM_ARRAY(truth->ctx, bool, model->value_count)};
+                 .informed = OM_ARRAY(truth->ctx, bool, model->value_count),
+                 .is_new = is_new,
+                 .folds = folds};
     a.audit.informed = a.informed;
     for (size_t i = 0; i < graphs->count; i++)
         add_claims(&a, graphs->items[i]);
     each_value(graphs, save_truth, &a);
     sort_flaws(&a, truth, om_infer_model(model, a.dims, &a.observer));
     each_value(graphs, restore_truth, &a);
+    list_open_sizes(&a, model->value_count);
     return a.audit;
 }
 
-static const om_shape *correction_of(const om_claim *claim) {
-    const om_shape *truth = claim->decl->value->shape;
-    return truth && truth->rank >= 0 ? truth : claim->is_model_output ? claim->computed : NULL;
-}
-
-static bool has_fixed_size(const om_decl *decl) {
-    for (int i = 0; i < decl->rank; i++)
-        if (decl->dims[i].has_size)
-            return true;
-    return false;
-}
-
-bool om_claim_can_correct(const om_claim *claim) {
-    const om_shape *shape = correction_of(claim);
-    if (!claim->is_model_output || !om_type_is_tensor(claim->decl->type))
-        return true;
-    if (!shape || shape->rank < 0)
-        return has_fixed_size(claim->decl);
-    return !claim->computed || claim->computed->rank == shape->rank;
-}
-
-void om_claim_correct(const om_claim *claim) {
-    const om_shape *shape = correction_of(claim), *computed = claim->computed;
-    om_decl *decl = claim->decl;
-    bool disputed = om_shapes_clash(shape, computed);
-    if (disputed && shape->rank != computed->rank)
-        shape = NULL;
-    // A model's output must keep a rank.
-    bool keeps_rank = !shape && claim->is_model_output && om_type_is_tensor(decl->type);
-    if (!keeps_rank)
-        om_declare_shape(claim->graph, decl, shape);
-    for (int i = 0; i < decl->rank; i++)
-        if (keeps_rank ||
-            (disputed && shape && computed->dims[i] && computed->dims[i] != shape->dims[i]))
-            decl->dims[i].has_size = false;
-    om_touch_decl(claim->graph, decl);
+om_audit om_audit_claims(const om_infer *truth, const om_graphs *graphs, const om_target *target) {
+    if (!truth->disputed && !truth->flaws.count && all_confirmed(graphs))
+        return (om_audit){0};
+    bool is_new = om_is_as_new_as(target, 28);
+    om_audit audit = walk(truth, graphs, is_new, false);
+    if (truth->flaws.count)
+        audit.folded_flaws = walk(truth, graphs, is_new, true).load_flaws;
+    return audit;
 }

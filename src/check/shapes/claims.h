@@ -6,7 +6,7 @@
 
 typedef struct om_claim om_claim;
 
-// A declared shape, other than that of a model's input.
+// A declared shape. That of a model's input is one only if it has a size below 1.
 struct om_claim {
     om_decl *decl;
     om_graph *graph;
@@ -26,19 +26,27 @@ struct om_claim {
 typedef struct om_audit {
     OM_VEC(om_claim *) claims; // the wrong, narrow or rejected ones, in the order of the nodes
     om_flaws load_flaws;       // what ONNX's inference refuses, through no fault of a claim
+    om_flaws folded_flaws;      // what ONNX Runtime refuses once it has folded constants
+    const om_node *misled;      // fails or goes wrong because ONNX miscounts a pool's windows
     const bool *informed;      // by value id: ONNX's inference knows it better for some claim
 } om_audit;
 
-// `truth` is the latest inference, whose shapes stay on the values. Unless `thorough`, it takes no
-// second walk where inference confirms every claim and has found no flaw.
-om_audit om_audit_claims(const om_infer *truth, const om_graphs *graphs, bool thorough);
+// `truth` is the latest inference, whose shapes stay on the values. It takes no second walk where
+// that confirms every claim and has found no flaw.
+om_audit om_audit_claims(const om_infer *truth, const om_graphs *graphs, const om_target *target);
+// corrections.c
 // Declares what is known instead. False if that is not enough for a model's output.
 bool om_claim_can_correct(const om_claim *claim);
 void om_claim_correct(const om_claim *claim);
 
-// onnx_view.c: what is left of `shape` for ONNX's inference, which keeps only fixed sizes and knows
-// the contents of constants alone.
-const om_shape *om_as_onnx_knows(om_dims *dims, const om_value *value, const om_shape *shape);
+// onnx_view.c
+// What is left of `shape` for ONNX's inference, which keeps only fixed sizes and knows the contents
+// of constants alone. If it `folds`, as in ONNX Runtime, also of what follows from those.
+const om_shape *om_as_onnx_knows(om_dims *dims, const om_value *value, const om_shape *shape,
+                                 bool folds);
+// Unless `literally`, sizes below 1 count as open, which is what their writers mean. For a rank
+// that is known, and at most OM_MAX_SHAPE_RANK.
+const om_shape *om_shape_of_decl(om_dims *dims, const om_decl *decl, bool literally);
 
 // declare.c
 // Whether a declaration of this type has a place for a shape that we infer.

@@ -51,6 +51,9 @@ void om_rule_resize(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     om_list scales, target;
     bool old = at->node->op == OM_OP_Upsample || om_since(at) < 11;
+    for (size_t i = old ? 1 : 2; i <= 3; i++)
+        if (om_in(at, i) && om_small_count(om_in(at, i)->rank, om_in(at, i)->dims) != 0)
+            om_need_vector(at, i == 3 ? om_fails_unless_constant(at, i) : OM_FAILS_RUN, i);
     om_in_list(at, "scales", old ? 1 : 2, &scales);
     om_in_list(at, NULL, 3, &target);
     if (!x)
@@ -58,7 +61,7 @@ void om_rule_resize(om_infer *at) {
     om_give_rank(at, 0, x->rank);
     int axes[OM_MAX_FOLDED], count = chosen_axes(at, OM_FAILS_ALL, x->rank, axes);
     if (scales.count > 0 && target.count > 0)
-        om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_RUN,
+        om_refuse(at, OM_CODE_SHAPE_MISMATCH, om_since(at) < 13 ? OM_FAILS_RUN : OM_FAILS_ALL,
                   " is given both scales and sizes, but takes just one of them");
     om_list *given = target.count > 0 ? &target : &scales;
     unsigned fails = given == &target ? OM_FAILS_ALL : om_fails_if_constant(at, old ? 1 : 2);
@@ -88,12 +91,12 @@ void om_rule_depth_space(om_infer *at) {
     om_dim block = om_attr_size(at, "blocksize"), area = om_dim_mul(at->dims, block, block);
     om_dim sizes[4] = {om_size(x, 0)};
     bool to_space = at->node->op == OM_OP_DepthToSpace;
-    sizes[1] = to_space ? om_need_multiple(at, OM_FAILS_RUN, om_size(x, 1), "channels", area,
+    sizes[1] = to_space ? om_need_multiple(at, OM_FAILS_NEW_ALL, om_size(x, 1), "channels", area,
                                            "entries in a block")
                         : om_dim_mul(at->dims, om_size(x, 1), area);
     for (int i = 2; i < 4; i++)
         sizes[i] = to_space ? om_dim_mul(at->dims, om_size(x, i), block)
-                            : om_need_multiple(at, OM_FAILS_RUN, om_size(x, i),
+                            : om_need_multiple(at, OM_FAILS_NEW_ALL, om_size(x, i),
                                                i == 2 ? "rows" : "columns", block, "in a block");
     om_give(at, 0, 4, sizes);
 }
@@ -103,11 +106,13 @@ void om_rule_center_crop_pad(om_infer *at) {
     om_list target;
     om_in_list(at, NULL, 1, &target);
     unsigned fails = om_fails_if_fixed(&target);
+    om_need_vector(at, OM_FAILS_RUN, 1);
     int axes[OM_MAX_FOLDED], count = x ? chosen_axes(at, fails, x->rank, axes) : -1;
     if (count < 0)
         return;
-    bool known = target.count >= 0 && om_need_equal(at, fails, om_number(at, target.count), "sizes",
-                                                    om_number(at, count), "axes to crop");
+    bool known = om_need_equal(at, fails, om_size(om_in(at, 1), 0), "sizes", om_number(at, count),
+                               "axes to crop") &&
+                 target.count == count;
     om_sizes sizes;
     om_copy_sizes(sizes, x);
     for (int i = 0; i < count; i++)
@@ -126,6 +131,16 @@ void om_rule_col2im(om_infer *at) {
         return;
     om_need_equal(at, OM_FAILS_ALL, om_number(at, image.count), "image sizes",
                   om_size(om_in(at, 2), 0), "block sizes");
+    static const char *const LISTS[] = {"strides", "dilations", "pads"};
+    for (size_t i = 0; i < OM_COUNT(LISTS); i++)
+        if (om_node_attr(at->node, LISTS[i]))
+            om_need_equal(at, OM_FAILS_ALL, om_number(at, (int64_t)om_attr_count(at, LISTS[i])),
+                          LISTS[i], om_number(at, i == 2 ? 2 * image.count : image.count),
+                          "are needed for its image");
+    for (int i = 0; i < block.count; i++)
+        if (block.items[i] && block.items[i]->most < 1)
+            om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_NEW_ALL, " has a block size of %s",
+                      om_text_of(at, block.items[i]));
     om_dim area = block.count < 0 ? NULL : om_dim_product(at->dims, block.items, block.count);
     om_sizes sizes = {om_size(x, 0), om_need_multiple(at, OM_FAILS_RUN, om_size(x, 1), "rows", area,
                                                       "entries in a block")};
@@ -164,7 +179,7 @@ void om_rule_affine_grid(om_infer *at) {
     }
     om_need_shape(at, OM_FAILS_RUN, 0,
                   OM_SIZES(NULL, om_number(at, size.count - 2), om_number(at, size.count - 1)));
-    om_sizes sizes = {size.items[0] ? size.items[0] : om_size(om_in(at, 0), 0)};
+    om_sizes sizes = {size.items[0] || at->observer ? size.items[0] : om_size(om_in(at, 0), 0)};
     for (int i = 2; i < size.count; i++)
         sizes[i - 1] = size.items[i];
     sizes[size.count - 1] = om_number(at, size.count - 2);
@@ -175,7 +190,7 @@ void om_rule_roi(om_infer *at) {
     bool align = at->node->op == OM_OP_RoiAlign;
     const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 4, 4);
     const om_shape *regions = om_need_rank(at, OM_FAILS_ALL, 1, 2, 2);
-    om_need_shape(at, OM_FAILS_RUN, 1, OM_SIZES(NULL, om_number(at, align ? 4 : 5)));
+    om_need_shape(at, om_since(at) < 22 ? OM_FAILS_RUN : OM_FAILS_NEW_ALL, 1, OM_SIZES(NULL, om_number(at, align ? 4 : 5)));
     om_need_vector(at, OM_FAILS_ALL, 2);
     om_dim count = om_need_equal(at, OM_FAILS_ALL, om_size(regions, 0), "regions",
                                  om_size(om_in(at, 2), 0), "batch indices");
@@ -187,6 +202,7 @@ void om_rule_roi(om_infer *at) {
 }
 
 void om_rule_image_decoder(om_infer *at) {
+    om_need_vector(at, OM_FAILS_ALL, 0);
     bool gray = om_str_is(om_attr_string(at->node, "pixel_format", "RGB"), "Grayscale");
     om_give(at, 0, OM_SIZES(NULL, NULL, om_number(at, gray ? 1 : 3)));
 }

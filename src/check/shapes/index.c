@@ -119,7 +119,14 @@ static int slices_shape(om_infer *at, unsigned fails, int64_t batch, om_sizes si
     const om_shape *x = om_need_rank(at, fails, 0, 1, OM_MAX_SHAPE_RANK);
     const om_shape *indices = om_need_rank(at, fails, 1, 1, OM_MAX_SHAPE_RANK);
     om_dim width = om_size(indices, -1);
-    if (!x || !om_dim_fixed(width) || batch < 0 || batch > x->rank)
+    if (!x || !om_dim_fixed(width) || batch < 0)
+        return -1;
+    batch = batch < x->rank ? batch : x->rank;
+    if (width->number < 1 && at->node->op == OM_OP_GatherND) {
+        om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_NEW_LOAD, "'s indices have no coordinates");
+        return -1;
+    }
+    if (width->number < 0)
         return -1;
     if (width->number > x->rank - batch) {
         om_refuse(at, OM_CODE_SHAPE_MISMATCH, fails,
@@ -152,8 +159,10 @@ void om_rule_tensor_scatter(om_infer *at) {
     const om_shape *cache = om_in(at, 0);
     om_give_like(at, 0, cache);
     int axis =
-        cache ? om_need_axis(at, OM_FAILS_RUN, om_attr_int(at->node, "axis", -2), cache->rank) : -1;
-    if (axis < 0)
+        cache ? om_need_axis(at, OM_FAILS_NEW_ALL, om_attr_int(at->node, "axis", -2), cache->rank) : -1;
+    if (axis == 0)
+        om_refuse(at, OM_CODE_BAD_AXIS, OM_FAILS_NEW_ALL, " cannot write along its batch axis");
+    if (axis <= 0)
         return;
     om_sizes sizes;
     om_copy_sizes(sizes, cache);

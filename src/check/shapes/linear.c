@@ -41,7 +41,7 @@ void om_rule_gemm(om_infer *at) {
         sizes[rank - 1] = om_size(a, -2);
     }
     bool flip_b = om_attr_int(at->node, "transB", 0);
-    need_inner(at, OM_FAILS_RUN, sizes[rank - 1], om_size(b, flip_b));
+    need_inner(at, om_since(at) < 13 ? OM_FAILS_RUN : OM_FAILS_NEW_ALL, sizes[rank - 1], om_size(b, flip_b));
     sizes[rank - 1] = om_size(b, !flip_b);
     size_t before = at->flaws.count;
     om_need_stretch(at, OM_FAILS_RUN, 2, rank, sizes);
@@ -131,6 +131,10 @@ void om_rule_einsum(om_infer *at) {
     if (!om_need_equal(at, OM_FAILS_ALL, om_number(at, (int64_t)terms), "terms in its equation",
                        om_number(at, at->node->input_count), "inputs"))
         return;
+    for (size_t i = 0; all_read && i < result.len; i++)
+        if (is_letter(result.ptr[i]) && !known.uses[(unsigned char)result.ptr[i]])
+            om_refuse(at, OM_CODE_BAD_AXIS, OM_FAILS_ALL,
+                      "'s result has an axis %c, which no input has", result.ptr[i]);
     if (all_read)
         give_einsum(at, &known, result, arrow != SIZE_MAX);
     else if (arrow != SIZE_MAX && om_str_find(result, "...") == SIZE_MAX && !at->observer &&

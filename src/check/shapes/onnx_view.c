@@ -63,13 +63,43 @@ static bool gives_up(const om_node *node) {
     return needs == NEVER || (parts && !(parts->shape && parts->shape->data));
 }
 
-const om_shape *om_as_onnx_knows(om_dims *dims, const om_value *value, const om_shape *shape) {
+static bool is_foldable(const om_node *node) {
+    if (node->op == OM_OP_Shape)
+        return true;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const om_shape *input = node->inputs[i] ? node->inputs[i]->shape : NULL;
+        if (node->inputs[i] && !(input && input->data))
+            return false;
+    }
+    return !node->has_graphs;
+}
+
+static bool has_all_numbers(const om_shape *shape) {
+    for (int i = 0; shape->data && i < shape->count; i++)
+        if (!shape->data[i])
+            return false;
+    return true;
+}
+
+const om_shape *om_as_onnx_knows(om_dims *dims, const om_value *value, const om_shape *shape,
+                                 bool folds) {
     const om_node *node = value->producer;
     if (!shape || (node && gives_up(node)))
         return NULL;
     if (shape->sequence)
         shape = om_shape_sequence(dims, om_shape_element(dims, shape), NULL);
-    else if (node && node->op != OM_OP_Constant)
+    else if (node && node->op != OM_OP_Constant &&
+             !(folds && is_foldable(node) && has_all_numbers(shape)))
         shape = om_shape_element(dims, shape);
     return om_shape_forget(dims, shape, 0);
+}
+
+const om_shape *om_shape_of_decl(om_dims *dims, const om_decl *decl, bool literally) {
+    om_dim sizes[OM_MAX_SHAPE_RANK];
+    for (int i = 0; i < decl->rank; i++) {
+        const om_decl_dim *dim = &decl->dims[i];
+        sizes[i] =
+            dim->has_size && (literally || dim->size > 0) ? om_dim_int(dims, dim->size) : NULL;
+    }
+    return om_shape_tensor(dims, decl->rank, sizes, NULL);
 }

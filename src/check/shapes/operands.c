@@ -31,7 +31,8 @@ void om_in_list(om_infer *at, const char *name, size_t index, om_list *list) {
         for (int i = 0; i < list->count; i++)
             list->items[i] = shape->data ? shape->data[i] : NULL;
     }
-    list->fixed = list->count >= 0;
+    // ONNX's inference does not see that an empty list is a constant.
+    list->fixed = list->count >= 0 && (!at->observer || attr || !shape || shape->data);
     for (int i = 0; i < list->count; i++)
         list->fixed &= om_dim_fixed(list->items[i]);
 }
@@ -73,8 +74,9 @@ void om_give_data(om_infer *at, size_t index, int rank, const om_dim *sizes, con
     if (!value || rank > OM_MAX_SHAPE_RANK)
         return;
     om_dim valid[OM_MAX_SHAPE_RANK];
+    // ONNX's inference goes on with a negative size as with any other.
     for (int i = 0; i < rank; i++)
-        valid[i] = om_as_size(sizes[i]);
+        valid[i] = at->observer && om_dim_fixed(sizes[i]) ? sizes[i] : om_as_size(sizes[i]);
     value->shape = om_shape_tensor(at->dims, rank, valid, data);
 }
 

@@ -37,6 +37,11 @@ static heads read_heads(om_infer *at, const om_shape *x, const char *attribute) 
     if (!x || x->rank == 4)
         return (heads){om_size(x, 0), om_size(x, 1), om_size(x, 2), om_size(x, 3)};
     om_dim count = om_attr_size(at, attribute);
+    if (!count || count->number == 0) {
+        om_refuse(at, OM_CODE_WRONG_RANK, om_node_attr(at->node, attribute) ? OM_FAILS_NEW_ALL : OM_FAILS_ALL,
+                  " gets an input of 3 dimensions, and then needs a positive %s", attribute);
+        count = NULL;
+    }
     return (heads){om_size(x, 0), count, om_size(x, 1),
                    om_need_multiple(at, OM_FAILS_RUN, om_size(x, 2), "features", count, "heads")};
 }
@@ -51,6 +56,8 @@ void om_rule_attention(om_infer *at) {
     om_need_equal(at, OM_FAILS_RUN, q.batch, "batches of queries", v.batch, "of values");
     om_need_equal(at, OM_FAILS_RUN, k.length, "keys", v.length, "values");
     om_need_multiple(at, OM_FAILS_RUN, q.count, "query heads", k.count, "key heads");
+    for (size_t past = 4; past <= 5; past++)
+        om_need_rank(at, OM_FAILS_ALL, past, 4, 4);
     om_dim total = k.length;
     if (om_node_input(at->node, 4))
         total = om_dim_add(at->dims, total, om_size(om_in(at, 4), 2));
@@ -64,7 +71,8 @@ void om_rule_attention(om_infer *at) {
 }
 
 void om_rule_rotary_embedding(om_infer *at) {
-    const om_shape *x = om_need_rank(at, OM_FAILS_RUN, 0, 3, 4);
+    const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 3, 4);
+    read_heads(at, x, "num_heads");
     int rank = om_node_input(at->node, 3) ? 2 : 3;
     const om_shape *cosines = om_need_rank(at, OM_FAILS_RUN, 1, rank, rank);
     if (cosines)
@@ -74,7 +82,13 @@ void om_rule_rotary_embedding(om_infer *at) {
 
 void om_rule_flex_attention(om_infer *at) {
     const om_shape *q = om_need_rank(at, OM_FAILS_ALL, 0, 4, 4);
+    const om_shape *k = om_need_rank(at, OM_FAILS_ALL, 1, 4, 4);
     const om_shape *v = om_need_rank(at, OM_FAILS_ALL, 2, 4, 4);
+    om_need_equal(at, OM_FAILS_ALL, om_size(k, 1), "key heads", om_size(v, 1), "value heads");
+    om_need_equal(at, OM_FAILS_ALL, om_size(k, 2), "keys", om_size(v, 2), "values");
+    om_need_equal(at, OM_FAILS_ALL, om_size(q, 3), "features in a query head", om_size(k, 3),
+                  "in a key head");
+    om_need_multiple(at, OM_FAILS_ALL, om_size(q, 1), "query heads", om_size(k, 1), "key heads");
     om_give(at, 0, OM_SIZES(om_size(q, 0), om_size(q, 1), om_size(q, 2), om_size(v, 3)));
 }
 

@@ -12,7 +12,7 @@ void om_rule_top_k(om_infer *at) {
     om_copy_sizes(sizes, x);
     om_dim k = om_since(at) < 10 ? om_attr_size(at, "k") : om_in_number(at, 1);
     if (om_dim_less(at->dims, sizes[axis], k) == OM_YES || (k && k->most < 0)) {
-        om_refuse(at, OM_CODE_BAD_SIZE, k->most < 0 ? OM_FAILS_RUN : OM_FAILS_ALL,
+        om_refuse(at, OM_CODE_BAD_SIZE, k->most < 0 ? OM_FAILS_NEW_ALL : OM_FAILS_ALL,
                   " asks for %s entries of an axis that has %s", om_text_of(at, k),
                   om_text_of(at, sizes[axis]));
         k = NULL;

@@ -1,4 +1,5 @@
 // Sequences and optionals. A short sequence of known length keeps the shape of each tensor.
+#include "check/shapes/claims.h"
 #include "check/shapes/rule.h"
 
 static const om_shape *in_sequence(om_infer *at) {
@@ -117,7 +118,12 @@ void om_rule_split_to_sequence(om_infer *at) {
     om_list parts;
     om_in_list(at, NULL, 1, &parts);
     bool keep_axis = om_attr_int(at->node, "keepdims", 1) != 0;
-    if (parts.absent) {
+    at->disputed |= !keep_axis && !parts.absent;
+    om_dim each = split && split->rank == 0 ? om_in_number(at, 1) : NULL;
+    if (each && each->most < 1) {
+        om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_NEW_ALL, " is to make parts of size %s",
+                  om_text_of(at, each));
+    } else if (parts.absent) {
         give_chunks(at, x, axis, om_number(at, 1), keep_axis);
     } else if (split && split->rank == 1 && parts.count >= 0) {
         om_dim total = om_number(at, 0);
@@ -127,8 +133,8 @@ void om_rule_split_to_sequence(om_infer *at) {
                       "along its axis");
         if (!at->refused)
             give_parts(at, x, axis, &parts);
-    } else if (keep_axis) { // otherwise ONNX Runtime may drop the axis, and ONNX does not
-        give_chunks(at, x, axis, split && split->rank == 0 ? om_in_number(at, 1) : NULL, true);
+    } else if (keep_axis || at->observer) { // ONNX Runtime may drop the axis, and ONNX does not
+        give_chunks(at, x, axis, each, true);
     }
 }
 
@@ -176,10 +182,14 @@ void om_rule_concat_from_sequence(om_infer *at) {
 }
 
 void om_rule_optional(om_infer *at) {
+    const om_attr *type = om_node_attr(at->node, "type");
+    const om_decl *stated = type && type->kind == OM_ATTR_TYPE ? type->type : NULL;
     if (om_node_input(at->node, 0))
         om_rule_identity(at);
     else if (!at->observer)
         om_give_shape(at, 0, om_shape_nothing(at->dims));
+    else if (stated && om_type_is_tensor(stated->type) && stated->rank <= OM_MAX_SHAPE_RANK)
+        om_give_shape(at, 0, om_shape_of_decl(at->dims, stated, true));
 }
 
 void om_rule_optional_has(om_infer *at) {

@@ -1,5 +1,5 @@
-// The shape rule of each operator. Gradient has none, and ZipMap gives no tensor.
-#include "check/shapes/rule.h"
+// The shape rule of each operator. Gradient has none.
+#include "check/shapes/runtime.h"
 
 static om_rule *const RULES[OM_OP_COUNT] = {
     [OM_OP_Abs] = om_rule_unary,
@@ -124,7 +124,7 @@ static om_rule *const RULES[OM_OP_COUNT] = {
     [OM_OP_MaxRoiPool] = om_rule_roi,
     [OM_OP_MaxUnpool] = om_rule_max_unpool,
     [OM_OP_Mean] = om_rule_broadcast,
-    [OM_OP_MeanVarianceNormalization] = om_rule_same,
+    [OM_OP_MeanVarianceNormalization] = om_rule_mean_variance,
     [OM_OP_MelWeightMatrix] = om_rule_mel_matrix,
     [OM_OP_Min] = om_rule_broadcast,
     [OM_OP_Mish] = om_rule_same,
@@ -235,8 +235,9 @@ static om_rule *const RULES[OM_OP_COUNT] = {
     [OM_OP_Upsample] = om_rule_resize,
     [OM_OP_Where] = om_rule_broadcast,
     [OM_OP_Xor] = om_rule_broadcast,
+    [OM_OP_ZipMap] = om_rule_zip_map,
 };
 
-om_rule *om_rule_of(om_op op) {
-    return op < OM_OP_COUNT ? RULES[op] : NULL;
+om_rule *om_rule_of(const om_schema *schema) {
+    return schema->runtime_only ? om_runtime_rule_of(schema) : RULES[schema->op];
 }

@@ -24,6 +24,8 @@ static void need_tree_features(om_infer *at) {
     const om_attr *ids = om_node_attr(at->node, "nodes_featureids");
     const om_attr *modes = om_node_attr(at->node, "nodes_modes");
     om_dim features = feature_count(at);
+    if (om_since(at) >= 3)
+        om_need_rank(at, OM_FAILS_LOAD, 0, 2, 2);
     if (!ids || ids->kind != OM_ATTR_INTS || !om_dim_fixed(features))
         return;
     for (size_t i = 0; i < ids->count && !at->refused; i++) {
@@ -54,6 +56,7 @@ void om_rule_classifier(om_infer *at) {
         need_tree_features(at);
     } else if (op == OM_OP_LinearClassifier) {
         om_dim intercepts = om_number(at, (int64_t)om_attr_count(at, "intercepts"));
+        om_need_rank(at, OM_FAILS_ALL, 0, 1, 2);
         need_coefficients(at, intercepts);
         if (intercepts != classes && !(om_dim_is(intercepts, 1) && om_dim_is(classes, 2)))
             scores = NULL;
@@ -142,6 +145,10 @@ void om_rule_string_normalizer(om_infer *at) {
     const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 1, 2);
     if (!x)
         return;
+    // Loaders must be able to see the 1.
+    if (x->rank == 2 && !om_dim_is(x->dims[0], 1))
+        om_refuse(at, OM_CODE_SHAPE_MISMATCH, om_dim_fixed(x->dims[0]) ? OM_FAILS_ALL : OM_FAILS_LOAD,
+                  " takes one row of words, but its input has %s", om_text_of(at, x->dims[0]));
     om_dim words = om_size(x, -1);
     om_sizes sizes = {om_number(at, 1)};
     // It never gives an empty list.
@@ -159,4 +166,11 @@ void om_rule_string_split(om_infer *at) {
     sizes[om_copy_sizes(sizes, x)] = NULL;
     om_give(at, 0, x->rank + 1, sizes);
     om_give_like(at, 1, x);
+}
+
+// It gives no tensor.
+void om_rule_zip_map(om_infer *at) {
+    om_need_rank(at, OM_FAILS_ALL, 0, 1, 2);
+    om_need_equal(at, OM_FAILS_RUN, feature_count(at), "scores",
+                  either_count(at, "classlabels_int64s", "classlabels_strings"), "labels");
 }

@@ -23,14 +23,26 @@ static window window_along(om_infer *at, int axis, int axes, om_dim kernel) {
         along.pad_after = om_attr_at(at, "pads", i + (size_t)axes, 0);
     }
     int64_t dilation = om_attr_at(at, "dilations", i, 1);
-    if (along.stride < 1 || dilation < 1)
-        om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_RUN,
-                  "'s strides and dilations must be at least 1");
     if (along.stride < 1 || dilation < 1 || !is_modest(along.stride) ||
         !is_modest(along.pad_before) || !is_modest(along.pad_after))
         return (window){.stride = 1};
     along.extent = om_dim_affine(at->dims, kernel, dilation, 1 - dilation);
     return along;
+}
+
+static bool steps_are_positive(om_infer *at) {
+    static const char *const LISTS[] = {"kernel_shape", "strides", "dilations"};
+    for (size_t i = 0; i < OM_COUNT(LISTS); i++) {
+        const om_attr *list = om_node_attr(at->node, LISTS[i]);
+        for (size_t k = 0; list && list->kind == OM_ATTR_INTS && k < list->count; k++) {
+            if (list->ints[k] < 1) {
+                om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_NEW_ALL, "'s %s must be at least 1",
+                          LISTS[i]);
+                return false;
+            }
+        }
+    }
+    return true;
 }
 
 // Each list among the attributes has an entry, or two, for each spatial axis.
@@ -40,10 +52,10 @@ static bool lists_fit(om_infer *at, int axes) {
     for (size_t i = 0; i < OM_COUNT(LISTS); i++) {
         size_t count = om_attr_count(at, LISTS[i]);
         size_t wanted = (size_t)axes * (i + 1 == OM_COUNT(LISTS) ? 2 : 1);
-        // ConvTranspose gets away with entries to spare.
+        // ConvTranspose's entries to spare do no harm in a run.
         bool transposed = at->node->op == OM_OP_ConvTranspose;
         if (count && (count < wanted || !transposed) && count != wanted) {
-            om_refuse(at, OM_CODE_WRONG_RANK, transposed ? OM_FAILS_RUN : OM_FAILS_ALL,
+            om_refuse(at, OM_CODE_WRONG_RANK, transposed ? OM_FAILS_NEW_ALL : OM_FAILS_ALL,
                       "'s %s has %zu entries, but an input of %d dimensions calls for %zu",
                       LISTS[i], count, axes + 2, wanted);
             return false;
@@ -58,7 +70,15 @@ static om_dim kernel_size(om_infer *at, const om_shape *weights, int axis) {
                          om_size(weights, axis + 2), "in its weights");
 }
 
+// ONNX's inference divides as C does, and gives whatever comes of too large a window.
+static om_dim miscount(om_infer *at, om_dim room, window along, bool rounds_up) {
+    if (!om_dim_fixed(room) || !is_modest(room->number))
+        return NULL;
+    return om_number(at, (room->number + (rounds_up ? along.stride - 1 : 0)) / along.stride + 1);
+}
+
 static om_dim slide(om_infer *at, om_dim size, window along, bool pooling) {
+    bool rounds_up = pooling && om_attr_int(at->node, "ceil_mode", 0);
     om_dim stride = om_number(at, along.stride);
     if (along.same)
         return om_dim_ceil_div(at->dims, size, stride);
@@ -70,9 +90,10 @@ static om_dim slide(om_infer *at, om_dim size, window along, bool pooling) {
             om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_RUN,
                       "'s kernel spans %s entries, but its padded input has only %s",
                       om_text_of(at, along.extent), om_text_of(at, padded));
-        return NULL;
+        at->disputed = true;
+        return at->observer ? miscount(at, room, along, rounds_up) : NULL;
     }
-    if (!pooling || !om_attr_int(at->node, "ceil_mode", 0))
+    if (!rounds_up)
         return om_dim_affine(at->dims, om_dim_floor_div(at->dims, room, stride), 1, 1);
     // A last window that would start in the padding is dropped, though not by ONNX's inference
     // before opset 22.
@@ -92,13 +113,18 @@ typedef struct convolution {
 } convolution;
 
 static convolution read_convolution(om_infer *at, size_t weights) {
+    // Loaders look at the weights only for a kernel that is not stated.
+    unsigned fails = om_attr_count(at, "kernel_shape") && at->node->op != OM_OP_ConvTranspose
+                         ? OM_FAILS_RUN
+                         : OM_FAILS_NEW_ALL;
     convolution conv = {.x = om_need_rank(at, OM_FAILS_ALL, 0, 3, OM_MAX_SHAPE_RANK),
-                        .weights = om_need_rank(at, OM_FAILS_RUN, weights, 3, OM_MAX_SHAPE_RANK),
+                        .weights = om_need_rank(at, fails, weights, 3, OM_MAX_SHAPE_RANK),
                         .groups = om_number(at, om_attr_int(at->node, "group", 1))};
+    om_need_rank(at, OM_FAILS_ALL, weights, 1, OM_MAX_SHAPE_RANK);
     conv.rank = conv.x ? conv.x->rank : conv.weights && !at->observer ? conv.weights->rank : -1;
-    bool fit = conv.rank >= 0 && lists_fit(at, conv.rank - 2);
+    bool fit = steps_are_positive(at) && conv.rank >= 0 && lists_fit(at, conv.rank - 2);
     if (conv.x && conv.weights)
-        om_need_equal(at, OM_FAILS_RUN, om_number(at, conv.x->rank), "dimensions in its input",
+        om_need_equal(at, fails, om_number(at, conv.x->rank), "dimensions in its input",
                       om_number(at, conv.weights->rank), "in its weights");
     if (at->refused || !fit)
         conv.rank = -1;
@@ -156,6 +182,9 @@ void om_rule_conv_transpose(om_infer *at) {
     om_sizes sizes = {om_size(conv.x, 0),
                       om_dim_mul(at->dims, om_size(conv.weights, 1), conv.groups)};
     need_channels(at, om_size(conv.x, 1), om_size(conv.weights, 0));
+    if (conv.groups->number > 0)
+        om_need_multiple(at, OM_FAILS_NEW_ALL, om_size(conv.x, 1), "input channels", conv.groups,
+                         "groups");
     om_need_shape(at, OM_FAILS_RUN, 2, 1, &sizes[1]);
     size_t axes = (size_t)conv.rank - 2, stated = om_attr_count(at, "output_shape");
     for (size_t i = 0; i < axes; i++) {
@@ -164,6 +193,12 @@ void om_rule_conv_transpose(om_infer *at) {
                            ? om_number(at, om_attr_at(at, "output_shape", stated - axes + i, -1))
                            : spread(at, om_size(conv.x, (int)i + 2), along,
                                     om_attr_at(at, "output_padding", i, 0));
+        // ONNX's inference stops short at a stated size below the input's.
+        if (stated >= axes &&
+            om_dim_less(at->dims, sizes[i + 2], om_size(conv.x, (int)i + 2)) == OM_YES) {
+            at->disputed = true;
+            conv.rank = at->observer && conv.rank > (int)i + 2 ? (int)i + 2 : conv.rank;
+        }
     }
     om_give(at, 0, conv.rank, sizes);
 }
@@ -172,6 +207,8 @@ void om_rule_conv_transpose(om_infer *at) {
 static int pooling_rank(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     size_t axes = om_attr_count(at, "kernel_shape");
+    if (!steps_are_positive(at))
+        return -1;
     if (x)
         return om_need_rank(at, OM_FAILS_ALL, 0, 3, OM_MAX_SHAPE_RANK) && lists_fit(at, x->rank - 2)
                    ? x->rank
@@ -187,14 +224,15 @@ void om_rule_pool(om_infer *at) {
         window along = window_along(at, i, rank - 2, kernel_size(at, NULL, i));
         // ONNX Runtime leaves the dilation out when it pads a pooling by itself.
         bool disputed = along.same && om_attr_at(at, "dilations", (size_t)i, 1) != 1;
-        sizes[i + 2] = disputed ? NULL : slide(at, om_size(x, i + 2), along, true);
+        at->disputed |= disputed;
+        sizes[i + 2] = disputed && !at->observer ? NULL : slide(at, om_size(x, i + 2), along, true);
     }
     om_give(at, 0, rank, sizes);
     om_give(at, 1, rank, sizes);
 }
 
 void om_rule_global_pool(om_infer *at) {
-    const om_shape *x = om_need_rank(at, OM_FAILS_RUN, 0, 2, OM_MAX_SHAPE_RANK);
+    const om_shape *x = om_need_rank(at, OM_FAILS_NEW_ALL, 0, 2, OM_MAX_SHAPE_RANK);
     om_sizes sizes;
     for (int i = 0; x && i < x->rank; i++)
         sizes[i] = i < 2 ? x->dims[i] : om_number(at, 1);

@@ -11,6 +11,7 @@ typedef struct om_constraint om_constraint;
 typedef struct om_probe {
     om_findings *findings;
     om_ctx *ctx;
+    const om_target *target;
     om_node *node;
     const om_constraint *constraint;
     const om_attr *attr; // the constraint's, if the node has it
@@ -46,35 +47,33 @@ const om_constraint *om_constraints_of(om_op op);
 bool om_breach(om_probe *probe, om_finding finding, const char *format, ...) OM_PRINTF(3, 4);
 // The same for an attribute that is repaired by removing it.
 void om_drop_attribute(om_probe *probe, const char *name, om_grade grade, const char *problem);
-// The minor release of ONNX Runtime that is the target; 0 for any other target.
-int om_runtime_release(const om_findings *findings);
 
 // values.c
 // The listed word that `text` is in any case; else an empty one.
 om_str om_find_word(const char *words, om_str text);
 // The entries of a list or a tensor; 0 if it is absent.
 int64_t om_list_length(const om_node *node, const char *name);
-om_check om_check_choice, om_check_range, om_check_flag, om_check_positive, om_check_float_type,
+om_check om_check_choice, om_check_range, om_check_flag, om_check_truth, om_check_positive, om_check_float_type,
     om_check_present, om_check_one_of, om_check_lengths;
 
 // layers.c
 om_check om_check_window_lists, om_check_auto_pad, om_check_pool_pads, om_check_split_count,
     om_check_constant, om_check_fill, om_check_hidden_size, om_check_clip, om_check_activations,
     om_check_odd, om_check_time_axis, om_check_sampling_ratio, om_check_scan_lists,
-    om_check_optional, om_check_attention_cache;
+    om_check_optional, om_check_last_input, om_check_stated_axes, om_check_attention_cache;
 
 // resize.c
 om_check om_check_resize_filter, om_check_resize_operands, om_check_resize_scales;
 
 // operands.c
 om_check om_check_saturation, om_check_bit_width, om_check_zero_point, om_check_pad_axes,
-    om_check_divisor, om_check_spatial, om_check_signal, om_check_key_type, om_check_locale;
+    om_check_divisor, om_check_spatial, om_check_signal, om_check_key_type, om_check_spare_entries, om_check_head_counts, om_check_locale;
 
 // subgraphs.c
 om_check om_check_returned_types;
 
 // tabular.c
-om_check om_check_trees, om_check_tree_ensemble, om_check_linear_classifier, om_check_svm,
+om_check om_check_trees, om_check_tree_ensemble, om_check_split_type, om_check_linear_classifier, om_check_svm,
     om_check_default_label, om_check_ngrams;
 
 // fusions.c: what it learns of the model on the way. Start it with just `findings`.

@@ -20,6 +20,18 @@ static const om_node *sole_user(om_fusions *fusions, const om_node *node, om_op 
     return user && user->op == op ? user : NULL;
 }
 
+// The optimizer first merges nodes that compute the same. No use may be a graph's output.
+static bool has_one_user(om_fusions *fusions, const om_value *value) {
+    om_use_list uses = uses_of(fusions, value);
+    for (size_t i = 1; i < uses.count; i++) {
+        const om_node *first = uses.items[0].node, *other = uses.items[i].node;
+        if (other == first || other->op != first->op || other->input_count != first->input_count ||
+            memcmp(other->inputs, first->inputs, first->input_count * sizeof *first->inputs) != 0)
+            return false;
+    }
+    return true;
+}
+
 static bool leaves_graph(om_fusions *fusions, const om_value *value) {
     om_use_list uses = uses_of(fusions, value);
     for (size_t i = 0; i < uses.count; i++)
@@ -289,7 +301,7 @@ static void keep_apart(om_findings *findings, const fusion *fused, om_node *node
 
 void om_prevent_fusions(om_fusions *fusions, om_node *node) {
     for (const fusion *fused = FUSIONS[node->op]; fused && fused->matches; fused++) {
-        int release = om_runtime_release(fusions->findings);
+        int release = om_ort_minor(&fusions->findings->run->options->target);
         if (!release || release < fused->broken_in ||
             (fused->mended_in && release >= fused->mended_in))
             continue;
@@ -297,7 +309,7 @@ void om_prevent_fusions(om_fusions *fusions, om_node *node) {
             const om_value *between = om_node_input(node, operand);
             if (between && between->type < OM_ELEM_COUNT && (fused->elems >> between->type & 1) &&
                 fused->matches(fusions, node, operand) && !leaves_graph(fusions, between) &&
-                (fused->allows_other_uses || uses_of(fusions, between).count <= 1))
+                (fused->allows_other_uses || has_one_user(fusions, between)))
                 keep_apart(fusions->findings, fused, node, operand);
         }
     }

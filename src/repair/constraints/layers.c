@@ -14,13 +14,12 @@ static void drop_rival(om_probe *probe, const char *name, const char *rival, om_
 // The lists of a convolution or a pool have an entry for each axis, or are left out.
 void om_check_window_lists(om_probe *probe) {
     om_node *node = probe->node;
-    int release = om_runtime_release(probe->findings);
     for (uint32_t i = node->attr_count; i-- > 0;) {
         const om_attr *attr = om_attr_resolve(node, &node->attrs[i]);
         if (!attr || attr->kind != OM_ATTR_INTS || attr->count)
             continue;
         const om_attr_spec *spec = om_schema_attr(node->schema, node->attrs[i].name);
-        if (!spec || (node->op == OM_OP_ConvTranspose && release && release < 28 &&
+        if (!spec || (node->op == OM_OP_ConvTranspose && !om_is_as_new_as(probe->target, 28) &&
                       strcmp(spec->name, "pads") != 0))
             continue;
         om_finding finding = {.code = OM_CODE_ATTRIBUTE_VALUE};
@@ -65,15 +64,6 @@ void om_check_split_count(om_probe *probe) {
     if (om_node_input(node, 1)) {
         drop_rival(probe, "num_outputs", "a split input", OM_EXACT);
         return;
-    }
-    om_finding empty = {.code = OM_CODE_OPERAND_COUNT,
-                        .rejected_by = OM_BY_ORT,
-                        .runtime_quirk = true,
-                        .repair = "remove the empty name"};
-    if (node->input_count > 1 &&
-        om_breach(probe, empty, "has num_outputs, and an empty name for its split input")) {
-        node->input_count = 1;
-        om_touch_node(node);
     }
     // More parts than outputs is a matter for the shapes.
     om_finding few = {.code = OM_CODE_ATTRIBUTE_VALUE,
@@ -240,4 +230,23 @@ void om_check_attention_cache(om_probe *probe) {
         om_breach(probe, finding, "has only one of past_key and past_value");
     else if (om_node_input(node, 4) && om_node_input(node, 6))
         om_breach(probe, finding, "has both a past and nonpad_kv_seqlen, and may have only one");
+}
+
+// Some kernels count their inputs, and then read one that is not there.
+void om_check_last_input(om_probe *probe) {
+    om_node *node = probe->node;
+    om_finding finding = {.code = OM_CODE_OPERAND_COUNT, .repair = "remove the empty name"};
+    if (!node->inputs[node->input_count - 1] &&
+        om_breach(probe, finding, "has an empty name as its last input")) {
+        node->input_count--;
+        om_touch_node(node);
+    }
+}
+
+// onnx.checker writes the node out, and forgets the default.
+void om_check_stated_axes(om_probe *probe) {
+    om_finding finding = {.code = OM_CODE_MISSING_ATTRIBUTE, .repair = "state the default axes"};
+    if (probe->node->schema->since >= 13 && !om_node_attr(probe->node, "axes") &&
+        om_breach(probe, finding, "has no axes, which onnx.checker cannot do without"))
+        om_node_set_ints(probe->node, "axes", (const int64_t[]){0, 2, 3}, 3);
 }

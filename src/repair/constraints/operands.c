@@ -65,6 +65,38 @@ void om_check_spatial(om_probe *probe) {
                           "has spatial=0, though its statistics are for each channel");
 }
 
+// ONNX Runtime's ConvTranspose passes over them. Its output_shape may start with batch and channels.
+void om_check_spare_entries(om_probe *probe) {
+    static const char *const LISTS[] = {"output_shape", "kernel_shape",   "strides",
+                                        "dilations",    "output_padding", "pads"};
+    om_node *node = probe->node;
+    int axes = om_value_rank(node->inputs[0]) - 2;
+    for (size_t i = 0; axes > 0 && i < OM_COUNT(LISTS); i++) {
+        const om_attr *list = om_node_attr(node, LISTS[i]);
+        size_t wanted = (size_t)axes * (i + 1 == OM_COUNT(LISTS) ? 2 : 1);
+        // The shapes have shown any other list that is too short.
+        if (!list || !list->count || list->count == wanted || (i > 0 && list->count < wanted))
+            continue;
+        om_finding finding = {.code = OM_CODE_ATTRIBUTE_VALUE, .grade = i ? OM_GUESS : OM_EXACT};
+        if (i > 0 || list->count == wanted + 2)
+            finding.repair = i ? "drop the last entries" : "drop the batch and the channels";
+        if (om_breach(probe, finding, "has %zu entries in its %s, and needs %zu", list->count,
+                      LISTS[i], wanted))
+            om_node_set_ints(node, LISTS[i], list->ints + (i ? 0 : 2), wanted);
+    }
+}
+
+void om_check_head_counts(om_probe *probe) {
+    static const char *const COUNTS[] = {"q_num_heads", "kv_num_heads"};
+    const om_node *node = probe->node;
+    for (size_t i = 0; i < OM_COUNT(COUNTS); i++)
+        if (node->schema->since >= 25 && om_value_rank(node->inputs[0]) == 4 &&
+            om_node_attr(node, COUNTS[i]))
+            om_drop_attribute(
+                probe, COUNTS[i], OM_INFERRED,
+                om_format(probe->ctx, "has %s, which is for inputs of 3 dimensions", COUNTS[i]));
+}
+
 // PyTorch leaves out the last axis of a real signal, which older loaders did not mind.
 void om_check_signal(om_probe *probe) {
     om_node *node = probe->node;
@@ -103,10 +135,8 @@ static bool needs_locale(const om_node *node, int release) {
 void om_check_locale(om_probe *probe) {
     static const char UNIVERSAL[] = "C.UTF-8";
     om_node *node = probe->node;
-    int release = om_runtime_release(probe->findings);
-    om_str locale = om_attr_string(node, "locale", "");
-    if (!locale.len)
-        locale = om_str_of(om_os_english_locale());
+    int release = om_ort_minor(probe->target);
+    om_str locale = om_attr_string(node, "locale", om_os_english_locale());
     if (!release || !needs_locale(node, release) || om_os_has_locale(om_cstr(probe->ctx, locale)))
         return;
     om_finding finding = {

@@ -2,11 +2,6 @@
 #include "base/limits.h"
 #include "repair/constraints/constraint.h"
 
-int om_runtime_release(const om_findings *findings) {
-    const om_target *target = &findings->run->options->target;
-    return target->kind == OM_TARGET_ORT ? target->minor : 0;
-}
-
 bool om_breach(om_probe *probe, om_finding finding, const char *format, ...) {
     static const unsigned REJECTERS[] = {[OM_JUDGE_RUNTIME] = OM_BY_ORT,
                                          [OM_JUDGE_QUIRK] = OM_BY_ORT,
@@ -54,9 +49,9 @@ static void check_node(om_findings *findings, om_node *node, stage now) {
         if (now != (depends_on_caller(node, row) ? FOR_A_CALL : row->is_late ? LATE : EARLY))
             continue;
         const om_attr *attr = row->attr ? om_node_attr(node, row->attr) : NULL;
-        int release = om_runtime_release(findings);
-        if ((attr || !row->attr) && (!release || release >= row->release))
-            row->check(&(om_probe){findings, findings->ctx, node, row, attr, now == FOR_A_CALL});
+        const om_target *target = &findings->run->options->target;
+        if ((attr || !row->attr) && om_is_as_new_as(target, row->release))
+            row->check(&(om_probe){findings, findings->ctx, target, node, row, attr, now == FOR_A_CALL});
     }
 }
 

@@ -49,7 +49,7 @@ static void check_stacked(om_probe *probe) {
 // ONNX Runtime's kernels for these are older than the types that ONNX has added since.
 static void check_kernel(om_probe *probe) {
     const om_node *node = probe->node;
-    int release = om_runtime_release(probe->findings);
+    int release = om_ort_minor(probe->target);
     for (size_t i = 0; release && node->op != OM_OP_SequenceMap && i < node->output_count; i++) {
         om_type type = node->outputs[i] ? node->outputs[i]->type : 0;
         if (om_type_elem(type) > OM_FLOAT8E5M2FNUZ)

@@ -14,7 +14,9 @@
 #define AT_LEAST(name, from) RANGE(name, from, INT32_MAX)
 #define TYPE(name) RANGE(name, OM_FLOAT, OM_ELEM_COUNT - 1), LOADERS
 #define TYPE_OR_0(name) RANGE(name, 0, OM_ELEM_COUNT - 1), LOADERS
-#define FLAG(name) .check = om_check_flag, .attr = (name)
+#define FLAG(name) .check = om_check_flag, .attr = (name), .most = 1
+// One that loads with any number, where all but 1 mean 0.
+#define LAX_FLAG(name) .check = om_check_flag, .attr = (name), RUN
 #define POSITIVE(name) .check = om_check_positive, .attr = (name)
 #define PRESENT(names) .check = om_check_present, .words = (names)
 #define ONE_OF(names) .check = om_check_one_of, .words = (names)
@@ -34,7 +36,7 @@
 #define WINDOW \
     {CHOICE("auto_pad", "NOTSET SAME_UPPER SAME_LOWER VALID ")}, \
     {OWN(om_check_window_lists), LOADERS}, {AT_LEAST("pads", 0), LOADERS, FROM(28)}
-#define POOL WINDOW, {FLAG("ceil_mode"), RUN}, {ON("pads", om_check_pool_pads), QUIRK}
+#define POOL WINDOW, {LAX_FLAG("ceil_mode")}, {ON("pads", om_check_pool_pads), QUIRK}
 #define RECURRENT \
     {CHOICE("direction", "forward reverse bidirectional ")}, {FLAG("layout")}, \
     {OWN(om_check_hidden_size), QUIRK}, {ON("activations", om_check_activations)}
@@ -54,9 +56,8 @@
 // clang-format on
 
 static const om_constraint CONVOLUTION[] = {WINDOW, {ON("pads", om_check_auto_pad)}, {0}};
-// Any number but 1 reads as 0 here, which is seldom what its writer meant.
 static const om_constraint REDUCTION[] = {
-    {FLAG("keepdims"), RUN}, {FLAG("noop_with_empty_axes"), RUN}, {0}};
+    {LAX_FLAG("keepdims")}, {LAX_FLAG("noop_with_empty_axes")}, {0}};
 static const om_constraint RUNNING_TOTAL[] = {
     {FLAG("exclusive"), FROM(27)}, {FLAG("reverse"), FROM(27)}, {0}};
 static const om_constraint GATED[] = {
@@ -76,7 +77,7 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_ArgMin] = REDUCTION,
     [OM_OP_Attention] =
         ROWS({RANGE("qk_matmul_output_mode", 0, 3)}, {POSITIVE("scale"), QUIRK},
-             {OWN(om_check_attention_cache), LOADERS}),
+             {OWN(om_check_attention_cache), RUN}, {LATE(om_check_head_counts), LOADERS}),
     [OM_OP_AveragePool] = ROWS(POOL),
     [OM_OP_BatchNormalization] = ROWS({ON("spatial", om_check_spatial), .is_late = true, RUN}),
     [OM_OP_Bernoulli] = OF_A_TYPE,
@@ -100,7 +101,8 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_ConvInteger] = CONVOLUTION,
     [OM_OP_ConvTranspose] =
         ROWS(WINDOW, {ON("pads", om_check_auto_pad), LOADERS}, {AT_LEAST("group", 1), LOADERS},
-             {AT_LEAST("output_padding", 0), LOADERS, FROM(28)},
+             {LATE(om_check_spare_entries), LOADERS, FROM(28)},
+{AT_LEAST("output_padding", 0), LOADERS, FROM(28)},
              {AT_LEAST("output_shape", 0), LOADERS, FROM(28)}),
     [OM_OP_CumProd] = RUNNING_TOTAL,
     [OM_OP_CumSum] = RUNNING_TOTAL,
@@ -118,6 +120,7 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_GatherND] = ROWS({AT_LEAST("batch_dims", 0), CHECKER}),
     [OM_OP_GeGLU] = GELU,
     [OM_OP_Gelu] = GELU,
+    [OM_OP_Gemm] = ROWS({ON("transA", om_check_truth)}, {ON("transB", om_check_truth)}),
     [OM_OP_GridSample] = ROWS({CHOICE("mode", "linear nearest cubic bilinear bicubic ")},
                               {CHOICE("padding_mode", "zeros border reflection ")}),
     [OM_OP_GroupNormalization] =
@@ -136,7 +139,7 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
              {ALIKE("keys_tensor|keys_strings|keys_int64s|keys_floats "
                     "values_tensor|values_strings|values_int64s|values_floats ")},
              {OWN(om_check_default_label), LOADERS}, {LATE(om_check_key_type), LOADERS}),
-    [OM_OP_LayerNormalization] = ROWS({ON("stash_type", om_check_float_type), LOADERS}),
+    [OM_OP_LayerNormalization] = ROWS({ON("stash_type", om_check_float_type), LOADERS}, {OWN(om_check_last_input), QUIRK}),
     [OM_OP_LinearClassifier] = ROWS(POST_TRANSFORM, {PRESENT("coefficients intercepts "), FROM(26)},
                                     {OWN(om_check_linear_classifier), FROM(28)}),
     [OM_OP_LinearRegressor] =
@@ -148,6 +151,7 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_MaxRoiPool] = ROWS({AT_LEAST("pooled_shape", 1), LOADERS}, {POSITIVE("spatial_scale")}),
     [OM_OP_MaxUnpool] =
         ROWS({OWN(om_check_window_lists), LOADERS}, {ON("pads", om_check_pool_pads), QUIRK}),
+    [OM_OP_MeanVarianceNormalization] = ROWS({OWN(om_check_stated_axes), CHECKER}),
     [OM_OP_MelWeightMatrix] = SIGNAL_WINDOW,
     [OM_OP_Mod] = ROWS({RANGE("fmod", 0, 1)}, {LATE(om_check_divisor), FROM(25)}),
     [OM_OP_Multinomial] = ROWS({TYPE("dtype")}),
@@ -163,7 +167,6 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
         ROWS({TYPE_OR_0("output_dtype")}, {AT_LEAST("block_size", 0)},
              {ON("precision", om_check_float_type), FROM(32)},
              {ON("output_dtype", om_check_zero_point), .is_late = true, LOADERS}),
-    [OM_OP_RMSNormalization] = ROWS({ON("stash_type", om_check_float_type), LOADERS}),
     [OM_OP_RNN] = ROWS(RECURRENT),
     [OM_OP_RandomNormal] = RANDOM,
     [OM_OP_RandomNormalLike] = OF_A_TYPE,
@@ -195,7 +198,7 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
         ROWS({CHOICE("mode", "avg max ")}, {ON("sampling_ratio", om_check_sampling_ratio)}),
     [OM_OP_RotaryEmbedding] = ROWS({AT_LEAST("num_heads", 0), FROM(26)},
                                    {AT_LEAST("rotary_embedding_dim", 0), FROM(26)}),
-    [OM_OP_STFT] = ROWS({FLAG("onesided"), CHECKER}, {LATE(om_check_signal), CHECKER, FROM(28)}),
+    [OM_OP_STFT] = ROWS({FLAG("onesided"), CHECKER}, {LATE(om_check_signal), CHECKER, FROM(32)}),
     [OM_OP_SVMClassifier] =
         ROWS(SVM, {ONE_OF("classlabels_strings classlabels_ints ")}, {ALIKE("prob_a prob_b ")}),
     [OM_OP_SVMRegressor] = ROWS(SVM),
@@ -209,7 +212,7 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_SequenceMap] = ROWS({LATE(om_check_returned_types), CHECKER}),
     [OM_OP_SoftmaxCrossEntropyLoss] = LOSS,
     [OM_OP_SpaceToDepth] = BLOCKS,
-    [OM_OP_Split] = ROWS({ON("num_outputs", om_check_split_count), LOADERS}),
+    [OM_OP_Split] = ROWS({ON("num_outputs", om_check_split_count), LOADERS}, {ON("num_outputs", om_check_last_input), QUIRK}),
     [OM_OP_StringNormalizer] = ROWS({CHOICE("case_change_action", "LOWER UPPER NONE ")},
                                     {LATE(om_check_locale), QUIRK}),
     [OM_OP_TensorScatter] = ROWS({CHOICE("mode", "linear circular ")}),
@@ -225,7 +228,7 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
                     "nodes_falsenodeids nodes_falseleafs nodes_hitrates? "
                     "nodes_missing_value_tracks_true? "),
               LOADERS},
-             {ALIKE("leaf_targetids leaf_weights "), LOADERS}, {OWN(om_check_tree_ensemble)}),
+             {ALIKE("leaf_targetids leaf_weights "), LOADERS}, {OWN(om_check_tree_ensemble)}, {LATE(om_check_split_type), LOADERS}),
     [OM_OP_TreeEnsembleClassifier] =
         ROWS({ONE_OF("classlabels_strings classlabels_int64s ")},
              {ALIKE("class_ids class_nodeids class_treeids class_weights|class_weights_as_tensor ")},

@@ -21,11 +21,6 @@ static int64_t length_of(const om_probe *probe, const char *name, const char *ot
     return length || !otherwise ? length : om_list_length(probe->node, otherwise);
 }
 
-static bool applies_from(const om_probe *probe, int first_release) {
-    int release = om_runtime_release(probe->findings);
-    return !release || release >= first_release;
-}
-
 static void need_below(om_probe *probe, const char *name, int64_t count, const char *counted) {
     ints list = ints_of(probe, name);
     size_t i = 0;
@@ -96,11 +91,11 @@ void om_check_trees(om_probe *probe) {
     check_weighted_nodes(probe, &all, ints_of(probe, classifies ? "class_treeids" : "target_treeids"),
                          ints_of(probe, classifies ? "class_nodeids" : "target_nodeids"));
     const char *counted = classifies ? "classes" : "targets";
-    if (applies_from(probe, 26))
+    if (om_is_as_new_as(probe->target, 26))
         need_below(probe, classifies ? "class_ids" : "target_ids", results, counted);
     int64_t bases = length_of(probe, "base_values", "base_values_as_tensor");
     if (bases && bases != results && !(classifies && results <= 2 && bases <= 2) &&
-        applies_from(probe, 27))
+        om_is_as_new_as(probe->target, 27))
         REFUSE(probe, "has %" PRId64 " base values for %" PRId64 " %s", bases, results, counted);
 }
 
@@ -119,10 +114,23 @@ static void check_branches(om_probe *probe, const char *name, const char *leaves
 
 void om_check_tree_ensemble(om_probe *probe) {
     need_below(probe, "tree_roots", om_list_length(probe->node, "nodes_featureids"), "nodes");
-    if (applies_from(probe, 28))
+    if (om_is_as_new_as(probe->target, 28))
         need_below(probe, "leaf_targetids", om_attr_int(probe->node, "n_targets", 0), "targets");
     check_branches(probe, "nodes_truenodeids", "nodes_trueleafs");
     check_branches(probe, "nodes_falsenodeids", "nodes_falseleafs");
+}
+
+void om_check_split_type(om_probe *probe) {
+    static const char *const TENSORS[] = {"nodes_splits", "leaf_weights", "membership_values"};
+    om_type given = probe->node->inputs[0]->type;
+    for (size_t i = 0; given && i < OM_COUNT(TENSORS); i++) {
+        const om_attr *attr = om_node_attr(probe->node, TENSORS[i]);
+        if (!attr || !attr->t || attr->t->elem == given)
+            continue;
+        om_breach(probe, (om_finding){.code = OM_CODE_OPERAND_TYPE}, "gets %s, but its %s are %s",
+                  om_type_name(probe->ctx, given), TENSORS[i], om_type_name(probe->ctx, attr->t->elem));
+        return;
+    }
 }
 
 void om_check_linear_classifier(om_probe *probe) {
@@ -153,7 +161,7 @@ void om_check_svm(om_probe *probe) {
     const om_node *node = probe->node;
     int64_t parameters = om_list_length(node, "kernel_params");
     if (!om_node_attr(node, "kernel_params") || (parameters && parameters < 3) ||
-        (parameters > 3 && applies_from(probe, 26)))
+        (parameters > 3 && om_is_as_new_as(probe->target, 26)))
         REFUSE(probe, "has %" PRId64 " kernel_params, and needs 3", parameters);
     bool classifies = node->op == OM_OP_SVMClassifier;
     int64_t classes = classifies ? length_of(probe, "classlabels_strings", "classlabels_ints") : 2;
@@ -204,6 +212,7 @@ void om_check_ngrams(om_probe *probe) {
         }
         grams += (end - start) / size;
     }
-    if (grams > om_list_length(probe->node, "ngram_indexes") && applies_from(probe, 28))
-        REFUSE(probe, "has fewer ngram_indexes than its %" PRId64 " n-grams", grams);
+    if (grams > om_list_length(probe->node, "ngram_indexes"))
+        om_breach(probe, (om_finding){.code = OM_CODE_ATTRIBUTE_VALUE, .rejected_by = OM_BY_RUN},
+                  "has fewer ngram_indexes than its %" PRId64 " n-grams", grams);
 }

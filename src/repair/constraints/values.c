@@ -102,14 +102,24 @@ void om_check_range(om_probe *probe) {
     }
 }
 
-void om_check_flag(om_probe *probe) {
+static void set_flag(om_probe *probe, int meant) {
     const char *name = probe->constraint->attr;
-    int64_t number = om_attr_int(probe->node, name, 0);
-    om_finding finding = {
-        .code = OM_CODE_ATTRIBUTE_VALUE, .repair = "set it to 1", .grade = OM_GUESS};
-    if (number != 0 && number != 1 &&
-        om_breach(probe, finding, "has %s=%" PRId64 ", which must be 0 or 1", name, number))
-        om_node_set_attr(probe->node, name, OM_ATTR_INT)->i = 1;
+    om_finding finding = {.code = OM_CODE_ATTRIBUTE_VALUE,
+                          .repair = om_format(probe->ctx, "set it to %d", meant),
+                          .grade = OM_GUESS};
+    if (om_breach(probe, finding, "has %s=%" PRId64 ", which must be 0 or 1", name, probe->attr->i))
+        om_node_set_attr(probe->node, name, OM_ATTR_INT)->i = meant;
+}
+
+void om_check_flag(om_probe *probe) {
+    if (probe->attr->kind == OM_ATTR_INT && probe->attr->i != 0 && probe->attr->i != 1)
+        set_flag(probe, probe->constraint->most);
+}
+
+// Any number but 0 means yes, though some readers look at its lower half alone.
+void om_check_truth(om_probe *probe) {
+    if (probe->attr->i && !(uint32_t)probe->attr->i)
+        set_flag(probe, 1);
 }
 
 void om_check_positive(om_probe *probe) {

@@ -2,6 +2,7 @@
 #include "repair/shapes/pass.h"
 
 #include "check/shapes.h"
+#include "legalize/legalizer.h"
 #include "ops/build.h"
 
 // All that is wrong with one node.
@@ -9,6 +10,7 @@ typedef struct charge {
     OM_VEC(const om_flaw *) flaws;
     const om_flaw *main;
     unsigned refused_at_load;
+    bool refused_once_folded;
 } charge;
 
 static bool fails_every_run(const om_flaw *flaw) {
@@ -122,11 +124,22 @@ static bool drop_on_request(om_shape_pass *pass, const om_node *guard) {
     return true;
 }
 
+static bool allow_uneven_branches(om_run *run, om_fault *fault) {
+    om_findings findings = om_findings_start(run);
+    om_legalizer legalizer = om_legalizer_start_typed(&findings);
+    om_goal goal = {.opset = 11, .demand = OM_KERNELS};
+    om_move move = om_draft_move(&legalizer, NULL, om_str_of(""), goal);
+    if (move.blocked.count || !om_fault_repair(run, fault, move.grade, "move the model to opset 11"))
+        return false;
+    om_commit_move(&move);
+    return true;
+}
+
 static bool report(om_shape_pass *pass, const charge *all) {
     om_run *run = pass->run;
     const om_flaw *flaw = all->main;
     unsigned by = all->refused_at_load | (fails_every_run(flaw) ? OM_BY_RUN : 0);
-    if ((flaw->fails & OM_FAILS_OPTIMIZER) && flaw->reach != OM_NEVER_REACHED &&
+    if (all->refused_once_folded && flaw->reach != OM_NEVER_REACHED &&
         (pass->asked || om_target_has(&run->options->target, OM_LOADS_AS_ORT)))
         by |= OM_BY_ORT;
     if (flaw->fails == OM_FAILS_NOWHERE && flaw->reach == OM_REACHED && can_reshape(flaw))
@@ -152,6 +165,8 @@ static bool report(om_shape_pass *pass, const charge *all) {
         return false;
     om_fault *fault = om_fault_add(run, flaw->code, flaw->node, by, "%s", flaw->message);
     describe(run, fault, flaw);
+    if (flaw->node->op == OM_OP_If && flaw->fails == OM_FAILS_LOAD)
+        return allow_uneven_branches(run, fault);
     bool repaired = can_reshape(flaw) ? repair_operands(run, fault, all)
                                       : spell_out_broadcast(run, fault, (om_node *)flaw->node);
     // What else is wrong with the node shows in the next round.
@@ -161,6 +176,8 @@ static bool report(om_shape_pass *pass, const charge *all) {
 }
 
 bool om_report_flaws(om_shape_pass *pass) {
+    if (pass->audit.misled && om_repair_pools(pass))
+        return true;
     om_ctx *ctx = pass->run->ctx;
     om_flaws found = om_infer_flaws(pass->truth), *at_load = &pass->audit.load_flaws;
     om_map by_node = {0};
@@ -179,8 +196,15 @@ bool om_report_flaws(om_shape_pass *pass) {
         if (!all->main || (!loading && severity(flaw) > severity(all->main)))
             all->main = flaw;
     }
+    for (size_t i = 0; i < pass->audit.folded_flaws.count; i++) {
+        charge *all = om_map_get_id(&by_node, pass->audit.folded_flaws.items[i].node->id);
+        if (all)
+            all->refused_once_folded = true;
+    }
     bool changed = false;
-    for (size_t i = 0; i < charges.count; i++)
+    int64_t opset = om_graph_opset(pass->run->model->graph, om_str_of(""));
+    // Another opset outdates all that was found.
+    for (size_t i = 0; i < charges.count && opset == om_graph_opset(pass->run->model->graph, om_str_of("")); i++)
         changed |= report(pass, charges.items[i]);
     return changed;
 }

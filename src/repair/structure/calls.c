@@ -2,6 +2,7 @@
 #include "base/limits.h"
 #include "io/model.h"
 #include "ops/schema.h"
+#include "repair/functions.h"
 #include "repair/structure/structure.h"
 
 enum { UNSEEN, OPEN, DONE };
@@ -184,6 +185,62 @@ static void leave_standard_domains(om_run *run, unit *units, size_t count) {
     }
 }
 
+// By function: those that have an overload, and share their domain and name with another.
+static om_map find_overloads(linker *l, const om_model *model) {
+    om_ctx *ctx = l->run->ctx;
+    om_map by_name = {0}, overloads = {0};
+    for (size_t i = 0; i < model->functions.count; i++) {
+        om_function *function = model->functions.items[i];
+        om_str key = key_of(l, function->domain, function->name, om_str_of(""));
+        key.ptr = om_copy(ctx, key.ptr, key.len, 1);
+        om_function *namesakes[] = {om_map_get(&by_name, key), function};
+        *om_map_slot(ctx, &by_name, key) = function;
+        for (size_t k = 0; namesakes[0] && k < 2; k++)
+            if (namesakes[k]->overload.len)
+                *om_map_slot_id(ctx, &overloads, (uintptr_t)namesakes[k]) = function;
+    }
+    return overloads;
+}
+
+static void name_overloads(linker *l, unit *units, size_t count) {
+    om_run *run = l->run;
+    om_map overloads = find_overloads(l, run->model);
+    om_function_names names = {.next = 1};
+    om_fault *fault = NULL;
+    for (size_t i = 1; i < count; i++) {
+        om_function *function = units[i].function;
+        if (!om_map_get_id(&overloads, (uintptr_t)function))
+            continue;
+        if (!fault) {
+            fault = om_fault_add(run, OM_CODE_IGNORED_OVERLOAD, NULL, OM_BY_RUN,
+                                 "function %.*s has overloads, and %s runs one body for them all",
+                                 OM_S(function->name), run->options->target.title);
+            if (!om_fault_repair(run, fault, OM_EXACT, "give each overload a name of its own"))
+                return;
+        }
+        function->name = om_unused_function_name(&names, function);
+        function->overload = om_str_of("");
+        function->edited = run->model->edited = true;
+    }
+    for (size_t i = 0; fault && i < count; i++) {
+        for (size_t k = 0; k < units[i].calls.count; k++) {
+            om_node *call = units[i].calls.items[k];
+            if (om_map_get_id(&overloads, (uintptr_t)call->callee)) {
+                call->op_type = call->callee->name;
+                om_touch_node(call);
+            }
+        }
+    }
+}
+
+static void check_depth(om_run *run, int depth) {
+    enum { DEEPEST = 100 };
+    if (depth > DEEPEST)
+        om_fault_add(run, OM_CODE_NESTED_TOO_DEEPLY, NULL, OM_BY_ORT,
+                     "calls are nested %d functions deep, and %s takes at most %d", depth,
+                     run->options->target.title, DEEPEST);
+}
+
 void om_resolve_calls(om_run *run) {
     om_model *model = run->model;
     if (!model->functions.count)
@@ -201,5 +258,9 @@ void om_resolve_calls(om_run *run) {
     for (size_t i = 0; i < count; i++)
         if (units[i].state == UNSEEN)
             walk_calls(&l, &units[i]);
+    if (!om_is_as_new_as(&run->options->target, 27))
+        name_overloads(&l, units, count);
+    if (om_ort_minor(&run->options->target) >= 32)
+        check_depth(run, units[0].depth);
     leave_standard_domains(run, units, count);
 }

@@ -41,7 +41,7 @@ static void copy_output(om_findings *findings, om_graph *graph, om_decl *decl, o
 
 void om_check_returned_values(om_findings *findings, om_graph *graph) {
     bool needs_own_values = !graph->owner || is_held_by(graph, "Scan");
-    bool is_branch = is_held_by(graph, "If");
+    bool is_branch = is_held_by(graph, "If"), is_mapped = is_held_by(graph, "SequenceMap");
     om_map later = {0};
     // Backwards, because the last of several outputs is the one that ONNX Runtime does write.
     for (size_t i = graph->outputs.count; i-- > 0;) {
@@ -54,9 +54,10 @@ void om_check_returned_values(om_findings *findings, om_graph *graph) {
             *om_map_slot(findings->ctx, &later, value->name) = value;
         if (value->graph != graph)
             copy_output(findings, graph, decl, outer_value(graph, value));
-        else if (needs_own_values ? is_repeated || value->kind == OM_VALUE_INPUT
-                                  : is_repeated && is_branch &&
-                                        om_is_used(findings, om_node_output(graph->owner, i)))
+        else if ((needs_own_values && value->kind == OM_VALUE_INPUT) ||
+                 (is_repeated &&
+                  (needs_own_values || is_mapped ||
+                   (is_branch && om_is_used(findings, om_node_output(graph->owner, i))))))
             copy_output(findings, graph, decl, aliased_value(graph, value, is_repeated));
     }
 }

@@ -20,6 +20,7 @@ void om_pass_structure(om_run *run) {
     om_graph *body;
     for (size_t i = 0; (body = om_written_body(model, i)); i++)
         om_resolve_body(&findings, body, &trouble);
+    om_check_nesting(&findings, &trouble.subgraphs);
     om_repair_scopes(&findings, &trouble);
     om_report_dangling(&findings, &trouble.dangling);
     require_outputs(&findings, model->graph);

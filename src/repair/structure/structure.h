@@ -56,6 +56,8 @@ void om_report_dangling(om_findings *findings, const om_early_uses *uses);
 void om_repair_order(om_findings *findings, om_name_trouble *trouble);
 // clashes.c
 void om_repair_clashes(om_findings *findings, const om_name_trouble *trouble);
+// nesting.c
+void om_check_nesting(om_findings *findings, const om_graphs *subgraphs);
 // outputs.c: for a subgraph or a function's body.
 void om_check_returned_values(om_findings *findings, om_graph *graph);
 

@@ -55,6 +55,7 @@ static void remove_at(om_node *node, uint32_t index) {
     node->attr_count--;
     memmove(&node->attrs[index], &node->attrs[index + 1],
             (node->attr_count - index) * sizeof *node->attrs);
+    node->has_graphs = om_node_graph(node, 0) != NULL;
     om_touch_node(node);
 }
 

@@ -1,4 +1,5 @@
 // The lists that say which version of each domain the model and its functions use.
+#include "base/limits.h"
 #include "repair/versions/versions.h"
 
 const char *om_domain_title(om_ctx *ctx, om_str domain) {
@@ -166,14 +167,26 @@ static int64_t likeliest_version(om_versions *v, om_domain_use use, om_grade *gr
     return best;
 }
 
-static int64_t version_elsewhere(const om_versions *v, om_str domain) {
+static om_str plain_domain(om_str domain) {
+    return om_domain_is_default(domain) ? om_str_of("") : domain;
+}
+
+static void remember_version(const om_versions *v, om_map *versions, om_import import) {
+    void **slot = om_map_slot(v->ctx, versions, plain_domain(import.domain));
+    if (!*slot && import.version > 0)
+        *slot = om_copy(v->ctx, &import.version, 1, sizeof import.version);
+}
+
+// By domain: the first version that the model or any function imports.
+static om_map index_versions(const om_versions *v) {
+    om_map versions = {0};
     om_graph *body;
     for (size_t i = 0; (body = om_written_body(v->model, i)); i++) {
-        const om_import *import = om_import_find(imports_of(body), domain);
-        if (import && import->version > 0)
-            return import->version;
+        const om_imports *imports = imports_of(body);
+        for (size_t k = imports->count; k-- > 0;)
+            remember_version(v, &versions, imports->items[k]);
     }
-    return 0;
+    return versions;
 }
 
 static void set_import(om_graph *body, om_str domain, int64_t version) {
@@ -184,12 +197,29 @@ static void set_import(om_graph *body, om_str domain, int64_t version) {
         OM_PUSH(body->model->ctx, *imports_of(body), ((om_import){domain, version}));
 }
 
-static void add_import(om_versions *v, om_domain_use use) {
-    om_str domain = om_domain_is_default(use.node->domain) ? om_str_of("") : use.node->domain;
+// Imports are searched one by one, so we write no more of them than we read.
+static bool has_room(om_versions *v, om_domain_use use, om_graph *body) {
+    if (imports_of(body)->count < OM_MAX_IMPORTS || om_import_find(imports_of(body), use.node->domain))
+        return true;
+    om_finding finding = {
+        .code = OM_CODE_MISSING_IMPORT,
+        .node = use.node,
+        .rejected_by = OM_BY_BOTH,
+        .message = om_format(v->ctx, "%s is in %s, of which %s imports no version",
+                             om_node_label(use.node), om_domain_title(v->ctx, use.node->domain),
+                             owner_title(body)),
+        .kind = "no room",
+        .note = om_format(v->ctx, "there are %d imports already, which is onnxmend's limit",
+                          OM_MAX_IMPORTS)};
+    om_finding_add(v->findings, finding);
+    return false;
+}
+
+static void add_import(om_versions *v, om_domain_use use, om_map *versions) {
+    om_str domain = plain_domain(use.node->domain);
     om_grade grade = OM_EXACT;
-    int64_t version = version_elsewhere(v, domain);
-    if (!version)
-        version = likeliest_version(v, use, &grade);
+    const int64_t *elsewhere = om_map_get(versions, domain);
+    int64_t version = elsewhere ? *elsewhere : likeliest_version(v, use, &grade);
     // To a model that imports anything, the runtime adds the domains that it knows.
     bool runtime_adds = !use.body->function && v->model->imports.count &&
                         !om_import_find(&v->model->imports, domain) &&
@@ -205,6 +235,7 @@ static void add_import(om_versions *v, om_domain_use use) {
         .grade = grade};
     if (om_finding_add(v->findings, finding)->fixed) {
         set_import(use.body, domain, version);
+        remember_version(v, versions, (om_import){domain, version});
         touch_imports(use.body);
     }
 }
@@ -231,13 +262,18 @@ static void import_for_function(om_versions *v, om_domain_use use, om_import own
     set_import(v->model->graph, own.domain, own.version);
 }
 
+// ONNX Runtime takes a 0 from the model, but not from a function.
+static int64_t least_version(const om_graph *body) {
+    return body->function != NULL;
+}
+
 static void drop_unused_imports(om_versions *v, om_graph *body, const om_map *used) {
     om_imports *imports = imports_of(body);
     size_t kept = 0;
     for (size_t i = 0; i < imports->count; i++) {
         om_import import = imports->items[i];
-        if (is_too_new(v, import) && !om_domain_is_default(import.domain) &&
-            !om_map_get(used, import.domain)) {
+        if ((is_too_new(v, import) || import.version < least_version(body)) && !om_domain_is_default(import.domain) &&
+            (!om_map_get(used, import.domain) || import.version < least_version(body))) {
             om_finding finding = {
                 .code = OM_CODE_UNUSED_IMPORT,
                 .graph = body,
@@ -271,12 +307,13 @@ static void require_some_import(om_versions *v) {
     }
 }
 
-static bool has_version(const om_import *import) {
-    return import && (import->version > 0 || !om_newest_opset(import->domain));
+static bool has_version(om_graph *body, om_str domain) {
+    const om_import *import = om_import_find(imports_of(body), domain);
+    return import && import->version >= (om_newest_opset(domain) ? 1 : least_version(body));
 }
 
 void om_complete_imports(om_versions *v) {
-    om_map used = {0};
+    om_map used = {0}, versions = index_versions(v);
     for (size_t i = 0; i < v->domain_uses.count; i++) {
         om_domain_use use = v->domain_uses.items[i];
         om_str domain = use.node->domain;
@@ -284,12 +321,11 @@ void om_complete_imports(om_versions *v) {
         om_import *own = om_import_find(imports_of(use.body), domain);
         if (own && om_str_is(own->domain, "ai.onnx"))
             respell_import(v, use, own);
-        if (!has_version(own))
-            add_import(v, use);
-        own = om_import_find(imports_of(use.body), domain);
-        if (has_version(own) && use.body->function &&
-            !has_version(om_import_find(&v->model->imports, domain)))
-            import_for_function(v, use, *own);
+        if (!has_version(use.body, domain) && has_room(v, use, use.body))
+            add_import(v, use, &versions);
+        if (use.body->function && has_version(use.body, domain) &&
+            !has_version(v->model->graph, domain) && has_room(v, use, v->model->graph))
+            import_for_function(v, use, *om_import_find(imports_of(use.body), domain));
     }
     for (size_t i = 0; i < v->unimported.count; i++) {
         om_node *node = v->unimported.items[i];

@@ -111,6 +111,11 @@ void om_rule_if(om_infer *at) {
             ruling.branch = (uint8_t)try_both(at, then, otherwise);
     }
     at->rulings[at->node->id] = ruling;
+    for (uint32_t i = 0; om_since(at) < 11 && i < at->node->output_count; i++)
+        if (om_shapes_clash(om_decl_shape(&then->outputs, i),
+                            om_decl_shape(&otherwise->outputs, i)))
+            om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_LOAD,
+                      "'s branches give different shapes, which they may only from opset 11");
     if (ruling.branch != OM_EITHER_BRANCH) {
         bool takes_then = ruling.branch == OM_THEN_BRANCH;
         rule_out(at, takes_then ? middle : first, takes_then ? end : middle, ruling.proven);

@@ -113,8 +113,9 @@ static void hide_operands(om_model *model, const om_node *node, const om_audit *
 
 // A model that loaded must still load. But loaders check even a branch that never runs against the
 // shapes that they are told, and they get a few shapes wrong.
-static void keep_loadable(om_model *model, const om_infer *truth, const om_graphs *graphs) {
-    om_audit audit = om_audit_claims(truth, graphs, false);
+static void keep_loadable(om_run *run, const om_infer *truth, const om_graphs *graphs) {
+    om_model *model = run->model;
+    om_audit audit = om_audit_claims(truth, graphs, &run->options->target);
     for (size_t i = 0; i < audit.claims.count; i++)
         if (audit.claims.items[i]->rejected_by && om_claim_can_correct(audit.claims.items[i]))
             om_claim_correct(audit.claims.items[i]);
@@ -133,7 +134,7 @@ void om_declare_inferred(om_run *run) {
     for (size_t i = 0; i < all.count; i++)
         if (!all.items[i]->function)
             declare_graph(all.items[i], declared);
-    keep_loadable(model, truth, &all);
+    keep_loadable(run, truth, &all);
 }
 
 static void redeclare(om_graph *graph, om_decl *decl) {

@@ -98,39 +98,14 @@ static om_dim range_length(om_infer *at, om_dim start, om_dim limit, om_dim delt
                                                              : NULL;
 }
 
-// Whether ONNX Runtime's optimizer turns the value into a constant, as far as `*budget` nodes tell.
-static bool optimizer_folds(const om_value *value, int *budget) {
-    const om_node *node = value ? value->producer : NULL;
-    if (!node)
-        return !value || value->kind == OM_VALUE_INITIALIZER;
-    if (--*budget < 0 || !node->schema || node->has_graphs)
-        return false;
-    const om_shape *sizes = value->shape;
-    if (node->op == OM_OP_Shape && sizes && sizes->data) {
-        bool fixed = true;
-        for (int i = 0; i < sizes->count; i++)
-            fixed &= om_dim_fixed(sizes->data[i]);
-        return fixed;
-    }
-    for (uint32_t i = 0; i < node->input_count; i++)
-        if (!optimizer_folds(node->inputs[i], budget))
-            return false;
-    return true;
-}
-
 void om_rule_range(om_infer *at) {
     // ONNX's inference looks at the ranks only when all three operands are constants.
-    bool constant = true, scalars = true;
-    for (size_t i = 0; i < 3; i++) {
+    bool constant = true;
+    for (size_t i = 0; i < 3; i++)
         constant &= om_in(at, i) && om_in(at, i)->data;
-        scalars &= om_in(at, i) && om_in(at, i)->rank == 0;
-    }
-    bool folded = constant && !scalars;
-    for (size_t i = 0; i < 3 && folded; i++)
-        folded = optimizer_folds(om_node_input(at->node, i), &(int){OM_MAX_FOLDED});
     for (size_t i = 0; i < 3; i++) {
         if (constant)
-            om_need_scalar(at, OM_FAILS_LOAD | (folded ? OM_FAILS_OPTIMIZER : 0), i);
+            om_need_scalar(at, OM_FAILS_LOAD, i);
         om_need_single(at, OM_FAILS_RUN, i);
     }
     om_dim start = om_in_number(at, 0), delta = om_in_number(at, 2);
@@ -165,15 +140,20 @@ void om_rule_multinomial(om_infer *at) {
 void om_rule_one_hot(om_infer *at) {
     om_need_single(at, OM_FAILS_ALL, 1);
     om_need_shape(at, OM_FAILS_ALL, 2, OM_SIZES(om_number(at, 2)));
+    om_dim depth = om_fold_cast(at, om_in_number(at, 1), OM_INT64);
+    if (depth && depth->most < 0)
+        om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_NEW_ALL, " has a depth of %s",
+                  om_text_of(at, depth));
     const om_shape *indices = om_in(at, 0);
     if (!indices)
         return;
+    om_need_rank(at, OM_FAILS_LOAD, 0, 1, OM_MAX_SHAPE_RANK);
     int axis = om_need_axis(at, OM_FAILS_ALL, om_attr_int(at->node, "axis", -1), indices->rank + 1);
     if (axis < 0)
         return;
     om_sizes sizes;
     for (int i = 0; i < indices->rank; i++)
         sizes[i < axis ? i : i + 1] = indices->dims[i];
-    sizes[axis] = om_fold_cast(at, om_in_number(at, 1), OM_INT64);
+    sizes[axis] = depth;
     om_give(at, 0, indices->rank + 1, sizes);
 }

@@ -97,7 +97,7 @@ void om_infer_rule(om_infer *at) {
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             node->outputs[i]->shape = NULL;
-    om_rule *rule = node->schema ? om_rule_of((om_op)node->op) : NULL;
+    om_rule *rule = node->schema ? om_rule_of(node->schema) : NULL;
     if (at->blind && om_node_has_refs(node))
         rule = NULL;
     bool enters_graphs = rule == om_rule_if || rule == om_rule_loop || rule == om_rule_scan ||

@@ -12,7 +12,8 @@ enum {
     OM_FAILS_RUN = OM_BY_RUN,
     OM_FAILS_LOAD = OM_BY_BOTH,
     OM_FAILS_ALL = OM_BY_RUN | OM_BY_BOTH,
-    OM_FAILS_OPTIMIZER = 1 << 8, // only ONNX Runtime, once it has folded constants
+    OM_FAILS_NEW_LOAD = 1 << 8, // ONNX Runtime from 1.28 on, and the checkers of its time
+    OM_FAILS_NEW_ALL = OM_BY_RUN | OM_FAILS_NEW_LOAD,
 };
 
 // Whether a run gets to a node.

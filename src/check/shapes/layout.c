@@ -92,6 +92,8 @@ void om_rule_concat(om_infer *at) {
     if (axis < 0)
         return;
     om_dim sizes[OM_MAX_SHAPE_RANK] = {0}, total = om_number(at, 0);
+    for (uint32_t i = 0; at->observer && i < at->node->input_count; i++)
+        om_need_true_size(at, om_size(om_in(at, i), axis));
     bool any_empty = false;
     for (uint32_t i = 0; i < at->node->input_count; i++) {
         const om_shape *x = om_in(at, i);
@@ -205,7 +207,7 @@ void om_rule_tile(om_infer *at) {
     om_sizes sizes;
     for (int i = 0; i < x->rank; i++) {
         if (repeats.items[i] && !om_as_size(repeats.items[i]))
-            om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_RUN, " is to repeat axis %d %s times", i,
+            om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_NEW_ALL, " is to repeat axis %d %s times", i,
                       om_text_of(at, repeats.items[i]));
         sizes[i] = om_dim_mul(at->dims, x->dims[i], repeats.items[i]);
     }

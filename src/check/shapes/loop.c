@@ -84,6 +84,8 @@ static void bind_number(om_infer *at, const om_graph *body, size_t index, om_dim
     int rank = decl->rank < 0 && first ? first->rank : decl->rank;
     const om_shape *shape =
         om_shape_tensor(at->dims, rank > 0, (om_dim[]){om_number(at, 1)}, &number);
+    // ONNX's inference gives the condition the rank of `first`, whatever the body declares.
+    at->disputed |= first && first->rank != rank;
     om_infer_assign(at, decl->value, at->observer ? om_shape_element(at->dims, first) : shape);
 }
 
@@ -132,6 +134,12 @@ void om_rule_loop(om_infer *at) {
     for (size_t i = 0; i < loop.count && !failed; i++) {
         const om_shape *last = runs ? body_result(at, &loop, 1 + i) : loop.shapes[i];
         om_give_shape(at, i, count_appends(at, &loop, i, last, rounds));
+        // ONNX's inference takes it that a list's tensors are all like those that it starts with.
+        const om_shape *initial = input_shape(at, 2 + i);
+        bool is_list = initial && initial->sequence && initial->rank >= 0;
+        at->disputed |= is_list;
+        if (is_list && at->observer)
+            om_give_shape(at, i, initial);
     }
     for (size_t i = loop.count; i < node->output_count; i++)
         give_stacked(at, i, body_result(at, &loop, 1 + i), 0, rounds);

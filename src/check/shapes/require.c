@@ -154,6 +154,12 @@ om_dim om_need_multiple(om_infer *at, unsigned fails, om_dim a, const char *a_is
     return NULL;
 }
 
+void om_need_true_size(om_infer *at, om_dim size) {
+    if (size && size->most < 0)
+        om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_NEW_LOAD, " works along an axis of size %s",
+                  om_text_of(at, size));
+}
+
 int om_need_axis(om_infer *at, unsigned fails, int64_t axis, int rank) {
     if (axis >= -rank && axis < rank)
         return (int)(axis < 0 ? axis + rank : axis);

@@ -52,6 +52,10 @@ static void refuse_count(om_infer *at, unsigned fails, const om_shape *x, const 
 static void balance(om_infer *at, const om_shape *x, const om_list *target, om_sizes sizes,
                     int open) {
     counts count = cancel(at, x, target, sizes, open);
+    if (count.may_be_empty && open >= 0)
+        om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_LOAD,
+                  " cannot work out the -1 in %s, beside a size of 0",
+                  om_sizes_text(at->ctx, target->count, target->items));
     if (count.may_be_empty)
         return;
     if (!om_dim_is(count.want, 1) || open < 0)
@@ -96,7 +100,7 @@ static int read_target(om_infer *at, const om_shape *x, const om_list *target, o
 void om_rule_reshape(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     om_list target;
-    om_need_vector(at, OM_FAILS_RUN, 1);
+    om_need_vector(at, om_fails_unless_constant(at, 1), 1);
     om_in_list(at, om_since(at) < 5 ? "shape" : NULL, 1, &target);
     if (target.count < 0 || target.absent)
         return;

@@ -8,7 +8,7 @@
 
 typedef void om_rule(om_infer *at);
 // NULL for an operator that has none.
-om_rule *om_rule_of(om_op op);
+om_rule *om_rule_of(const om_schema *schema);
 
 // Room for any shape that a rule may build, even one of too high a rank to keep.
 enum { OM_SIZES_ROOM = 2 * OM_MAX_SHAPE_RANK + OM_MAX_FOLDED };
@@ -54,6 +54,11 @@ static inline unsigned om_fails_if_fixed(const om_list *list) {
 
 static inline unsigned om_fails_if_constant(const om_infer *at, size_t index) {
     return om_in(at, index) && om_in(at, index)->data ? OM_FAILS_ALL : OM_FAILS_RUN;
+}
+
+// A list of sizes that is no constant has its rank checked as the model loads.
+static inline unsigned om_fails_unless_constant(const om_infer *at, size_t index) {
+    return om_in(at, index) && om_in(at, index)->data ? OM_FAILS_RUN : OM_FAILS_ALL;
 }
 
 // operands.c
@@ -114,6 +119,8 @@ om_dim om_need_equal(om_infer *at, unsigned fails, om_dim a, const char *a_is, o
 // a / b, or NULL if that leaves something over.
 om_dim om_need_multiple(om_infer *at, unsigned fails, om_dim a, const char *a_is, om_dim b,
                         const char *b_is);
+// ONNX's inference takes a declared -1 for a size, and some operators then refuse it.
+void om_need_true_size(om_infer *at, om_dim size);
 // The axis, counted from the front; -1 if there is no such axis.
 int om_need_axis(om_infer *at, unsigned fails, int64_t axis, int rank);
 // The same for a fixed list, which then has no axis twice. Fills `axes`.
@@ -159,7 +166,8 @@ om_rule om_rule_mat_mul, om_rule_gemm, om_rule_einsum, om_rule_det, om_rule_tril
 om_rule om_rule_conv, om_rule_conv_transpose, om_rule_pool, om_rule_global_pool, om_rule_max_unpool,
     om_rule_causal_conv;
 // normalize.c
-om_rule om_rule_batch_norm, om_rule_instance_norm, om_rule_group_norm, om_rule_layer_norm;
+om_rule om_rule_batch_norm, om_rule_instance_norm, om_rule_group_norm, om_rule_layer_norm,
+    om_rule_mean_variance;
 // image.c
 om_rule om_rule_resize, om_rule_depth_space, om_rule_center_crop_pad, om_rule_col2im,
     om_rule_grid_sample, om_rule_affine_grid, om_rule_roi, om_rule_image_decoder;
@@ -171,7 +179,7 @@ om_rule om_rule_dft, om_rule_stft, om_rule_window_function, om_rule_mel_matrix;
 // tabular.c
 om_rule om_rule_classifier, om_rule_regressor, om_rule_feature_extractor, om_rule_vectorizer,
     om_rule_one_hot_encoder, om_rule_per_feature, om_rule_tf_idf, om_rule_string_normalizer,
-    om_rule_string_split;
+    om_rule_string_split, om_rule_zip_map;
 // sequence.c
 om_rule om_rule_sequence_construct, om_rule_sequence_insert, om_rule_sequence_erase,
     om_rule_sequence_at, om_rule_sequence_length, om_rule_split_to_sequence,

@@ -20,7 +20,7 @@ static void infer(om_shape_pass *pass) {
     om_model *model = pass->run->model;
     pass->truth = om_infer_model(model, pass->truth ? pass->truth->dims : NULL, NULL);
     pass->graphs = om_all_graphs(model);
-    pass->audit = om_audit_claims(pass->truth, &pass->graphs, false);
+    pass->audit = om_audit_claims(pass->truth, &pass->graphs, &pass->run->options->target);
 }
 
 static void mend(om_shape_pass *pass) {

@@ -23,6 +23,9 @@ bool om_pin_dims(om_run *run);
 // flaws.c
 bool om_report_flaws(om_shape_pass *pass);
 
+// pools.c: for the pools whose last window ONNX's inference counts, though no run does.
+bool om_repair_pools(om_shape_pass *pass);
+
 // stale.c
 bool om_repair_claims(om_shape_pass *pass);
 // Wrong declarations that do no harm, and outputs without a shape.

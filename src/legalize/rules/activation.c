@@ -40,7 +40,7 @@ static om_value *selu(om_builder *b, om_value *x) {
 
 static om_value *celu(om_builder *b, om_value *x) {
     double alpha = alpha_of(b, 1);
-    if (alpha <= 0)
+    if (alpha <= 0 || om_type_kind(x->type) == OM_KIND_INTEGER)
         return NULL;
     return om_scaled(b, OM_MAKE(b, "Elu", om_by(b, "Div", x, alpha)), alpha);
 }

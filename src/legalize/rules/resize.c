@@ -118,6 +118,10 @@ static om_value *by_gathers(om_builder *b, om_value *x) {
             continue;
         if (from <= 0 || to <= 0 || from > LONGEST_AXIS || to > LONGEST_AXIS)
             return om_obstruct(b, "its way of sampling can be written out only for fixed sizes");
+        // The specification then aligns with a fraction of a pixel, and runtimes with a whole one.
+        if (!has_sizes && has_mode(b, "align_corners") &&
+            (float)scales.reals[axis] * (float)from != (float)to)
+            return NULL;
         y = resized_along(b, y, axis, to,
                           has_sizes ? (float)to / (float)from : (float)scales.reals[axis]);
     }

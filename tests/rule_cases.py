@@ -1,0 +1,134 @@
+"""Samples for the operators and settings that ONNX's node tests do not reach."""
+
+import math
+
+import numpy as np
+
+from samples import written
+
+IMAGE = "g (float[2,4,3,5] x) => (float[?,?,?,?] y)"
+PAIR = "g (float[2,3] x, float[2,3] z) => (float[2,3] y)"
+ML = '<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 1]>'
+ORT = '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>'
+GAPS = [[1, np.nan, 3], [np.nan, 0, 1e10 + 1]]
+SCALES = "<float[4] s = {1, 1, 2, 3}>"
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def gelu(x):
+    return x / 2 * (1 + np.vectorize(math.erf)(x / math.sqrt(2))).astype(x.dtype)
+
+
+def byte_conv(x, w):
+    return (x[:, :, 1:] * w[0, 0, 1] + x[:, :, :-1] * w[0, 0, 0]).astype(x.dtype)
+
+
+def capped_window(q, k, v, mask):
+    """A query sees itself and the key before it."""
+    scores = 2 * np.tanh(q @ k.swapaxes(2, 3) / 2 / 2) + mask
+    weights = np.exp(scores) * (np.eye(3) + np.eye(3, k=-1))
+    return (weights / weights.sum(-1, keepdims=True) @ v).astype(q.dtype)
+
+
+# By operator: the arguments of `written`.
+CASES = {
+    "Affine": [(f"{IMAGE} {{ y = Affine<alpha = 0.5, beta = 2.0>(x) }}", 9)],
+    "Attention": [
+        (
+            """g (float[1,2,3,4] q, float[1,2,3,4] k, float[1,2,3,4] v, float[3,3] mask)
+            => (float[1,2,3,4] y) {
+            y = Attention<softcap = 2.0, is_causal = 1, left_window_size = 1>(q, k, v, mask) }""",
+            25,
+            capped_window,
+        )
+    ],
+    "Conv": [
+        ("g (int8[1,1,5] x, int8[1,1,2] w) => (int8[1,1,4] y) { y = Conv(x, w) }", 17, byte_conv)
+    ],
+    "ConvInteger": [
+        ("g (int8[1,1,5] x, int8[1,1,2] w) => (int32[1,1,4] y) { y = ConvInteger(x, w) }", 17)
+    ],
+    "Crop": [
+        (f"{IMAGE} {{ y = Crop<border = [2, 1, 1, 0]>(x) }}", 9),
+        (f"{IMAGE} {{ y = Crop<border = [2, 1, 0, 0], scale = [1, 2]>(x) }}", 9),
+    ],
+    "DynamicSlice": [
+        (f"{IMAGE} <int64[1] a = {{1}}, int64[1] b = {{2}}> {{ y = DynamicSlice(x, a, b) }}", 9)
+    ],
+    "Equal": [
+        (
+            "g (float[4] x, float[4] z) => (bool[4] y) { y = Equal(x, z) }",
+            17,
+            None,
+            {"x": [1, np.nan, np.inf, 2], "z": [1, np.nan, np.inf, 3]},
+        )
+    ],
+    "ImageScaler": [
+        (f"{IMAGE} {{ y = ImageScaler<scale = 0.5, bias = [1.0, 2.0, 3.0, 4.0]>(x) }}", 9)
+    ],
+    "Imputer": [
+        (
+            f"""{ML} g (double[2,3] x) => (double[2,3] y) {{ y = ai.onnx.ml.Imputer
+            <imputed_value_floats = [0.5, 1.5, 2.5], replaced_value_float = {mark}>(x) }}""",
+            1,
+            None,
+            {"x": GAPS},
+        )
+        for mark in ("nan", "0.0")
+    ],
+    "MatMulInteger": [
+        ("g (int8[2,3] x, int8[3,2] w) => (int32[2,2] y) { y = MatMulInteger(x, w) }", 17)
+    ],
+    "MatMulNBits": [
+        (
+            f"""{ORT} g (float[2,20] x, uint8[3,2,16] w, float[6] s, uint8[6] z) => (float[2,3] y) {{
+            y = com.microsoft.MatMulNBits<K = 20, N = 3, bits = 8, block_size = 16>(x, w, s{zero})
+            }}""",
+            1,
+        )
+        for zero in ("", ", z")
+    ],
+    "Mod": [(f"{PAIR} {{ y = Mod(x, z) }}", 17, lambda x, z: x % z)],
+    "OptionalGetElement": [(f"{IMAGE} {{ y = OptionalGetElement(x) }}", 18)],
+    "ParametricSoftplus": [
+        (f"{IMAGE} {{ y = ParametricSoftplus<alpha = 0.5, beta = 2.0>(x) }}", 9)
+    ],
+    "Pow": [("g (int64[5] x) => (int64[5] y) <int64 p = {3}> { y = Pow(x, p) }", 17)],
+    **{
+        f"Reduce{name}": [(f"{IMAGE} {{ y = Reduce{name}<noop_with_empty_axes = 1>(x) }}", 18)]
+        for name in ("Max", "Mean", "Min", "Prod", "Sum")
+    },
+    "Reshape": [
+        (
+            "g (float[3,0] x, int64[3] s) => (float[?,?,?] y) { y = Reshape<allowzero = 1>(x, s) }",
+            17,
+            None,
+            {"s": [0, 2, 5]},
+        ),
+        (
+            "g (float[3,4] x, int64[3] s) => (float[?,?,?] y) { y = Reshape<allowzero = 1>(x, s) }",
+            17,
+            None,
+            {"s": [2, -1, 3]},
+        ),
+    ],
+    "Resize": [
+        (
+            f"""{IMAGE} {SCALES} {{ y = Resize<coordinate_transformation_mode = "asymmetric",
+            nearest_mode = "floor", mode = "{mode}">(x, "", s) }}""",
+            17,
+        )
+        for mode in ("nearest", "linear")
+    ],
+    "Scale": [(f"{IMAGE} {{ y = Scale<scale = 0.5>(x) }}", 9)],
+    "ScaledTanh": [(f"{IMAGE} {{ y = ScaledTanh<alpha = 0.5, beta = 2.0>(x) }}", 9)],
+    "GeGLU": [(f"{PAIR} {{ y = GeGLU(x, z) }}", 29, lambda x, z: gelu(x) * z)],
+    "SwiGLU": [(f"{PAIR} {{ y = SwiGLU(x, z) }}", 28, lambda x, z: x * sigmoid(x) * z)],
+}
+
+
+def written_samples(op_type):
+    return [written(*case[:3], **(case[3] if case[3:] else {})) for case in CASES.get(op_type, [])]

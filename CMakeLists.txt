@@ -61,6 +61,12 @@ add_executable(onnxmend_cli ${program_sources})
 target_link_libraries(onnxmend_cli PRIVATE onnxmend_objects)
 set_target_properties(onnxmend_cli PROPERTIES OUTPUT_NAME onnxmend)
 
+# For tests/test_rules.py.
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
+  add_executable(apply_rule tests/apply_rule.c)
+  target_link_libraries(apply_rule PRIVATE onnxmend_objects)
+endif()
+
 if(WIN32)
   # Named apart from the program, with which it would share an import library and debug files.
   set_target_properties(onnxmend PROPERTIES PREFIX "" OUTPUT_NAME libonnxmend IMPORT_PREFIX "")

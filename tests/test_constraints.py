@@ -176,6 +176,11 @@ REPAIRED = {
         graph(f"{IMAGE}, float[2,1,2,2] w", ANY, "y = ConvTranspose<output_shape = [6,6]>(x, w)"),
         ("[6,6]", "[1,1,6,6]"),
     ),
+    "scale-that-rounds-two-ways": (
+        "stale-shape",
+        graph("float[1,1,6,6] x", ANY, 'y = Resize(x, "", s)', "float[4] s = {1,1,0.8333333,1}"),
+        (ANY, "float[1,1,5,6]"),
+    ),
     "signal-without-parts": (
         "wrong-rank",
         graph("float[1,16,1] x", ANY, 'y = STFT(x, n, "", n)', "int64 n = {4}"),
@@ -339,8 +344,8 @@ def normalization(x, y, two):
 )
 def test_a_float16_normalization_is_kept_apart_where_it_must_be(body, save):
     constants = """float16 two = {16384}, float16 other = {16384}, float16 tiny = {168},
-        float16[2] gain = {15360, 16384}"""
-    model = parse(graph("float16[2,2] x", "float16[2,2]", f"a = MatMul(x, x) {body}", constants))
+        float16[2] gain = {15360, 16384}, float16[2,2] m = {15360, 0, 0, 15360}"""
+    model = parse(graph("float16[2,2] x", "float16[2,2]", f"a = MatMul(x, m) {body}", constants))
     result, fixed = fix(save(model))
     assert result.codes == (["no-kernel"] if ort_error(model) else [])
     assert_sound(fixed)

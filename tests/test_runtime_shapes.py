@@ -74,7 +74,7 @@ CASES = [
     ),
     (
         f"uint8[b,4] x, uint8[5,4] w, {SCALES}",
-        "y = QGemm<transB = 1>(x, k, z, w, k, z)",
+        "y = QGemm<transB = 1>(x, k, z, w, k, z, \"\", k, z)",
         "[b,5]",
     ),
     ("float[b,4] x, float[s,4] w", "y = CDist(x, w)", "[b,s]"),

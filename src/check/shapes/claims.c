@@ -27,6 +27,10 @@ typedef struct auditor {
     bool folds;   // the walk follows ONNX Runtime after its constant folding
 } auditor;
 
+bool om_loaders_are_new(const om_observer *observer) {
+    return ((const auditor *)observer)->is_new;
+}
+
 // Exporters write -1 or 0 for a size that is open, and ONNX's inference takes it at its word.
 static bool has_size_below(const om_decl *decl, int64_t least) {
     for (int i = 0; i < decl->rank; i++)

@@ -34,6 +34,9 @@ typedef struct om_audit {
 // `truth` is the latest inference, whose shapes stay on the values. It takes no second walk where
 // that confirms every claim and has found no flaw.
 om_audit om_audit_claims(const om_infer *truth, const om_graphs *graphs, const om_target *target);
+// For a rule that follows such an audit: whether the loaders are those of OM_FAILS_NEW_LOAD.
+bool om_loaders_are_new(const om_observer *observer);
+
 // corrections.c
 // Declares what is known instead. False if that is not enough for a model's output.
 bool om_claim_can_correct(const om_claim *claim);

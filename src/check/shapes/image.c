@@ -1,4 +1,5 @@
 // Operators that resample, crop or rearrange images.
+#include "check/shapes/claims.h"
 #include "check/shapes/rule.h"
 
 #include <math.h>
@@ -22,11 +23,13 @@ static om_dim scale_size(om_infer *at, om_dim size, om_dim scale) {
     }
     if (!om_dim_fixed(size) || !om_dim_as_real(scale, &factor))
         return om_fold_cast(at, om_fold_pair(at, OM_OP_Mul, OM_FLOAT, size, scale), OM_INT64);
-    // Some runtimes multiply in float and some in double.
+    // Some runtimes multiply in float and some in double, as ONNX's inference has come to.
     double wide = floor((double)size->number * factor);
-    return wide < 1e9 && wide == floorf((float)size->number * (float)factor)
-               ? om_dim_real(at->dims, wide)
-               : NULL;
+    double narrow = floorf((float)size->number * (float)factor);
+    at->disputed |= wide != narrow;
+    if (wide >= 1e9 || (wide != narrow && !at->observer))
+        return NULL;
+    return om_dim_real(at->dims, at->observer && !om_loaders_are_new(at->observer) ? narrow : wide);
 }
 
 // One scale for all the axes, so that none passes its size or none falls short of it.

@@ -82,7 +82,8 @@ typedef struct om_fusions {
     struct om_uses *uses;
     uint32_t *visits;    // by node id: the order in which the optimizer visits a graph's nodes
     uint32_t node_count; // that `visits` has room for
-    size_t squarings;    // uses of a float16 constant 2; counted at the first need
+    size_t twos; // uses of a float16 constant 2; counted at the first need
+    bool folds_a_cast; // some other float16 constant has one use
 } om_fusions;
 void om_prevent_fusions(om_fusions *fusions, om_node *node);
 

@@ -99,22 +99,28 @@ static bool takes_transposed(om_fusions *fusions, const om_node *matmul, uint32_
            (is_batched && (moves_axis(perm, 0, rank - 2) || moves_axis(perm, 0, rank - 1)));
 }
 
-// The optimizer first merges equal constants, so two uses of any 2 are two uses of one.
-static bool shares_exponent(om_fusions *fusions) {
-    if (fusions->squarings)
-        return fusions->squarings > 1;
-    om_nodes nodes = om_model_nodes(fusions->findings->run->model);
+// The runtime casts each float16 constant, after it has merged equal ones. It folds the Casts that
+// have one use, and only if it found any does it look for fusions again.
+static bool keeps_cast_of_two(om_fusions *fusions) {
+    om_nodes nodes = {0};
+    if (!fusions->twos)
+        nodes = om_model_nodes(fusions->findings->run->model);
     for (size_t i = 0; i < nodes.count; i++) {
         for (uint32_t k = 0; k < nodes.items[i]->input_count; k++) {
             const om_value *input = nodes.items[i]->inputs[k];
-            fusions->squarings += input && input->type == OM_FLOAT16 && is_number(input, 2);
+            if (!input || input->type != OM_FLOAT16 || !om_value_tensor(input))
+                continue;
+            if (is_number(input, 2))
+                fusions->twos++;
+            else if (uses_of(fusions, input).count <= 1)
+                fusions->folds_a_cast = true;
         }
     }
-    return fusions->squarings > 1;
+    return fusions->twos > 1 && fusions->folds_a_cast;
 }
 
 // A LayerNorm or RMSNorm that is written out, with `mean` as its variance. The fusion trips over
-// the Cast that the runtime has put on a float16 exponent, if another node needs that Cast too.
+// a Cast that is left on its exponent.
 static bool normalizes(om_fusions *fusions, const om_node *mean, uint32_t operand) {
     const om_node *power = operand == 0 ? made_by(mean, 0, OM_OP_Pow) : NULL;
     if (!power || power->inputs[1]->type != OM_FLOAT16 || !is_number(power->inputs[1], 2))
@@ -129,7 +135,7 @@ static bool normalizes(om_fusions *fusions, const om_node *mean, uint32_t operan
     bool is_whole = centered && made_by(centered, 1, OM_OP_ReduceMean) &&
                     sole_user(fusions, scale, OM_OP_Add) &&
                     om_graph_opset(mean->graph, om_str_of("")) >= 17;
-    return scale && !is_whole && shares_exponent(fusions);
+    return scale && !is_whole && keeps_cast_of_two(fusions);
 }
 
 static int by_id(const void *a, const void *b) {

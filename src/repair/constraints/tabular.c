@@ -167,7 +167,7 @@ void om_check_svm(om_probe *probe) {
     int64_t classes = classifies ? length_of(probe, "classlabels_strings", "classlabels_ints") : 2;
     int64_t vectors =
         classifies ? count_vectors(probe, classes) : om_attr_int(node, "n_supports", 0);
-    if (vectors < 1 || classes < 2)
+    if (vectors < 1 || classes < 2 || !om_list_length(node, "rho") || !om_list_length(node, "coefficients"))
         return;
     int64_t numbers = om_list_length(node, "support_vectors"), pairs = classes * (classes - 1) / 2;
     int64_t sigmoids = om_list_length(node, "prob_a");

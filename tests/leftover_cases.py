@@ -104,7 +104,8 @@ case("MatrixDiag", [X[1]], np.diag(X[1]))
 case("MatrixDiagV2 MatrixDiagV3", [X[1], ZERO, OPEN, OPEN, np.float32(0)], np.diag(X[1]), 1)
 case("MatrixSetDiag", [X, Y[0]], with_diagonal(X, Y[0]))
 case("MatrixSetDiagV2 MatrixSetDiagV3", [X.T.copy(), Y[0], ZERO], with_diagonal(X.T, Y[0]), 2)
-for name, ufunc in dict(Add=np.add, Sub=np.subtract, Max=np.maximum, Min=np.minimum).items():
+UFUNCS = {"Add": np.add, "Sub": np.subtract, "Max": np.maximum, "Min": np.minimum}
+for name, ufunc in UFUNCS.items():
     case(f"TensorScatter{name}", [X, ROWS, Y[:3]], scattered(ufunc, X, ROWS[:, 0], Y[:3]))
 case("TensorScatterUpdate", [X, ROWS[:2], Y[:2]], np.concatenate([Y[1::-1], X[2:]]))
 case("ScatterNd", [ROWS, Y[:3], np.int32([4, 3])], scattered(np.add, 0 * X, ROWS[:, 0], Y[:3]))

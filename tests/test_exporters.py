@@ -3,9 +3,9 @@
 import numpy as np
 import onnx
 import pytest
+from leftover_cases import CASES
 
 from helpers import assert_same, assert_sound, check, fix, outputs, parse
-from leftover_cases import CASES
 
 F32 = np.float32([0.5, -1.25, 2.75, 300.5])
 I32 = np.int32([4, 1, 2**24 + 1, 30])
@@ -101,7 +101,8 @@ HABITS = {
     "strings that are cast to compare them": (
         "narrowing-cast", "inferred",
         exported("""g (string[2] s, string t) => (bool[2] y) {
-            e__1 = Cast<to = 6>(s) e__2 = Cast<to = 6>(t) y = Equal(e__1, e__2) }""", "tf2onnx", 19),
+            e__1 = Cast<to = 6>(s) e__2 = Cast<to = 6>(t) y = Equal(e__1, e__2) }""",
+            "tf2onnx", 19),
         {"s": np.array(["cat", "dog"], object), "t": np.array("dog", object)}, [False, True]),
     "an index that float16 makes infinite, in a valid model": (
         "half-conversion", "inferred",

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Export the programs of tools/programs/ with tf2onnx or skl2onnx, as cases for score.py.
+"""Export the programs of tools/programs/ with tf2onnx, jax2onnx or skl2onnx, for score.py.
 
 Each program is tried with random element types and opsets. Every export is kept, sound or not, if
 the framework runs the program and the exporter writes a file.
@@ -55,11 +55,19 @@ def export_tensorflow(program: str, sample: Arrays, opset: int) -> Export:
     return model, lambda inputs: [np.asarray(eager(*map(tf.constant, inputs.values())))]
 
 
+def export_jax(program: str, sample: Arrays, opset: int) -> Export:
+    jax, jax2onnx = map(importlib.import_module, ("jax", "jax2onnx"))
+    eager = eval(f"lambda {', '.join(sample)}: {program}", {"jax": jax, "jnp": jax.numpy})
+    specs = [jax.ShapeDtypeStruct(("rows", *v.shape[1:]), v.dtype) for v in sample.values()]
+    model = jax2onnx.to_onnx(eager, specs, opset=opset, input_names=list(sample))
+    return model, lambda inputs: [np.asarray(eager(*map(jax.numpy.asarray, inputs.values())))]
+
+
 def export_sklearn(program: str, sample: Arrays, opset: int) -> Export:
     scope: dict[str, Any] = {}
     for module in SKLEARN_MODULES.split():
         scope.update(vars(importlib.import_module(f"sklearn.{module}")))
-    np.random.seed(0)  # noqa: NPY002 (estimators draw from the global generator)
+    np.random.seed(0)  # Estimators draw from the global generator.
     steps = [eval(step, scope) for step in program.split(" | ")]
     estimator = scope["make_pipeline"](*steps) if len(steps) > 1 else steps[0]
     features = make_input("X", sample["X"].dtype, 60, np.random.default_rng(0))
@@ -98,6 +106,7 @@ def export_sklearn(program: str, sample: Arrays, opset: int) -> Export:
 
 FRAMEWORKS = {
     "tensorflow": (export_tensorflow, "float32 float32 float64 float16 int32 int64 uint8", 11, 18),
+    "jax": (export_jax, "float32 float16 int32 int32 int8 uint8 uint8", 21, 23),
     "sklearn": (export_sklearn, "float32 float64 float64 int64 int64", 13, 21),
 }
 

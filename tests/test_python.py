@@ -95,7 +95,7 @@ def test_options_reach_the_library():
         (onnxmend.Error, "empty", lambda: onnxmend.check(b"")),
         (onnxmend.Error, "unknown target", lambda: onnxmend.check(parse(NEG), target="tpu")),
         (onnxmend.Error, "absent", lambda: onnxmend.fix(parse(NEG), "absent/out.onnx")),
-        (onnxmend.Error, r"x: float\[n\]", lambda: onnxmend.verify(parse(NEG), {"x": [1.0]})),
+        (onnxmend.Error, r"x: float\[n\]", lambda: onnxmend.verify(parse(NEG), {"x": [[1.0]]})),
         (TypeError, "not an array", lambda: onnxmend.verify(parse(NEG), {"x": object()})),
         (TypeError, "not int", lambda: onnxmend.check(3)),
         (TypeError, "'strickt'", lambda: onnxmend.fix(parse(NEG), strickt=True)),

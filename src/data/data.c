@@ -205,6 +205,8 @@ static void read_source(om_ctx *ctx, void *argument) {
 om_data om_data_read(om_ctx *ctx, const om_options *options, const om_model *model,
                      const om_interface *interface) {
     reader self = {.ctx = ctx, .model = model, .interface = interface};
+    if (options->reference)
+        self.data.reference = om_model_read(ctx, options->reference);
     for (size_t i = 0; i < options->data.count; i++) {
         self.source = options->data.items[i];
         self.skipped = (om_text){.ctx = ctx};

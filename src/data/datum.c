@@ -129,6 +129,13 @@ const char *om_dims_text(om_ctx *ctx, size_t rank, const int64_t *dims) {
     return om_format(ctx, "[%s]", om_text_cstr(&text));
 }
 
+const char *om_datum_place_text(om_ctx *ctx, const om_datum *tensor, size_t index) {
+    int64_t coordinates[OM_DATUM_MAX_RANK];
+    for (size_t axis = tensor->rank; axis-- > 0; index /= (size_t)tensor->dims[axis])
+        coordinates[axis] = (int64_t)(index % (size_t)tensor->dims[axis]);
+    return om_dims_text(ctx, tensor->rank, coordinates);
+}
+
 const char *om_datum_describe(om_ctx *ctx, const om_datum *datum) {
     switch (datum->kind) {
     case OM_DATUM_SEQUENCE:

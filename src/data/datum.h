@@ -51,6 +51,8 @@ int64_t om_datum_int(const om_datum *tensor, size_t index);
 size_t om_utf8_put(char *bytes, uint32_t point);
 
 const char *om_datum_element_text(om_ctx *ctx, const om_datum *tensor, size_t index);
+// The coordinates of that element.
+const char *om_datum_place_text(om_ctx *ctx, const om_datum *tensor, size_t index);
 // "[2, 3]".
 const char *om_dims_text(om_ctx *ctx, size_t rank, const int64_t *dims);
 // "float[2, 3]", "a sequence of 2 items".

@@ -4,7 +4,6 @@
 #include "base/simd.h"
 #include "ir/number.h"
 #include "wire/onnx.h"
-#include "wire/read.h"
 
 // Enough for any shape or index list, and too little to count as reading weights.
 enum { LARGEST_EXTERNAL_READ = 1024 };
@@ -193,14 +192,4 @@ om_tensor *om_tensor_cast(om_ctx *ctx, const om_tensor *tensor, om_elem elem, si
         cast->source = tensor->source;
     }
     return cast;
-}
-
-om_str om_tensor_movable_data(const om_tensor *tensor) {
-    enum { SMALLEST = 4096 }; // shapes and indices must stay where inference can read them
-    om_str data = tensor->raw;
-    uint32_t list = om_elem_list(tensor->elem);
-    if (!data.ptr && (list == OM_PB_TENSOR_FLOATS || list == OM_PB_TENSOR_DOUBLES))
-        data = om_wire_string(tensor->source, list);
-    bool whole = (int64_t)data.len == om_tensor_size(tensor) && !tensor->segmented;
-    return whole && data.len >= SMALLEST ? data : (om_str){0};
 }

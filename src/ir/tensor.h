@@ -67,8 +67,6 @@ int64_t om_tensor_entries(const om_tensor *tensor);
 // The data as raw_data would hold it, whichever field has it. False for strings, for sparse or
 // ill-sized data, and for external data unless it is small.
 bool om_tensor_bytes(om_ctx *ctx, const om_tensor *tensor, om_str *bytes);
-// The data of a tensor worth moving to a data file, if the model holds it as such a file would.
-om_str om_tensor_movable_data(const om_tensor *tensor);
 // As many as om_tensor_count says.
 bool om_tensor_strings(om_ctx *ctx, const om_tensor *tensor, const om_str **strings);
 // False where om_tensor_bytes is, for complex numbers and floats under 16 bits, and for more than

@@ -4,9 +4,12 @@
 #include "base/path.h"
 #include "io/encode.h"
 #include "io/external.h"
+#include "ir/tensor_stream.h"
 
 // A probe's model leaves its weights in a file of this size or more.
 enum { LARGE_FILE = 8 << 20 };
+// Shapes and indices must stay where inference can read them.
+enum { SMALLEST_MOVED = 4096 };
 
 // Says where the runtime finds each tensor's data. It follows no link out of the folder of a model
 // in memory, and in a Hugging Face cache every file is such a link. So it gets the folder that the
@@ -33,9 +36,9 @@ static const om_external *place_in(placing *self, const char *path, int64_t offs
 static const om_external *place_tensor(void *user, const om_tensor *tensor) {
     placing *self = user;
     if (!tensor->external || (tensor->edited && tensor->raw.ptr)) {
-        om_str data = om_tensor_movable_data(tensor), whole = self->files.model->bytes;
+        om_str data = om_tensor_plain_data(tensor), whole = self->files.model->bytes;
         uintptr_t offset = (uintptr_t)data.ptr - (uintptr_t)whole.ptr;
-        return self->own && data.len && offset < whole.len
+        return self->own && data.len >= SMALLEST_MOVED && offset < whole.len
                    ? place_in(self, self->own, (int64_t)offset, tensor)
                    : NULL;
     }

@@ -1,6 +1,7 @@
 #include "search/search.h"
 
 #include "base/os_process.h"
+#include "diff/diff.h"
 #include "diff/quantized.h"
 #include "half/half.h"
 #include "repair/passes.h"
@@ -373,8 +374,7 @@ om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *ask
     }
     if (asked->half)
         om_half_convert(s.verifier, run);
-    if (!run->verdict)
-        run->verdict = om_verify(s.verifier, run->model);
+    run->verdict = om_explain(s.verifier, run->model, run->verdict ? run->verdict : om_verify(s.verifier, run->model));
     om_verifier_close(s.verifier);
     if (options->progress)
         options->progress(options->progress_user, NULL);

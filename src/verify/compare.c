@@ -118,11 +118,7 @@ static double cosine(moments sums) {
 
 static const char *position(const pair *both, size_t index) {
     om_ctx *ctx = both->comparer->ctx;
-    const om_datum *tensor = both->expected;
-    int64_t coordinates[OM_DATUM_MAX_RANK];
-    for (size_t axis = tensor->rank; axis-- > 0; index /= (size_t)tensor->dims[axis])
-        coordinates[axis] = (int64_t)(index % (size_t)tensor->dims[axis]);
-    return om_format(ctx, "%s%s in %s", om_dims_text(ctx, tensor->rank, coordinates), both->item,
+    return om_format(ctx, "%s%s in %s", om_datum_place_text(ctx, both->expected, index), both->item,
                      both->comparer->data_set);
 }
 

@@ -2,6 +2,7 @@
 
 #include "data/variants.h"
 #include "verify/compare.h"
+#include "verify/reference.h"
 #include "verify/trials.h"
 
 // One model in the runtime, with its graph optimizations on or off.
@@ -24,7 +25,7 @@ static void note_other_runtime(om_verifier *verifier) {
                 om_format(ctx, "%s ran this, not the target, %s", ran, target->title));
 }
 
-om_verifier *om_verifier_open(om_ctx *ctx, const om_options *options, const om_model *model) {
+om_verifier *om_verifier_open(om_ctx *ctx, const om_options *options, om_model *model) {
     om_verifier *verifier = OM_NEW(ctx, om_verifier);
     om_ctx *own = om_ctx_child(ctx);
     *verifier = (om_verifier){own, options, .interface = om_interface_of(own, model)};
@@ -33,6 +34,8 @@ om_verifier *om_verifier_open(om_ctx *ctx, const om_options *options, const om_m
     verifier->notes = data.notes;
     verifier->runtime = om_runtime_open(own, options, model);
     note_other_runtime(verifier);
+    if (data.reference)
+        om_adopt_reference(verifier, model, data.reference);
     return verifier;
 }
 
@@ -142,10 +145,14 @@ static bool passes(const om_verdict *verdict) {
 static om_verdict *judge(trip *self) {
     om_ctx *ctx = self->model->ctx;
     om_verdict *optimized = take_trip(self, true);
-    if (self->ending == OM_TIMED_OUT || (passes(optimized) && !optimized->data_sets))
+    optimized->timed_out = self->ending == OM_TIMED_OUT;
+    // What explains a difference from a reference runs without the optimizations anyway.
+    bool will_be_explained = self->verifier->reference && optimized->matches == OM_FAILS;
+    if (optimized->timed_out || will_be_explained || (passes(optimized) && !optimized->data_sets))
         return optimized;
     om_verdict *plain = take_trip(self, false);
-    if (!passes(optimized) && passes(plain))
+    optimized->only_optimized = !passes(optimized) && passes(plain);
+    if (optimized->only_optimized)
         OM_PUSH(ctx, optimized->notes,
                 "this happens only with ONNX Runtime's graph optimizations on: a declared shape "
                 "may be wrong, or the runtime may have a bug");

@@ -45,10 +45,14 @@ struct om_verdict {
     size_t failed_data_set; // the first that did not run or match, from 1; or 0
     size_t trials;          // runs on made-up inputs
     OM_VEC(om_comparison) outputs;
+    bool only_optimized; // it is right with the runtime's optimizations off
+    bool timed_out;
     om_notes notes;
     OM_VEC(om_trial) made_up;          // the first that failed, and those that ran
     const om_explanation *explanation; // see diff/diff.h; may be NULL
 };
+
+typedef struct om_reference om_reference;
 
 typedef struct om_verifier {
     om_ctx *ctx;
@@ -56,13 +60,14 @@ typedef struct om_verifier {
     om_interface interface;
     om_data_sets sets;
     om_runtime *runtime;
+    om_reference *reference; // NULL unless a model gives the expected outputs
     om_notes notes;    // about the data and the runtime, for every verdict
     om_elem precision; // as in om_comparer
 } om_verifier;
 
 // Finds the runtime and reads the data, checked against the interface of `model`. Fails with advice
 // if the runtime is missing or the data does not fit.
-om_verifier *om_verifier_open(om_ctx *ctx, const om_options *options, const om_model *model);
+om_verifier *om_verifier_open(om_ctx *ctx, const om_options *options, om_model *model);
 // Ends the child process and drops the data, which otherwise last as long as the context.
 void om_verifier_close(om_verifier *verifier);
 // Whether the data has outputs.

@@ -1,0 +1,162 @@
+// Finds the independent causes one by one. Each suspect is tested by giving the model the
+// reference's value in its place: a true cause then heals what follows, and uncovers the next.
+#include "diff/inquiry.h"
+
+#include "diff/numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_CAUSES = 12, MOST_ACQUITTED = 8 };
+
+typedef struct hunt {
+    om_inquiry *inquiry;
+    om_experiment experiment;
+    bool *aliens;
+    size_t first, acquitted; // the index of our first difference; suspects that were cleared
+    bool is_stuck;           // something is left that no swap can undo
+} hunt;
+
+// How many of the reference's values the model has.
+static size_t count_matched(const om_scene *scene) {
+    size_t count = 0;
+    for (size_t i = 0; i < scene->theirs->events.count; i++)
+        count += scene->theirs->events.items[i]->claim <= om_noise(scene->rounding);
+    return count;
+}
+
+static double output_error(const om_scene *scene) {
+    double sum = 0;
+    for (size_t i = 0; i < scene->wrong.count; i++)
+        sum += fmin(scene->wrong.items[i]->error, 1e3);
+    return sum;
+}
+
+static om_difference *known_difference(const hunt *self, const om_suspect *suspect) {
+    const om_explanation *explanation = self->inquiry->explanation;
+    for (size_t i = self->first; i < explanation->differences.count; i++)
+        if (explanation->differences.items[i].node == om_event_node(suspect->culprit))
+            return &explanation->differences.items[i];
+    return NULL;
+}
+
+// `ours` and `theirs` are the suspect's end and its twin as whole tensors, or NULL.
+static void convict(hunt *self, const om_suspect *suspect, const om_event *ours, const om_event *theirs) {
+    om_inquiry *inquiry = self->inquiry;
+    if (known_difference(self, suspect))
+        return;
+    const om_event *end = suspect->end;
+    bool is_whole = ours && theirs && ours->seen.kept && theirs->seen.kept && !end->quantized;
+    const om_datum *got = is_whole ? ours->seen.tensor : NULL, *expected = is_whole ? theirs->seen.tensor : NULL;
+    is_whole = is_whole && got->count == expected->count;
+    om_difference *difference = om_difference_of(inquiry, suspect, is_whole && isfinite(end->error) ? om_numbers_error(got, expected) : end->error);
+    const char *relation = is_whole ? om_numbers_relation(inquiry->ctx, got, expected) : NULL;
+    if (!is_whole && end->seen.tensor && end->twin->seen.tensor && end->seen.sketch.count != end->twin->seen.sketch.count)
+        relation = om_format(inquiry->ctx, "is %s here, and %s in the reference", om_datum_describe(inquiry->ctx, end->seen.tensor), om_datum_describe(inquiry->ctx, end->twin->seen.tensor));
+    if (relation)
+        om_difference_remark(inquiry, difference, "result", "it %s", relation);
+    if (suspect->is_same)
+        om_difference_remark(inquiry, difference, "note", "the reference has the same node here, so it magnifies rounding errors or draws random numbers");
+}
+
+static bool can_swap(const om_event *end, om_swap *swap) {
+    return om_swap_of(end, swap) && end->seen.sketch.count == end->twin->seen.sketch.count;
+}
+
+// Returns the scene to go on with, whose context replaces that of `before`.
+static om_scene put_to_test(hunt *self, om_scene before, const om_suspect *suspect, om_swap swap) {
+    om_ctx *ctx = om_ctx_child(before.theirs->ctx);
+    size_t matched = count_matched(&before);
+    om_trace *kept;
+    OM_PUSH(self->inquiry->ctx, self->experiment.swaps, swap);
+    om_scene after = om_experiment_run(&self->experiment, ctx, &kept);
+    // If the next cause follows at once, nothing heals; but then nothing breaks either.
+    bool is_guilty = after.ours && (!after.wrong.count || count_matched(&after) > matched ||
+                                    output_error(&after) < (count_matched(&after) == matched && suspect->contrasts.count ? 1.5 : 0.9) * output_error(&before));
+    if (is_guilty) {
+        const om_sighting *ours = &suspect->end->seen, *theirs = &suspect->end->twin->seen;
+        convict(self, suspect, om_trace_at(after.ours, ours->tap, ours->round), om_trace_at(kept, theirs->tap, theirs->round));
+    } else {
+        self->experiment.swaps.count--;
+        self->aliens[swap.ours] = true;
+        self->acquitted++;
+        om_ctx_free(ctx);
+        ctx = om_ctx_child(before.theirs->ctx);
+        after = om_experiment_run(&self->experiment, ctx, &kept);
+    }
+    om_ctx_free(before.ours->ctx);
+    return after;
+}
+
+// Returns whether anything was wrong on this data set.
+static bool search_set(hunt *self, om_ctx *ctx) {
+    om_inquiry *inquiry = self->inquiry;
+    om_experiment *experiment = &self->experiment;
+    om_trace *kept;
+    experiment->theirs = om_trace_reference(inquiry, ctx, experiment->set);
+    om_scene scene = {0};
+    if (experiment->theirs)
+        scene = om_experiment_run(experiment, om_ctx_child(ctx), &kept);
+    bool was_wrong = scene.wrong.count > 0;
+    if (was_wrong)
+        om_take_gauges(inquiry, scene.ours);
+    while (scene.wrong.count && experiment->swaps.count < MOST_CAUSES && self->acquitted < MOST_ACQUITTED) {
+        om_inquiry_progress(inquiry, "testing suspect %zu", experiment->swaps.count + self->acquitted + 1);
+        om_suspect suspect = om_prime_suspect(inquiry->ctx, &scene);
+        om_swap swap;
+        if (!suspect.end)
+            break;
+        if (!can_swap(suspect.end, &swap)) {
+            convict(self, &suspect, suspect.end, suspect.end->twin);
+            break;
+        }
+        scene = put_to_test(self, scene, &suspect, swap);
+    }
+    self->is_stuck = !scene.ours || scene.wrong.count;
+    return was_wrong || !scene.ours;
+}
+
+static bool is_right_by_now(hunt *self, om_ctx *ctx) {
+    om_trace *kept;
+    self->experiment.theirs = NULL;
+    om_scene scene = om_experiment_run(&self->experiment, ctx, &kept);
+    return scene.ours && !scene.wrong.count;
+}
+
+static int worst_first(const void *first, const void *second) {
+    double a = ((const om_difference *)first)->error, b = ((const om_difference *)second)->error;
+    return (a < b) - (a > b);
+}
+
+static void conclude(hunt *self) {
+    om_inquiry *inquiry = self->inquiry;
+    size_t count = inquiry->explanation->differences.count - self->first;
+    if (count)
+        qsort(inquiry->explanation->differences.items + self->first, count, sizeof(om_difference), worst_first);
+    if (!count)
+        om_inquiry_note(inquiry, self->acquitted ? "no node could be shown to be the cause"
+                                                 : "no node stands out: the error builds up little by little, as rounding does");
+    else if (!self->is_stuck)
+        om_inquiry_note(inquiry, "with the reference's %s, the outputs match", count == 1 ? "value in that place" : "values in those places");
+    else if (self->experiment.swaps.count)
+        om_inquiry_note(inquiry, "there may be more causes: with the reference's values in those places, the outputs still differ");
+}
+
+bool om_find_causes(om_inquiry *inquiry) {
+    om_data_sets sets = inquiry->verifier->sets;
+    hunt self = {inquiry, .aliens = OM_ARRAY(inquiry->ctx, bool, inquiry->ours->probe->values.count),
+                 .first = inquiry->explanation->differences.count};
+    self.experiment = (om_experiment){inquiry, .aliens = self.aliens, .is_sure = true};
+    bool was_wrong = false;
+    // The sets before the first that failed are right. A later one may show another cause.
+    for (size_t i = inquiry->verdict->failed_data_set - 1; i < sets.count && !self.is_stuck; i++) {
+        om_ctx *ctx = om_ctx_child(inquiry->ctx);
+        self.experiment.set = &sets.items[i];
+        if (!was_wrong || !is_right_by_now(&self, ctx))
+            was_wrong |= search_set(&self, ctx);
+        om_ctx_free(ctx);
+    }
+    if (was_wrong)
+        conclude(&self);
+    return was_wrong;
+}

@@ -9,7 +9,17 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-typedef enum command_id { CHECK, FIX, VERIFY, INFER, WHY, REPRO, EXPLAIN, NO_COMMAND } command_id;
+typedef enum command_id {
+    CHECK,
+    FIX,
+    VERIFY,
+    DIFF,
+    INFER,
+    WHY,
+    REPRO,
+    EXPLAIN,
+    NO_COMMAND
+} command_id;
 
 typedef struct command {
     const char *name, *operands, *summary, *details, *examples;

@@ -22,6 +22,14 @@ const command commands[NO_COMMAND] = {
                 "  onnxmend verify model.onnx\n"
                 "  onnxmend verify model.onnx --data test_data_set_0 --atol 1e-3",
                 1, 1},
+    [DIFF] = {"diff", "MODEL REFERENCE", "Find the node where two models' numbers part",
+              "Runs both on the same inputs, and names each node where MODEL starts to compute\n"
+              "something else. Names may differ, and nodes may be fused. For a quantized MODEL it\n"
+              "ranks the nodes by their damage. Without data the inputs are made up.",
+              "  onnxmend diff fast.onnx original.onnx\n"
+              "  onnxmend diff int8.onnx float.onnx --data samples/ --rtol 0.1 --atol 0.1\n"
+              "  onnxmend diff fast.onnx original.onnx --format html > diff.html",
+              2, 2},
     [INFER] = {"infer", "MODEL -o OUT", "Write inferred types and shapes into the model",
                "Declares each value's type and shape in value_info and the outputs, where\n"
                "viewers and converters read them.",

@@ -165,7 +165,7 @@ enum {
     READERS = ANY & ~(1 << EXPLAIN),
     WRITERS = 1 << FIX | 1 << INFER | 1 << REPRO,
     PLANNERS = 1 << CHECK | 1 << FIX,
-    RUNNERS = 1 << FIX | 1 << VERIFY,
+    RUNNERS = 1 << FIX | 1 << VERIFY | 1 << DIFF,
 };
 
 const flag flags[] = {
@@ -190,7 +190,7 @@ const flag flags[] = {
      set_field, FAULT},
     {"verify", 0, NULL, 1 << FIX, "load and run the result in ONNX Runtime", set_switch,
      ONNXMEND_VERIFY},
-    {"data", 0, "PATH", RUNNERS, "reference data: .npz, folder of .npy or .pb; may repeat",
+    {"data", 0, "PATH", RUNNERS, "reference data, such as an .npz or a folder; may repeat",
      add_data, 0},
     {"rtol", 0, "X", RUNNERS, "relative tolerance; the default suits the element type", set_number,
      ONNXMEND_RTOL},

@@ -9,11 +9,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+static onnxmend_report *diff(const onnxmend_model *model, const char *path,
+                             const onnxmend_options *options) {
+    onnxmend_model *reference = onnxmend_model_from_path(path);
+    onnxmend_report *report = onnxmend_diff(model, reference, options);
+    onnxmend_model_free(reference);
+    return report;
+}
+
 static onnxmend_report *run_job(const request *request, const onnxmend_model *model) {
     const char *second = request->operands[1];
     switch (request->command) {
     case VERIFY:
         return onnxmend_verify(model, request->options);
+    case DIFF:
+        return diff(model, second, request->options);
     case INFER:
         return onnxmend_infer(model, request->options);
     case WHY:

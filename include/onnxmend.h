@@ -135,6 +135,11 @@ ONNXMEND_API onnxmend_report *onnxmend_fix(const onnxmend_model *model,
 // Loads, runs and compares the model, as it is, in ONNX Runtime.
 ONNXMEND_API onnxmend_report *onnxmend_verify(const onnxmend_model *model,
                                               const onnxmend_options *options);
+// Finds where `model` starts to compute something else than `reference`: see
+// onnxmend_report_difference. Without data in the options, the inputs are made up.
+ONNXMEND_API onnxmend_report *onnxmend_diff(const onnxmend_model *model,
+                                            const onnxmend_model *reference,
+                                            const onnxmend_options *options);
 // The result is the model with its inferred types and shapes declared.
 ONNXMEND_API onnxmend_report *onnxmend_infer(const onnxmend_model *model,
                                              const onnxmend_options *options);
@@ -223,6 +228,7 @@ typedef enum onnxmend_field {
     ONNXMEND_FIELD_FILE = 7,    // of the source
     ONNXMEND_FIELD_EXCERPT = 8, // the source line
     ONNXMEND_FIELD_SCOPE = 9,   // the module
+    ONNXMEND_FIELD_OP_TYPE = 10,
 } onnxmend_field;
 
 ONNXMEND_API size_t onnxmend_report_fault_count(const onnxmend_report *report);
@@ -238,6 +244,16 @@ ONNXMEND_API const char *onnxmend_fault_text(const onnxmend_fault *fault, onnxme
 ONNXMEND_API size_t onnxmend_fault_line(const onnxmend_fault *fault);
 // Whether onnxmend_fix repairs it under the job's options.
 ONNXMEND_API bool onnxmend_fault_is_fixed(const onnxmend_fault *fault);
+
+// The places where running the model goes wrong, worst first. They are read like faults.
+ONNXMEND_API size_t onnxmend_report_difference_count(const onnxmend_report *report);
+ONNXMEND_API const onnxmend_fault *onnxmend_report_difference(const onnxmend_report *report,
+                                                              size_t index);
+// The relative error there. Infinite for another shape or a NaN; NaN where none was measured.
+ONNXMEND_API double onnxmend_difference_error(const onnxmend_fault *difference);
+// For a quantized model: a node of the reference that should stay in float. NULL past the end.
+ONNXMEND_API const char *onnxmend_report_node_to_exclude(const onnxmend_report *report,
+                                                         size_t index);
 
 // One of the meanings that the file allows for a fault.
 typedef struct onnxmend_alternative onnxmend_alternative;

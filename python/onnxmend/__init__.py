@@ -6,11 +6,11 @@ This package only passes arguments to the C library. `onnxmend.torch` adds a PyT
 import importlib
 from types import ModuleType
 
-from ._jobs import Options, check, fix, verify
+from ._jobs import Options, check, diff, fix, verify
 from ._native import version as _version
-from ._report import Error, Fault, Report
+from ._report import Difference, Error, Fault, Report
 
-__all__ = ["Error", "Fault", "Options", "Report", "check", "fix", "verify"]
+__all__ = ["Difference", "Error", "Fault", "Options", "Report", "check", "diff", "fix", "verify"]
 __version__ = _version()
 
 

@@ -1,4 +1,4 @@
-"""check, fix and verify."""
+"""check, fix, verify and diff."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._running import Data, Model, PathLike
 
 
-__all__ = ["Options", "check", "fix", "verify"]
+__all__ = ["Options", "check", "diff", "fix", "verify"]
 
 
 def check(model: Model, **options: Unpack[Options]) -> Report:
@@ -56,4 +56,17 @@ def verify(model: Model, data: Data | None = None, **options: Unpack[Options]) -
     """
     return Job(options, data).perform(
         lambda job: job.report(job.run(library.onnxmend_verify, model))
+    )
+
+
+def diff(
+    model: Model, reference: Model, data: Data | None = None, **options: Unpack[Options]
+) -> Report:
+    """Find where `model` starts to compute something else than `reference`.
+
+    The report's `differences` are the causes. `data` is as for `verify`; inputs are enough, and
+    without it they are made up.
+    """
+    return Job(options, data).perform(
+        lambda job: job.report(job.run(library.onnxmend_diff, model, reference))
     )

@@ -63,6 +63,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "check": (c_void_p, c_void_p, c_void_p),
     "fix": (c_void_p, c_void_p, c_void_p),
     "verify": (c_void_p, c_void_p, c_void_p),
+    "diff": (c_void_p, c_void_p, c_void_p, c_void_p),
     "report_free": (None, c_void_p),
     "report_status": (c_int, c_void_p),
     "report_error": (c_char_p, c_void_p),

@@ -27,6 +27,20 @@ class Fault:
     details: Mapping[str, Any] = field(repr=False)
 
 
+@dataclass(frozen=True)
+class Difference:
+    """A place where running the model goes wrong."""
+
+    code: str
+    message: str
+    value: str | None
+    node: str | None
+    op_type: str | None
+    error: float | None
+    location: str | None
+    details: Mapping[str, Any] = field(repr=False)
+
+
 def _faults(entries: list[dict[str, Any]]) -> list[Fault]:
     return [
         Fault(
@@ -65,6 +79,28 @@ class Report:
     @property
     def warnings(self) -> list[Fault]:
         return _faults(self.json["warnings"])
+
+    @property
+    def differences(self) -> list[Difference]:
+        """Worst first."""
+        return [
+            Difference(
+                code=entry["code"],
+                message=entry["message"],
+                value=entry["value"],
+                node=entry["node"],
+                op_type=entry["op_type"],
+                error=entry["error"],
+                location=entry["location"] and entry["location"]["text"],
+                details=entry,
+            )
+            for entry in self.json.get("differences", [])
+        ]
+
+    @property
+    def nodes_to_exclude(self) -> list[str]:
+        """From `diff` of a quantized model: the argument for ONNX Runtime's quantizer."""
+        return list(self.json.get("quantization", {}).get("nodes_to_exclude", []))
 
     @property
     def grade(self) -> str | None:

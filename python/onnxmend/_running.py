@@ -183,8 +183,9 @@ class Job:
         handle = library.onnxmend_model_from_bytes(encoded, len(encoded), None)
         return self._own(handle, library.onnxmend_model_free)
 
-    def run(self, job: Any, model: Model) -> int:
-        handle = self._own(job(self._describe(model), self._options), library.onnxmend_report_free)
+    def run(self, job: Any, *models: Model) -> int:
+        described = [self._describe(model) for model in models]
+        handle = self._own(job(*described, self._options), library.onnxmend_report_free)
         require(handle, library.onnxmend_report_status(handle))
         return handle
 

@@ -1,5 +1,7 @@
 #include "api/handles.h"
 
+#include <math.h>
+
 size_t onnxmend_report_fault_count(const onnxmend_report *report) {
     return report ? report->content.faults.count : 0;
 }
@@ -18,6 +20,26 @@ const onnxmend_fault *onnxmend_report_warning(const onnxmend_report *report, siz
                                                          : NULL;
 }
 
+size_t onnxmend_report_difference_count(const onnxmend_report *report) {
+    return report ? report->content.differences.count : 0;
+}
+
+const onnxmend_fault *onnxmend_report_difference(const onnxmend_report *report, size_t index) {
+    return index < onnxmend_report_difference_count(report)
+               ? &report->content.differences.items[index]
+               : NULL;
+}
+
+double onnxmend_difference_error(const onnxmend_fault *difference) {
+    return difference && difference->is_difference ? difference->error : NAN;
+}
+
+const char *onnxmend_report_node_to_exclude(const onnxmend_report *report, size_t index) {
+    return report && index < report->content.nodes_to_exclude.count
+               ? report->content.nodes_to_exclude.items[index]
+               : NULL;
+}
+
 const char *onnxmend_fault_text(const onnxmend_fault *fault, onnxmend_field field) {
     if (!fault)
         return NULL;
@@ -32,6 +54,7 @@ const char *onnxmend_fault_text(const onnxmend_fault *fault, onnxmend_field fiel
         [ONNXMEND_FIELD_FILE] = fault->location.file,
         [ONNXMEND_FIELD_EXCERPT] = fault->location.excerpt,
         [ONNXMEND_FIELD_SCOPE] = fault->location.scope,
+        [ONNXMEND_FIELD_OP_TYPE] = fault->op_type,
     };
     return (size_t)field < OM_COUNT(fields) ? fields[field] : NULL;
 }

@@ -10,9 +10,9 @@
 #include "search/search.h"
 
 typedef struct job {
-    const onnxmend_model *model;
-    const onnxmend_options *asked; // may be NULL
-    const char *argument;          // the value for `why`, the fault for `repro`
+    const onnxmend_model *model, *reference; // the second is for `diff`
+    const onnxmend_options *asked;           // may be NULL
+    const char *argument;                    // the value for `why`, the fault for `repro`
     om_options options;
     onnxmend_report *report;
     const om_file *file;
@@ -36,7 +36,9 @@ static void fix(om_ctx *ctx, const job *job) {
 static void verify(om_ctx *ctx, const job *job) {
     om_model *model = om_model_read(ctx, job->file);
     om_verifier *verifier = om_verifier_open(ctx, &job->options, model);
-    om_report_add_run(&job->report->content, om_half_verify(verifier, model));
+    om_run *run = om_half_verify(verifier, model);
+    run->verdict = om_explain(verifier, model, run->verdict);
+    om_report_add_run(&job->report->content, run);
 }
 
 static void infer(om_ctx *ctx, const job *job) {
@@ -59,10 +61,15 @@ static void repro(om_ctx *ctx, const job *job) {
     job->report->result = repro.model;
 }
 
+static const om_file *open_model(om_ctx *ctx, const onnxmend_model *model, const char *path) {
+    return model->in_memory ? om_file_of_bytes(ctx, model->bytes) : om_file_open(ctx, path);
+}
+
 static void work(om_ctx *ctx, void *argument) {
     static void (*const STEPS[])(om_ctx *, const job *) = {
         [OM_JOB_CHECK] = check, [OM_JOB_FIX] = fix, [OM_JOB_VERIFY] = verify,
         [OM_JOB_INFER] = infer, [OM_JOB_WHY] = why, [OM_JOB_REPRO] = repro,
+        [OM_JOB_DIFF] = verify,
     };
     job *job = argument;
     om_report *content = &job->report->content;
@@ -71,33 +78,35 @@ static void work(om_ctx *ctx, void *argument) {
     job->options.target = om_options_target(ctx, job->asked);
     content->target = om_report_keep(content, om_str_of(job->options.target.name));
     // The path is the report's copy, since the result may be written after the model is freed.
-    job->file = job->model->in_memory ? om_file_of_bytes(ctx, job->model->bytes)
-                                      : om_file_open(ctx, content->model);
+    job->file = open_model(ctx, job->model, content->model);
     job->report->input = job->file;
     om_input_add(ctx, job->file->content.info, "the model, which is still being read");
+    if (job->reference) {
+        content->reference = om_report_keep(content, om_str_of(job->reference->name));
+        job->options.reference = open_model(ctx, job->reference, job->reference->name);
+    }
     STEPS[content->job](ctx, job);
     // A step may have taken the interrupt for a failed trial, and gone on.
     om_heed_interrupt(ctx);
 }
 
-static onnxmend_report *run(om_job kind, const onnxmend_model *model,
-                            const onnxmend_options *options, const char *argument) {
-    onnxmend_report *report = model ? om_report_new(kind, model->name) : NULL;
+static onnxmend_report *perform(om_job kind, job job) {
+    onnxmend_report *report = job.model ? om_report_new(kind, job.model->name) : NULL;
     if (!report)
         return NULL;
-    job job = {
-        .model = model,
-        .asked = options,
-        .argument = argument,
-        .options = options ? options->values : om_default_options,
-        .report = report,
-    };
+    job.options = job.asked ? job.asked->values : om_default_options;
+    job.report = report;
     if (om_report_try(report, work, &job) != ONNXMEND_OK || !report->result) {
         om_ctx_free(report->work);
         report->work = NULL;
         report->result = NULL;
     }
     return report;
+}
+
+static onnxmend_report *run(om_job kind, const onnxmend_model *model,
+                            const onnxmend_options *options, const char *argument) {
+    return perform(kind, (job){model, .asked = options, .argument = argument});
 }
 
 onnxmend_report *onnxmend_check(const onnxmend_model *model, const onnxmend_options *options) {
@@ -110,6 +119,11 @@ onnxmend_report *onnxmend_fix(const onnxmend_model *model, const onnxmend_option
 
 onnxmend_report *onnxmend_verify(const onnxmend_model *model, const onnxmend_options *options) {
     return run(OM_JOB_VERIFY, model, options, NULL);
+}
+
+onnxmend_report *onnxmend_diff(const onnxmend_model *model, const onnxmend_model *reference,
+                               const onnxmend_options *options) {
+    return reference ? perform(OM_JOB_DIFF, (job){model, reference, .asked = options}) : NULL;
 }
 
 onnxmend_report *onnxmend_infer(const onnxmend_model *model, const onnxmend_options *options) {

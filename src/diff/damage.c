@@ -125,11 +125,11 @@ static om_swaps survey(ranking *self, const om_scene *scene) {
     plan next = {.swapped = OM_ARRAY(trace->ctx, bool, self->inquiry->ours->probe->values.count)};
     for (size_t i = 0; i < trace->events.count; i++) {
         om_event *event = trace->events.items[i];
-        if (!event->twin || event->seen.tap == SIZE_MAX || !om_event_node(event))
+        if (event->seen.tap == SIZE_MAX || !om_event_node(event))
             continue;
         measure *own = &self->measures[event->seen.tap];
         own->is_harmless |= !self->experiment.swaps.count && rounds_again(self->inquiry->ours->probe, event);
-        if (own->is_harmless)
+        if (own->is_harmless || !event->twin)
             continue;
         om_events part = om_unpaired_before(trace, trace->ctx, event);
         om_event *quantized = quantized_among(part);

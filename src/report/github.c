@@ -42,6 +42,7 @@ void om_render_github(om_text *out, const om_report *report) {
         om_put(&page, "%s\n", om_report_failure(out->ctx, report));
     } else {
         put_entries(&page, &annotator, report, report->faults);
+        put_entries(&page, &annotator, report, report->differences);
         put_entries(&page, &annotator, report, report->warnings);
         if (report->job != OM_JOB_CHECK) {
             begin(&page, om_verdict_fails(report->verdict) ? "error" : "notice", model,

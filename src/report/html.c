@@ -1,5 +1,6 @@
 // One page without scripts or links to other files, so it can be mailed or kept as a CI artifact.
 #include "report/diagram.h"
+#include "report/differences.h"
 #include "report/render.h"
 #include "report/wording.h"
 
@@ -125,13 +126,16 @@ static void put_report(om_page *page, const om_report *report) {
     om_ctx *ctx = page->text.ctx;
     om_put(page, "<section class=\"%r\"><h2>%s</h2>\n",
            om_report_exit_code(report) ? "error" : "note", report->model);
-    om_put(page, "<p class=\"soft\">onnxmend %r%r%s</p>\n", om_job_name(report->job),
+    om_put(page, "<p class=\"soft\">onnxmend %r%r%s%r%s</p>\n", om_job_name(report->job),
+           report->reference ? " against " : "", report->reference,
            report->target ? ", target " : "", report->target);
     if (report->error) {
         om_put(page, "<p class=\"tone\">could not be done</p>\n");
         put_lines(page, om_str_of(report->error_message));
     } else {
         om_put(page, "<p class=\"tone\">%s</p>\n", om_report_summary(ctx, report));
+        om_put_error_plot(page, report);
+        put_entries(page, report, report->differences);
         put_details(page, om_report_details(ctx, report));
         put_entries(page, report, report->faults);
         put_entries(page, report, report->warnings);
@@ -159,7 +163,8 @@ void om_render_html(om_text *out, const om_report *const *reports, size_t count,
     om_page page = {.text = *out, .escaping = OM_FOR_HTML};
     if (!fragment)
         put_head(&page, reports, count);
-    om_put(&page, "<style>\n%r", STYLE);
+    om_put(&page, "<style>\n%r%r", STYLE,
+           om_has_error_plot(reports, count) ? om_error_plot_style : "");
     om_put(&page, fragment ? "</style>\n" : "%r</style></head><body>\n", DARK);
     om_put(&page, "<div class=\"onnxmend\">\n");
     for (size_t i = 0; i < count; i++)

@@ -1,5 +1,6 @@
 // One line of JSON for each model. docs/reports.md describes the fields, which scripts rely on.
 #include "exporters/exporter.h"
+#include "report/differences.h"
 #include "report/json_writer.h"
 #include "report/render.h"
 #include "report/wording.h"
@@ -79,6 +80,11 @@ static void add_entry(om_text *out, const om_report *report, const om_entry *ent
     om_json_string(out, "value", entry->value);
     om_json_string(out, "function", entry->function);
     add_location(out, &entry->location);
+    if (entry->is_difference) {
+        om_add_difference_json(out, entry);
+        om_json_close(out, '}');
+        return;
+    }
     om_json_open(out, "rejected_by", '[');
     for (size_t bit = 0; bit < OM_COUNT(REJECTERS); bit++)
         if (entry->rejected_by & 1u << bit)
@@ -119,6 +125,10 @@ static void add_verdict(om_text *out, const om_verdict *verdict) {
     add_claim(out, "matches", verdict->matches);
     om_json_string(out, "failure", verdict->failure);
     om_json_count(out, "data_sets", verdict->data_sets);
+    if (verdict->failed_data_set)
+        om_json_count(out, "failed_data_set", verdict->failed_data_set);
+    else
+        om_json_string(out, "failed_data_set", NULL);
     om_json_count(out, "trials", verdict->trials);
     om_json_open(out, "outputs", '[');
     for (size_t i = 0; i < verdict->outputs.count; i++) {
@@ -127,6 +137,8 @@ static void add_verdict(om_text *out, const om_verdict *verdict) {
         om_json_string(out, "name", output->output.ptr);
         om_json_string(out, "mismatch", MISMATCHES[output->mismatch]);
         om_json_real(out, "largest_error", output->largest_error);
+        om_json_real(out, "relative_error", output->relative_error);
+        om_json_real(out, "cosine", output->cosine);
         om_json_string(out, "where", output->where);
         om_json_string(out, "message", output->message);
         om_json_close(out, '}');
@@ -197,6 +209,9 @@ static void add_result(om_text *out, const om_report *report) {
         return;
     case OM_JOB_VERIFY:
         return;
+    case OM_JOB_DIFF:
+        om_json_string(out, "reference", report->reference);
+        return;
     case OM_JOB_WHY:
         om_json_string(out, "value", report->why.type.items[0].value);
         om_json_string(out, "type", report->why.type.items[0].type);
@@ -250,8 +265,11 @@ void om_render_json(om_text *out, const om_report *report) {
         add_result(out, report);
     if (report->half)
         add_half(out, report->half);
-    if (report->verdict)
+    if (report->verdict) {
         add_verdict(out, report->verdict);
+        add_entries(out, report, "differences", report->differences);
+        om_add_explanation_json(out, report);
+    }
     om_json_close(out, '}');
     om_text_add(out, om_str_of("\n"));
 }

@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "check/shapes.h"
+#include "report/differences.h"
 #include "report/onnx_text.h"
 #include "run/rank.h"
 #include "run/source.h"
@@ -8,7 +9,7 @@
 #include "wire/read.h"
 
 const char *om_job_name(om_job job) {
-    static const char *const NAMES[] = {"check", "fix", "verify", "infer", "why", "repro"};
+    static const char *const NAMES[] = {"check", "fix", "verify", "infer", "why", "repro", "diff"};
     return NAMES[job];
 }
 
@@ -191,6 +192,7 @@ void om_report_add_verdict(om_report *report, const om_verdict *verdict) {
         .failure = keep(report, verdict->failure),
         .runtime = keep(report, verdict->runtime),
         .data_sets = verdict->data_sets,
+        .failed_data_set = verdict->failed_data_set,
         .trials = verdict->trials,
     };
     for (size_t i = 0; i < verdict->outputs.count; i++) {
@@ -203,6 +205,8 @@ void om_report_add_verdict(om_report *report, const om_verdict *verdict) {
     for (size_t i = 0; i < verdict->notes.count; i++)
         OM_PUSH(report->ctx, copy->notes, keep(report, verdict->notes.items[i]));
     report->verdict = copy;
+    if (verdict->explanation)
+        om_report_add_explanation(report, verdict->explanation);
 }
 
 void om_report_add_inferred(om_report *report, om_model *model) {

@@ -3,8 +3,8 @@
 #ifndef OM_REPORT_REPORT_H
 #define OM_REPORT_REPORT_H
 
+#include "diff/diff.h"
 #include "repro/repro.h"
-#include "verify/verify.h"
 
 typedef enum om_job {
     OM_JOB_CHECK,
@@ -13,6 +13,7 @@ typedef enum om_job {
     OM_JOB_INFER,
     OM_JOB_WHY,
     OM_JOB_REPRO,
+    OM_JOB_DIFF,
 } om_job;
 
 // Throughout, a string is NULL where there is nothing to say.
@@ -39,7 +40,7 @@ typedef struct onnxmend_alternative {
     bool applied;
 } om_meaning;
 
-// A fault or a warning, as the report lists it.
+// A fault, a warning or a difference, as the report lists it.
 typedef struct onnxmend_fault {
     om_code code;
     const char *message, *node, *op_type, *value, *repair, *advice;
@@ -53,8 +54,19 @@ typedef struct onnxmend_fault {
     unsigned rejected_by;
     om_grade grade;
     bool fixed, is_warning;
+    bool is_difference; // then it has these, and no repair:
+    double error, input_error;
+    om_remarks remarks;
 } om_entry;
 typedef OM_VEC(om_entry) om_entries;
+
+// The error at a node.
+typedef struct om_measured {
+    const char *node, *op_type;
+    double error;
+    bool is_culprit;
+} om_measured;
+typedef OM_VEC(om_measured) om_measures;
 
 typedef struct om_retyped_output {
     const char *name, *from, *to;
@@ -70,7 +82,8 @@ typedef OM_VEC(om_reason) om_reasons;
 typedef struct om_report {
     om_ctx *ctx;
     om_job job;
-    const char *model; // its path, or the name that the caller gave
+    const char *model;     // its path, or the name that the caller gave
+    const char *reference; // of `diff`, named likewise
     const char *target;
     const char *command; // the `fix` that makes the repairs that `check` lists
     const char *output;  // where the result was written
@@ -78,7 +91,9 @@ typedef struct om_report {
     om_error error;
     const char *error_message;
     const om_exporter *exporter; // NULL if no model was read
-    om_entries faults, warnings;
+    om_entries faults, warnings, differences;
+    om_measures errors, damages; // along the graph; of quantized nodes, worst first
+    om_lines nodes_to_exclude;
     OM_VEC(om_retyped_output) retyped;
     om_lines notes;
     om_grade grade;

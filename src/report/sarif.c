@@ -217,6 +217,7 @@ void om_render_sarif(om_text *out, const om_report *const *reports, size_t count
     om_json_open(out, "results", '[');
     for (size_t i = 0; i < count; i++) {
         add_results(&log, reports[i], reports[i]->faults);
+        add_results(&log, reports[i], reports[i]->differences);
         add_results(&log, reports[i], reports[i]->warnings);
         add_refuted_claim(&log, reports[i]);
     }

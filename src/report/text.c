@@ -150,7 +150,9 @@ static void put_failure(om_page *page, const om_report *report) {
 
 static void put_subject(om_page *page, const om_report *report) {
     om_put(page, "%c%s%c", BOLD, report->model, PLAIN);
-    if (report->job != OM_JOB_VERIFY)
+    if (report->reference)
+        om_put(page, " against %c%s%c", BOLD, report->reference, PLAIN);
+    if (report->job != OM_JOB_VERIFY && report->job != OM_JOB_DIFF)
         om_put(page, " (target %s)", report->target);
     else if (report->verdict->runtime)
         om_put(page, " (ONNX Runtime %s)", report->verdict->runtime);
@@ -159,10 +161,12 @@ static void put_subject(om_page *page, const om_report *report) {
 static void put_report(om_page *page, const om_report *report) {
     om_ctx *ctx = page->text.ctx;
     om_details remarks = om_report_details(ctx, report);
-    bool is_long = report->faults.count || report->warnings.count || remarks.count;
+    bool is_long = report->faults.count || report->warnings.count || report->differences.count ||
+                   remarks.count;
     put_subject(page, report);
     om_put(page, is_long ? "\n" : ": ");
     put_entries(page, report, report->faults);
+    put_entries(page, report, report->differences);
     put_entries(page, report, report->warnings);
     put_details(page, remarks, "");
     om_put(page, "%c%s%c\n", om_report_exit_code(report) ? BOLD : GREEN,

@@ -1,5 +1,7 @@
 #include "report/wording.h"
 
+#include "report/differences.h"
+
 #include "exporters/exporter.h"
 
 enum { MOST_HOPS = 8, MOST_LISTED = 4, MOST_REMARKS = 20 };
@@ -133,6 +135,10 @@ static void add_repair(om_ctx *ctx, om_details *details, const om_report *report
 
 om_details om_entry_details(om_ctx *ctx, const om_report *report, const om_entry *entry) {
     om_details details = {0};
+    for (size_t i = 0; i < entry->remarks.count; i++)
+        add(ctx, &details, entry->remarks.items[i].label, entry->remarks.items[i].text);
+    if (entry->is_difference)
+        return details;
     if (is_repaired(report, entry)) {
         add(ctx, &details, "fault", entry->message);
     } else {
@@ -202,6 +208,7 @@ om_details om_report_details(om_ctx *ctx, const om_report *report) {
     add(ctx, &details, "help", export_advice(ctx, report));
     if (report->verdict)
         add_verdict(ctx, &details, report->verdict);
+    om_add_damage_details(ctx, &details, report);
     return details;
 }
 
@@ -302,6 +309,8 @@ const char *om_report_summary(om_ctx *ctx, const om_report *report) {
     switch (report->job) {
     case OM_JOB_CHECK:
         return check_summary(ctx, report);
+    case OM_JOB_DIFF:
+        return om_diff_summary(ctx, report, claims(ctx, report->verdict));
     case OM_JOB_VERIFY:
         return claims(ctx, report->verdict);
     case OM_JOB_WHY: {

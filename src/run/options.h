@@ -29,9 +29,10 @@ typedef struct om_options {
     OM_VEC(const char *) ignored; // codes
     OM_VEC(size_t) chosen;        // numbers of alternatives, as the report shows them
     OM_VEC(om_data_source) data;
-    double rtol, atol;       // negative: the default for the element type
-    double timeout;          // seconds for one load or run; 0: the default
-    const char *ort_library; // NULL: search for it
+    const om_file *reference; // the model that `diff` compares with; else NULL
+    double rtol, atol;        // negative: the default for the element type
+    double timeout;           // seconds for one load or run; 0: the default
+    const char *ort_library;  // NULL: search for it
     bool strict, fold_if, half, verify;
     bool isolate; // run the runtime in a child process
     // Called now and then during long work, with NULL when it ends. May be NULL.

@@ -272,7 +272,8 @@ class Prober:
                 return other
         return example
 
-    def fits(self, example: Example) -> bool:
+    def own_types(self, example: Example) -> dict[int, str]:
+        """Those of the example's data, else float."""
         types = {
             var: "tensor(float)" if "tensor(float)" in allowed else allowed[0]
             for var, (_, allowed) in enumerate(self.schema.vars)
@@ -281,7 +282,10 @@ class Prober:
             var = formal_at(self.schema.inputs, index).var
             if data is not None and (own := f"tensor({data.dtype})") in self.schema.vars[var][1]:
                 types[var] = own
-        return is_valid(build(self.schema, example, types, self.schema.since))
+        return types
+
+    def fits(self, example: Example) -> bool:
+        return is_valid(build(self.schema, example, self.own_types(example), self.schema.since))
 
     def probe(self, types: Sequence[str], opset: int, setting: Setting) -> Probe | None:
         """None where ONNX itself refuses the model, so that it would prove nothing."""

@@ -1,11 +1,11 @@
 """One release of ONNX Runtime, installed in a folder of its own and asked through gen_worker.py."""
 
-import json
 import os
 import pickle
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any, NamedTuple, cast
@@ -26,6 +26,7 @@ class Kernel(NamedTuple):
 class Outcome(NamedTuple):
     stage: str  # "load", "run" or "crash" where it failed; else empty
     error: str
+    values: Any = None  # the outputs, where the worker returns them
 
 
 def install(requirement: str, folder: Path) -> Path:
@@ -45,42 +46,59 @@ def schema_from(description: dict[str, Any]) -> Schema:
     return read_schema(source)
 
 
-class Runtime:
+class Worker:
+    """A script that calls gen_worker.serve, and is started again when a question kills it."""
+
+    def __init__(self, script: str, *arguments: str, folders: Sequence[Path] = ()) -> None:
+        self.command = [sys.executable, str(Path(__file__).with_name(script)), *arguments]
+        self.path = {"PYTHONPATH": os.pathsep.join(map(str, folders))} if folders else {}
+        self.start()
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(
+            self.command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | self.path,
+        )
+        self.questions = cast("IO[bytes]", self.process.stdin)
+        self.answers = cast("IO[bytes]", self.process.stdout)
+        try:
+            self.description = pickle.load(self.answers)
+        except EOFError:
+            raise SystemExit(f"{' '.join(self.command)} does not start") from None
+
+    def stop(self) -> None:
+        self.process.communicate()
+
+    def ask(self, *question: object) -> Outcome:
+        try:
+            pickle.dump(question, self.questions)
+            self.questions.flush()
+            return Outcome(*pickle.load(self.answers))
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            self.stop()
+            self.start()
+            return Outcome("crash", "")
+
+
+class Runtime(Worker):
     def __init__(self, version: str, cache: Path) -> None:
-        self.folders = [install(f"onnxruntime=={version}", cache / version)]
+        folders = [install(f"onnxruntime=={version}", cache / version)]
         if tuple(map(int, version.split("."))) < FIRST_WITH_NUMPY_2:
-            self.folders.append(install("numpy<2", cache / "numpy1"))
-        description = self.start()
+            folders.append(install("numpy<2", cache / "numpy1"))
+        super().__init__("gen_worker.py", folders=folders)
+        description = self.description
         if description["version"] != version:
-            raise SystemExit(f"{self.folders[0]} holds onnxruntime {description['version']}")
+            raise SystemExit(f"{folders[0]} holds onnxruntime {description['version']}")
         self.schemas = [schema_from(schema) for schema in description["schemas"]]
         self.kernels: dict[tuple[str, str], list[Kernel]] = defaultdict(list)
         for domain, name, *kernel in description["kernels"]:
             self.kernels[domain, name].append(Kernel(*kernel))
 
-    def start(self) -> Any:
-        self.worker = subprocess.Popen(
-            [sys.executable, Path(__file__).with_name("gen_worker.py")],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, self.folders))},
-        )
-        self.questions = cast("IO[bytes]", self.worker.stdin)
-        self.answers = cast("IO[bytes]", self.worker.stdout)
-        return json.loads(self.answers.readline())
-
-    def stop(self) -> None:
-        self.worker.communicate()
-
     def attempt(self, model: bytes, *, run: bool) -> Outcome:
-        pickle.dump((model, run), self.questions)
-        self.questions.flush()
-        if answer := self.answers.readline():
-            return Outcome(*json.loads(answer))
-        self.stop()
-        self.start()
-        return Outcome("crash", "")
+        return self.ask(model, run)
 
     def loads_stamp(self, ir_version: int, imports: dict[str, int]) -> bool:
         x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xy")

@@ -1,14 +1,14 @@
 """Answers the kernel generator's questions from inside one release of ONNX Runtime.
 
-It runs in a process of its own, because releases cannot share one and some probes crash. The first
-line of output describes the release; after that, each pickled (model, run) gets a line in reply.
+It runs in a process of its own, because releases cannot share one and some probes crash. It first
+describes the release; after that, each (model, run) gets a reply. All of these are pickled.
 """
 
-import json
 import os
 import pickle
 import signal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import onnxruntime
@@ -77,21 +77,23 @@ def attempt(model: bytes, run: bool) -> tuple[str, str]:
     return "", ""
 
 
-def main() -> None:
-    # Some releases print to standard output themselves.
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+def serve(describe: Callable[[], Any], answer: Callable[..., Any]) -> None:
+    # Some runtimes print to standard output themselves.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     onnxruntime.set_default_logger_severity(FATAL_ONLY)
-    print(json.dumps(describe_release()), file=answers, flush=True)
+    reply = describe()
     while True:
+        pickle.dump(reply, answers)
+        answers.flush()
         try:
-            model, run = pickle.load(sys.stdin.buffer)
+            question = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
         signal.alarm(SECONDS_PER_PROBE)
-        print(json.dumps(attempt(model, run)), file=answers, flush=True)
+        reply = answer(*question)
         signal.alarm(0)
 
 
 if __name__ == "__main__":
-    main()
+    serve(describe_release, attempt)

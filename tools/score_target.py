@@ -22,7 +22,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,9 @@ Runner = Callable[[Feed], list[Any]]
 
 
 def load_ort(path: str, feeds: list[Feed], outputs: list[str]) -> Runner:
-    return partial(ort.InferenceSession(path).run, outputs)
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    return partial(ort.InferenceSession(path, options).run, outputs)
 
 
 def load_at_opset(opset: int, path: str, feeds: list[Feed], outputs: list[str]) -> Runner:
@@ -47,10 +49,13 @@ def load_at_opset(opset: int, path: str, feeds: list[Feed], outputs: list[str]) 
     return load_ort(path, feeds, outputs)
 
 
-def load_openvino(path: str, feeds: list[Feed], outputs: list[str]) -> Runner:
-    import openvino
+@cache
+def openvino_core() -> Any:
+    return importlib.import_module("openvino").Core()
 
-    model = openvino.Core().compile_model(
+
+def load_openvino(path: str, feeds: list[Feed], outputs: list[str]) -> Runner:
+    model = openvino_core().compile_model(
         path, "CPU", {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     )
     used = {name for port in model.inputs for name in port.get_names()}
@@ -60,9 +65,7 @@ def load_openvino(path: str, feeds: list[Feed], outputs: list[str]) -> Runner:
 
 
 def load_opencv(path: str, feeds: list[Feed], outputs: list[str]) -> Runner:
-    import cv2
-
-    net = cv2.dnn.readNetFromONNX(path)
+    net = importlib.import_module("cv2").dnn.readNetFromONNX(path)
 
     def run(feed: Feed) -> list[Any]:
         for name, value in feed.items():
@@ -72,12 +75,23 @@ def load_opencv(path: str, feeds: list[Feed], outputs: list[str]) -> Runner:
     return run
 
 
-def load_tensorrt_rtx(path: str, feeds: list[Feed], outputs: list[str]) -> Runner:
+@cache
+def tensorrt_rtx() -> tuple[Any, Any, Any, list[str]]:
+    """The module, a logger, a builder, and the errors that the logger has heard."""
     importlib.import_module("tensorrt_rtx_libs")  # loads the shared libraries
-    import tensorrt_rtx_bindings as trt
+    trt = importlib.import_module("tensorrt_rtx_bindings")
+    errors: list[str] = []
 
-    logger = trt.Logger(trt.Logger.INTERNAL_ERROR)
-    builder = trt.Builder(logger)
+    def log(self: Any, severity: Any, message: str) -> None:
+        if severity == trt.ILogger.Severity.ERROR:
+            errors.append(message)
+
+    logger = type("Logger", (trt.ILogger,), {"log": log})()
+    return trt, logger, trt.Builder(logger), errors
+
+
+def build_engine(path: str, feeds: list[Feed]) -> None:
+    trt, logger, builder, errors = tensorrt_rtx()
     network = builder.create_network(0)
     parser = trt.OnnxParser(network, logger)
     if not parser.parse_from_file(path):
@@ -95,8 +109,13 @@ def load_tensorrt_rtx(path: str, feeds: list[Feed], outputs: list[str]) -> Runne
                 tensor.name, seen.min(0).tolist(), seen[0].tolist(), seen.max(0).tolist()
             )
     config.add_optimization_profile(profile)
+    errors.clear()
     if builder.build_serialized_network(network, config) is None:
-        raise ValueError("it parses, but no engine is built")
+        raise ValueError(" ".join(["it parses, but no engine is built:", *errors[:2]]))
+
+
+def load_tensorrt_rtx(path: str, feeds: list[Feed], outputs: list[str]) -> Runner:
+    build_engine(path, feeds)
     return load_ort(path, feeds, outputs)
 
 

@@ -30,12 +30,15 @@ from score_target import Feed
 # NumPy has no other numbers that the runtimes' bindings would take.
 PROBED = "float float16 double int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool"
 TYPES = [f"tensor({name})" for name in PROBED.split()]
-RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
+FLOAT = TYPES[0]
+FLOATS = TYPES[:3]
+RANDOM = ("Bernoulli", "Multinomial", "Random")
 # Their first operand holds sizes or indices, and cannot take any number.
 COUNTING = ("ConstantOfShape", "OneHot", "Range")
 TOLERANCES = {TensorProto.FLOAT16: 2e-2, TensorProto.DOUBLE: 1e-10}
 USUAL_TOLERANCE = 1e-3
 BEYOND_FLOAT = 1 + 2.0**-28
+QUANTIZING = re.compile("(Dynamic)?QuantizeLinear|QLinear")
 MOST_EXAMPLES = 40
 FEW = 2
 # Whole-number attributes that measure something; the others choose a behaviour.
@@ -161,11 +164,15 @@ class Trials:
         probe = build(self.schema, example, types, self.opset)
         if len(probe.graph.initializer) != len(probe.graph.input) or not is_valid(probe):
             return None
+        if self.takes_no_float(example) and types[0] in FLOATS:
+            return None
         model, feed = with_feed(probe, fed)
         if self.judge.name == ONLY_BUILDS or self.schema.name.startswith(RANDOM):
             outcome = self.judge.attempt(model, [feed])
             fault = outcome.stage and f"{outcome.stage}: {outcome.error}"
         elif (expected := self.expected(model, feed)) is None:
+            return None
+        elif any(value.dtype.kind == "f" and np.isnan(value).any() for value in expected):
             return None
         else:
             tolerance = max(
@@ -173,7 +180,9 @@ class Trials:
                 for text in types.values()
                 if "int" not in text or types[0] == text
             )
-            fault = self.judge.fault_in(model, [(feed, expected)], tolerance, tolerance)
+            if QUANTIZING.match(self.schema.name):  # A tie may be rounded either way.
+                expected, tolerance = [value.astype(float) for value in expected], 1
+            fault = self.judge.fault_in(model, [(feed, expected)], min(tolerance, 0.02), tolerance)
         if fault:
             shown = f"{describe(example, self.schema)} {' '.join(types.values())} fed {fed}"
             self.log.append(f"{self.schema.name} {shown} {' '.join(fault.split())[-300:]}")
@@ -187,10 +196,17 @@ class Trials:
                 inputs[index] = telling_numbers(data, dtype, first=not index)
             elif self.schema.name == "Pow":  # A negative base needs a whole exponent.
                 inputs[index] = np.abs(data).round() + 1
-        return example._replace(inputs=inputs), types | {var: text}
+        # Models rarely mix floating types in one node.
+        alike = [v for v, own in types.items() if own == types[var] == FLOAT and text in FLOATS]
+        changed = [var, *(v for v in alike if text in self.variants(v))]
+        return example._replace(inputs=inputs), types | dict.fromkeys(changed, text)
 
     def variants(self, var: int) -> list[str]:
         return [text for text in TYPES if text in self.schema.vars[var][1]]
+
+    def takes_no_float(self, example: Example) -> bool:
+        """The specification says so only in words."""
+        return self.schema.name == "Mod" and "fmod" not in example.attributes
 
     def slots(self, example: Example) -> list[int | None]:
         """The type variables of input 0, input 1 and output 0."""
@@ -203,8 +219,10 @@ class Trials:
         seen = set()
         for example in self.prober.examples:
             types = self.prober.own_types(example)
-            if self.schema.inputs and "tensor(float)" in self.variants(self.schema.inputs[0].var):
-                types[self.schema.inputs[0].var] = "tensor(float)"
+            for var, own in types.items():
+                is_free = own in FLOATS or var == self.slots(example)[0]
+                if is_free and FLOAT in self.variants(var):
+                    types[var] = "tensor(int32)" if self.takes_no_float(example) else FLOAT
             key = frozenset(traits(example, self.schema))
             usual = all(text in TYPES for text in types.values())
             if usual and key not in seen and len(seen) < MOST_EXAMPLES:
@@ -267,7 +285,7 @@ class Trials:
         for example, types in working:
             for index in sorted(example.inputs.keys() - can_flip.keys() - {0}):
                 can_flip[index] = self.works(example, types, {index})
-        test = "is_constant" if self.feeds_all else "varies"
+        test = "is_constant" if self.feeds_all else "is_data"
         refused += [Trait(test, "", i) for i, works in sorted(can_flip.items()) if works is False]
         flips = {index for index, works in can_flip.items() if works}
         return Limits(self.lacking_types(*plainest, flips), refused)

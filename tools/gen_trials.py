@@ -39,7 +39,7 @@ TOLERANCES = {TensorProto.FLOAT16: 2e-2, TensorProto.DOUBLE: 1e-10}
 USUAL_TOLERANCE = 1e-3
 BEYOND_FLOAT = 1 + 2.0**-28
 QUANTIZING = re.compile("(Dynamic)?QuantizeLinear|QLinear")
-MOST_EXAMPLES = 40
+MOST_EXAMPLES = 60
 FEW = 2
 # Whole-number attributes that measure something; the others choose a behaviour.
 MEASURES = re.compile(r"axis|_dims?$|heads|size|^(start|end|seed|k|group|num_outputs|ignore_index)$")
@@ -127,6 +127,10 @@ def telling_numbers(data: Any, dtype: Any, *, first: bool) -> Any:
 def with_feed(model: onnx.ModelProto, fed: set[int]) -> tuple[bytes, Feed]:
     """Makes the operands at `fed` true inputs, and the others constants."""
     graph = model.graph
+    # A float16 that a runtime can return may yet be one that its other operators refuse.
+    if graph.output[0].type.tensor_type.elem_type == TensorProto.FLOAT16:
+        graph.node[0].output[0] = "made"
+        graph.node.append(helper.make_node("Max", ["made", "made"], [graph.output[0].name]))
     names = {f"x{index}" for index in fed}
     feed = {t.name: numpy_helper.to_array(t).copy() for t in graph.initializer if t.name in names}
     for entries, keep in ((graph.input, True), (graph.initializer, False)):
@@ -165,6 +169,9 @@ class Trials:
         if len(probe.graph.initializer) != len(probe.graph.input) or not is_valid(probe):
             return None
         if self.takes_no_float(example) and types[0] in FLOATS:
+            return None
+        # Without a GPU it cannot evaluate a float that decides a size.
+        if self.judge.name == ONLY_BUILDS and self.schema.name == "Range" and types[0] in FLOATS:
             return None
         model, feed = with_feed(probe, fed)
         if self.judge.name == ONLY_BUILDS or self.schema.name.startswith(RANDOM):
@@ -217,7 +224,9 @@ class Trials:
     def usual_examples(self) -> Iterator[Case]:
         """One for each set of traits, on float where the operator allows it."""
         seen = set()
-        for example in self.prober.examples:
+        plain = [e._replace(outputs=e.outputs[:1]) for e in self.prober.examples]
+        spelled = [e._replace(attributes=defaults(self.schema) | e.attributes) for e in plain[:1]]
+        for example in [*self.prober.examples, *spelled, *plain]:
             types = self.prober.own_types(example)
             for var, own in types.items():
                 is_free = own in FLOATS or var == self.slots(example)[0]
@@ -285,6 +294,8 @@ class Trials:
         for example, types in working:
             for index in sorted(example.inputs.keys() - can_flip.keys() - {0}):
                 can_flip[index] = self.works(example, types, {index})
+        if self.feeds_all and all(can_flip.values()):  # It takes any one constant, but not all.
+            can_flip[1] = False
         test = "is_constant" if self.feeds_all else "is_data"
         refused += [Trait(test, "", i) for i, works in sorted(can_flip.items()) if works is False]
         flips = {index for index, works in can_flip.items() if works}

@@ -29,7 +29,10 @@ om_code om_target_code(const om_run *run, const char *topic) {
 }
 
 unsigned om_target_rejecter(const om_run *run) {
-    return om_target_has(&run->options->target, OM_CONVERTS) ? OM_BY_TENSORRT : OM_BY_ORT;
+    const om_target *target = &run->options->target;
+    if (om_target_has(target, OM_HAS_TRT_PLUGINS))
+        return OM_BY_TENSORRT;
+    return om_target_has(target, OM_CONVERTS) ? OM_BY_TARGET : OM_BY_ORT;
 }
 
 static om_gap gap_of(const mender *m, const om_node *node, om_ctx *ctx, om_type type) {

@@ -20,6 +20,10 @@ enum {
     OM_NEEDS_IF_SHAPES = 1 << 9,    // and shapes that broadcast
     OM_NEEDS_IF_NAMES = 1 << 10,    // and name their results differently
     OM_NEEDS_FIXED_LOOPS = 1 << 11, // carried values keep their shape, stacked ones a known length
+    OM_NEEDS_FLAT_SHAPES = 1 << 12, // sizes that an If decides stay out of other Ifs and Loops
+    OM_SHARES_LOOP_BUFFERS = 1 << 13, // a Loop works in place, on values that must be its alone
+    OM_COUNTS_IN_1D = 1 << 14, // a Loop's counter has one axis
+    OM_ROUNDS_INTEGERS = 1 << 15, // does their arithmetic in float
 };
 
 typedef enum om_gap_kind { OM_NO_GAP, OM_GAP_OPERATOR, OM_GAP_TYPE, OM_GAP_SETTING } om_gap_kind;

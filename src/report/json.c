@@ -71,7 +71,8 @@ static void add_alternatives(om_text *out, const om_entry *entry) {
 }
 
 static void add_entry(om_text *out, const om_report *report, const om_entry *entry) {
-    static const char *const REJECTERS[] = {"onnx.checker", "onnxruntime", "run", "tensorrt"};
+    static const char *const REJECTERS[] = {"onnx.checker", "onnxruntime", "run", "tensorrt",
+                                            "target"};
     om_json_open(out, NULL, '{');
     om_json_string(out, "code", om_code_about(entry->code)->name);
     om_json_string(out, "message", entry->message);

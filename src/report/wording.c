@@ -12,7 +12,7 @@ const char *om_counted(om_ctx *ctx, size_t count, const char *noun) {
 
 static om_lines rejecters(om_ctx *ctx, unsigned rejected_by) {
     static const char *const NAMES[] = {"onnx.checker", "ONNX Runtime", "any runtime, once it runs",
-                                        "TensorRT"};
+                                        "TensorRT", "the target"};
     om_lines names = {0};
     for (size_t bit = 0; bit < OM_COUNT(NAMES); bit++)
         if (rejected_by & 1u << bit)

@@ -30,6 +30,7 @@ enum {
     OM_BY_ORT = 2,      // ONNX Runtime, when it loads the model
     OM_BY_RUN = 4,      // any runtime, once it runs the model
     OM_BY_TENSORRT = 8, // its parser or builder
+    OM_BY_TARGET = 16,  // any other target, such as OpenVINO
     OM_BY_BOTH = OM_BY_CHECKER | OM_BY_ORT,
 };
 

@@ -1,7 +1,7 @@
 // The spellings of targets.
 #include "targets/family.h"
 
-static const om_family *const FAMILIES[] = {&om_ort_family, &om_tensorrt_family};
+static const om_family *const FAMILIES[] = {&om_ort_family, &om_tensorrt_family, &om_tensorrt_rtx_family, &om_openvino_family, &om_opencv_family};
 
 // Returns the text after the number, or NULL if there is none. A large number saturates.
 static const char *read_part(const char *text, int *part) {
@@ -50,12 +50,12 @@ om_target om_target_parse(om_ctx *ctx, const char *spelling, const char *install
     om_text known = {.ctx = ctx};
     for (size_t i = 0; i < OM_COUNT(FAMILIES); i++) {
         const om_family *family = FAMILIES[i];
-        om_text_printf(&known, "%s%s[:VERSION]", i + 1 < OM_COUNT(FAMILIES) ? ", " : " and ",
-                       family->prefix);
+        om_text_printf(&known, "%s%s%s", i + 1 < OM_COUNT(FAMILIES) ? ", " : " and ",
+                       family->prefix, family->example ? "[:VERSION]" : "");
         if (!om_str_starts(om_str_of(spelling), family->prefix))
             continue;
         const char *rest = spelling + strlen(family->prefix);
-        if (*rest == ':')
+        if (*rest == ':' && family->example)
             return versioned(ctx, family, rest + 1);
         if (*rest == '\0')
             return installed(ctx, family, family == &om_ort_family ? installed_ort : NULL);

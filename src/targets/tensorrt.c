@@ -1,20 +1,6 @@
 // TensorRT's ONNX parser.
 #include "targets/tensorrt.h"
 
-static om_gap operator_gap(const om_target *target, const om_gap_query *query, int since) {
-    om_gap gap = {.kind = OM_GAP_OPERATOR, .is_unsure = since && target->release >= OM_TRT_10};
-    if (!query->ctx)
-        return gap;
-    const char *name = query->schema->name;
-    gap.message = gap.is_unsure
-                      ? om_format(query->ctx, "%s needs TensorRT %d.%d or later", name, since / 100,
-                                  since % 100)
-                      : om_format(query->ctx, "%s has no %s operator", target->title, name);
-    gap.note = since && !gap.is_unsure ? "TensorRT 10 has it" : NULL;
-    gap.advice = "compute this outside the exported model, or supply a TensorRT plugin";
-    return gap;
-}
-
 static om_gap type_gap(const om_target *target, const om_gap_query *query) {
     const om_schema *schema = query->schema;
     om_op op = schema->op;
@@ -27,7 +13,7 @@ static om_gap type_gap(const om_target *target, const om_gap_query *query) {
         return (om_gap){0};
     // Ordinary exports are full of other operators on integers, and float would not hold them.
     om_gap gap = {.kind = OM_GAP_TYPE,
-                  .is_unsure = is_integer && op != OM_OP_Clip && op != OM_OP_Relu &&
+                  .is_unsure = is_integer && 
                                op != OM_OP_MatMul && op != OM_OP_Gemm && op != OM_OP_Einsum};
     if (query->ctx)
         gap.message =
@@ -38,48 +24,52 @@ static om_gap type_gap(const om_target *target, const om_gap_query *query) {
     return gap;
 }
 
-// The first sure one, or else an unsure one.
 static om_gap find_gap(const om_target *target, const om_gap_query *query) {
     int since = om_trt_operators[query->schema->op].since;
-    om_gap gap =
-        !since || since > target->release ? operator_gap(target, query, since) : (om_gap){0};
-    for (int i = 0; i < 2 && (!gap.kind || gap.is_unsure); i++) {
-        om_gap next = i ? type_gap(target, query) : om_trt_restriction(target, query);
-        gap = next.kind ? next : gap;
+    if (!since || since > target->release) {
+        om_gap gap = om_operator_gap(target, query);
+        gap.note = since && query->ctx ? om_release_note(query->ctx, since) : NULL;
+        return gap;
     }
-    return gap;
+    om_gap gap = om_restriction_gap(target, query, om_trt_restrictions, target->release);
+    return gap.kind ? gap : type_gap(target, query);
+}
+
+// 8.6, 10.0 and 10.15 state theirs; the one between goes by the operators that came then.
+static int64_t newest_opset(int release) {
+    return release < OM_TRT_10 ? 17 : release < OM_TRT_10 + 9 ? 20 : release < OM_TRT_10 + 14 ? 22 : 24;
 }
 
 static om_target describe(om_ctx *ctx, int release) {
-    (void)ctx;
-    om_target target = {.kind = OM_TARGET_TENSORRT,
-                        .name = "tensorrt:10",
-                        .title = "TensorRT 10",
-                        .code_prefix = "tensorrt",
-                        .release = OM_TRT_10,
-                        .traits = OM_CONVERTS | OM_HAS_TRT_PLUGINS | OM_LACKS_CUSTOM_OPERATORS |
-                                  OM_LACKS_SEQUENCES | OM_LACKS_OPTIONALS | OM_NEEDS_IF_RANKS |
-                                  OM_NEEDS_IF_NAMES | OM_NEEDS_FIXED_LOOPS,
-                        .oldest_opset = 9,
-                        .newest_opset = 24,
-                        .largest_rank = 8,
-                        // The types below 8 bits and float8 occur only around quantization, which
-                        // has its own rules.
-                        .lacking_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8 |
-                                         1U << OM_INT16 | 1U << OM_UINT16 | 1U << OM_UINT32 |
-                                         1U << OM_UINT64 | 1U << OM_STRING | 1U << OM_COMPLEX64 |
-                                         1U << OM_COMPLEX128,
-                        // It binds a double as float.
-                        .bindable_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8,
-                        .find_gap = find_gap};
-    if (release >= OM_TRT_10)
-        return target;
-    target.name = "tensorrt:8.6";
-    target.title = "TensorRT 8.6";
-    target.release = OM_TRT_8_6;
-    target.traits |= OM_LACKS_FUNCTIONS | OM_LACKS_INT64 | OM_NEEDS_IF_SHAPES;
-    target.newest_opset = 17;
-    target.lacking_types |= 1U << OM_BFLOAT16;
+    if (release < OM_TRT_10)
+        release = OM_TRT_8_6;
+    if (release > OM_TRT_11 + OM_NEWEST_PART)
+        release = OM_TRT_11 + OM_NEWEST_PART;
+    const char *version = release % 100 == OM_NEWEST_PART
+                              ? om_format(ctx, "%d", release / 100)
+                              : om_format(ctx, "%d.%d", release / 100, release % 100);
+    om_target target = {
+        .name = om_format(ctx, "tensorrt:%s", version),
+        .title = om_format(ctx, "TensorRT %s", version),
+        .code_prefix = "tensorrt",
+        .release = release,
+        .traits = OM_CONVERTS | OM_HAS_TRT_PLUGINS | OM_LACKS_CUSTOM_OPERATORS |
+                  OM_LACKS_SEQUENCES | OM_LACKS_OPTIONALS | OM_NEEDS_IF_RANKS | OM_NEEDS_IF_NAMES |
+                  OM_NEEDS_FIXED_LOOPS | OM_NEEDS_FLAT_SHAPES,
+        .oldest_opset = 9,
+        .newest_opset = newest_opset(release),
+        .largest_rank = 8,
+        // The types below 8 bits and float8 occur only around quantization, which has its own rules.
+        .lacking_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8 | 1U << OM_INT16 |
+                         1U << OM_UINT16 | 1U << OM_UINT32 | 1U << OM_UINT64 | 1U << OM_STRING |
+                         OM_COMPLEX_TYPES,
+        // It binds a double as float.
+        .bindable_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8,
+        .find_gap = find_gap};
+    if (release < OM_TRT_10) {
+        target.traits |= OM_LACKS_FUNCTIONS | OM_LACKS_INT64 | OM_NEEDS_IF_SHAPES;
+        target.lacking_types |= 1U << OM_BFLOAT16;
+    }
     return target;
 }
 

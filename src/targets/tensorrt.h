@@ -2,9 +2,9 @@
 #ifndef OM_TARGETS_TENSORRT_H
 #define OM_TARGETS_TENSORRT_H
 
-#include "targets/family.h"
+#include "targets/restriction.h"
 
-enum { OM_TRT_8_6 = 806, OM_TRT_10 = 1000 };
+enum { OM_TRT_8_6 = 806, OM_TRT_10 = 1000, OM_TRT_11 = 1100 };
 
 // Each takes what the ones before it take.
 typedef enum om_trt_operands { OM_FLOATS_ONLY, OM_NUMBERS_ONLY, OM_ALL_OPERANDS } om_trt_operands;
@@ -15,8 +15,6 @@ typedef struct om_trt_operator {
 } om_trt_operator;
 
 extern const om_trt_operator om_trt_operators[OM_OP_COUNT];
-
-// An attribute or operand that the release's version of the operator does not take.
-om_gap om_trt_restriction(const om_target *target, const om_gap_query *query);
+extern const om_restriction om_trt_restrictions[];
 
 #endif

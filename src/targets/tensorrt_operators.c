@@ -1,6 +1,6 @@
 // Which operators TensorRT's ONNX parser has, and on which kinds of type. The facts are from
-// docs/operators.md of onnx-tensorrt 8.5 and 10.15, and from its changelog for the releases
-// between.
+// docs/operators.md of onnx-tensorrt 8.5 and 10.15, and from its changelog and source for the other
+// releases.
 #include "targets/tensorrt.h"
 
 #define FLOATS OM_FLOATS_ONLY
@@ -27,7 +27,7 @@ const om_trt_operator om_trt_operators[OM_OP_COUNT] = {
     [OM_OP_CastLike] = {OM_TRT_10, ALL, ALL},
     [OM_OP_Ceil] = {OM_TRT_8_6, FLOATS, FLOATS},
     [OM_OP_Celu] = {OM_TRT_8_6, FLOATS, FLOATS},
-    [OM_OP_Clip] = {OM_TRT_8_6, FLOATS, FLOATS},
+    [OM_OP_Clip] = {OM_TRT_8_6, NUMBERS, NUMBERS},
     [OM_OP_Concat] = {OM_TRT_8_6, ALL, ALL},
     [OM_OP_Constant] = {OM_TRT_8_6, ALL, ALL},
     [OM_OP_ConstantOfShape] = {OM_TRT_8_6, ALL, ALL},
@@ -36,6 +36,7 @@ const om_trt_operator om_trt_operators[OM_OP_COUNT] = {
     [OM_OP_Cos] = {OM_TRT_8_6, FLOATS, FLOATS},
     [OM_OP_Cosh] = {OM_TRT_8_6, FLOATS, FLOATS},
     [OM_OP_CumSum] = {OM_TRT_8_6, FLOATS, FLOATS},
+    [OM_OP_DFT] = {OM_TRT_11 + 2, FLOATS, FLOATS},
     [OM_OP_DeformConv] = {OM_TRT_10 + 1, FLOATS, FLOATS},
     [OM_OP_DepthToSpace] = {OM_TRT_8_6, NUMBERS, NUMBERS},
     [OM_OP_DequantizeLinear] = {OM_TRT_8_6, FLOATS, FLOATS},
@@ -95,7 +96,7 @@ const om_trt_operator om_trt_operators[OM_OP_COUNT] = {
     [OM_OP_Mul] = {OM_TRT_8_6, NUMBERS, NUMBERS},
     [OM_OP_Neg] = {OM_TRT_8_6, NUMBERS, NUMBERS},
     [OM_OP_NonMaxSuppression] = {OM_TRT_8_6, FLOATS, FLOATS},
-    [OM_OP_NonZero] = {OM_TRT_8_6, FLOATS, FLOATS},
+    [OM_OP_NonZero] = {OM_TRT_8_6, ALL, ALL},
     [OM_OP_Not] = {OM_TRT_8_6, ALL, ALL},
     [OM_OP_OneHot] = {OM_TRT_8_6, ALL, ALL},
     [OM_OP_Or] = {OM_TRT_8_6, ALL, ALL},
@@ -151,6 +152,7 @@ const om_trt_operator om_trt_operators[OM_OP_COUNT] = {
     [OM_OP_Squeeze] = {OM_TRT_8_6, ALL, ALL},
     [OM_OP_Sub] = {OM_TRT_8_6, NUMBERS, NUMBERS},
     [OM_OP_Sum] = {OM_TRT_8_6, NUMBERS, NUMBERS},
+    [OM_OP_Swish] = {OM_TRT_11, FLOATS, FLOATS},
     [OM_OP_Tan] = {OM_TRT_8_6, FLOATS, FLOATS},
     [OM_OP_Tanh] = {OM_TRT_8_6, FLOATS, FLOATS},
     [OM_OP_TensorScatter] = {OM_TRT_10 + 15, NUMBERS, NUMBERS},

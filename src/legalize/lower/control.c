@@ -2,6 +2,7 @@
 #include "check/shapes.h"
 #include "legalize/gaps.h"
 #include "legalize/lower/lower.h"
+#include "ops/promote.h"
 
 static bool needs(const om_run *run, unsigned trait) {
     return om_target_has(&run->options->target, trait);
@@ -16,6 +17,15 @@ static bool is_copy_of(const om_value *value, const om_value *original) {
     while (value && value->producer && value->producer->op == OM_OP_Identity)
         value = value->producer->inputs[0];
     return value == original;
+}
+
+// The earliest value from which it is computed element by element.
+static const om_value *shape_giver(const om_value *value) {
+    while (value && value->producer &&
+           (value->producer->op == OM_OP_Identity || value->producer->op == OM_OP_Cast ||
+            (om_node_is(value->producer, OM_BROADCASTS | OM_FLOAT_MATH) && value->producer->op != OM_OP_Where)))
+        value = value->producer->inputs[0];
+    return value;
 }
 
 bool om_has_fixed_trips(const om_node *loop) {
@@ -86,14 +96,88 @@ static void check_if(om_run *run, om_node *node) {
     }
 }
 
+// The node that holds the If, or else the first that holds a user of its result.
+static const om_node *enclosing_user(const om_uses *uses, const om_value *result) {
+    om_use_list list = om_uses_of(uses, result);
+    const om_node *owner = result->graph->owner;
+    for (size_t i = 0; !owner && i < list.count; i++)
+        owner = list.items[i].node ? list.items[i].node->graph->owner : NULL;
+    return owner;
+}
+
+static void check_uneven_if(om_run *run, const om_uses *uses, const om_node *node) {
+    size_t index = om_if_uneven_output(node);
+    const om_value *result = om_node_output(node, index);
+    const om_node *other = result ? enclosing_user(uses, result) : NULL;
+    if (!other || om_value_rank(result) < 0)
+        return;
+    om_fault_add(run, om_target_code(run, "if"), node, om_target_rejecter(run),
+                 "the shape of '%.*s' depends on the branch that %s takes, and %s allows no such "
+                 "value inside %s",
+                 OM_S(result->name), om_node_label(node), run->options->target.title,
+                 om_node_label(other))
+        ->advice = "return the same shape from both branches: zeros and a flag in place of None";
+}
+
+static bool is_model_output(om_use_list uses) {
+    for (size_t i = 0; i < uses.count; i++)
+        if (!uses.items[i].node && !uses.items[i].graph->owner)
+            return true;
+    return false;
+}
+
+static bool may_copy(om_run *run, om_fault **fault, const om_node *loop) {
+    if (!*fault) {
+        *fault = om_fault_add(run, om_target_code(run, "loop"), loop, om_target_rejecter(run),
+                              "%s carries a value that is also used or returned elsewhere, but %s "
+                              "needs it for the loop alone",
+                              om_node_label(loop), run->options->target.title);
+        om_fault_repair(run, *fault, OM_EXACT, "copy it with an Identity");
+    }
+    return (*fault)->fixed;
+}
+
+static void unshare_buffers(om_run *run, const om_uses *uses, om_node *loop) {
+    om_fault *fault = NULL;
+    for (uint32_t i = 2; i < loop->input_count; i++) {
+        om_value *start = loop->inputs[i], *end = om_node_output(loop, i - 2);
+        if (start && start->producer && !om_value_tensor(start) &&
+            om_uses_of(uses, start).count > 1 && may_copy(run, &fault, loop))
+            om_node_set_input(loop, i, om_emit(om_before(loop), "Identity", start->type, OM_IN(start)));
+        if (end && is_model_output(om_uses_of(uses, end)) && may_copy(run, &fault, loop)) {
+            om_node_divert_output(loop, i - 2);
+            om_adopt(end, om_emit(om_after(loop), "Identity", end->type, OM_IN(loop->outputs[i - 2])));
+        }
+    }
+}
+
+// Without axes, a Squeeze gives a scalar in either case.
+static void squeeze_counter(om_run *run, const om_uses *uses, om_node *loop) {
+    om_graph *body = om_attr_graph(loop, "body");
+    om_value *counter = body && body->inputs.count ? body->inputs.items[0]->value : NULL;
+    om_use_list list = counter ? om_uses_of(uses, counter) : (om_use_list){0};
+    const om_node *user = list.count ? list.items[0].node : NULL;
+    if (!user || om_value_rank(counter) > 0 ||
+        (list.count == 1 && user->op == OM_OP_Squeeze && user->input_count == 1))
+        return;
+    om_fault *fault = om_fault_add(run, om_target_code(run, "loop"), loop, om_target_rejecter(run),
+                                   "%s uses its counter as a scalar, but %s gives it one axis",
+                                   om_node_label(loop), run->options->target.title);
+    if (!om_fault_repair(run, fault, OM_EXACT, "put a Squeeze after it"))
+        return;
+    om_value *scalar = om_emit((om_site){body, body->first, loop}, "Squeeze", counter->type, OM_IN(counter));
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i].node)
+            om_node_set_input(list.items[i].node, list.items[i].index, scalar);
+}
+
 static bool grows(const om_value *before, const om_value *after) {
-    while (after && after->producer && after->producer->op == OM_OP_Identity)
-        after = after->producer->inputs[0];
+    after = shape_giver(after);
     const om_node *maker = after ? after->producer : NULL;
     if (!maker || maker->op != OM_OP_Concat || maker->input_count < 2)
         return false;
     for (uint32_t i = 0; i < maker->input_count; i++)
-        if (is_copy_of(maker->inputs[i], before))
+        if (shape_giver(maker->inputs[i]) == before)
             return true;
     return false;
 }
@@ -134,12 +218,20 @@ static void check_rank(om_run *run, const om_node *node) {
 
 void om_check_limits(om_run *run) {
     om_nodes nodes = om_model_nodes(run->model);
+    const om_uses *uses = NULL;
     for (size_t i = 0; i < nodes.count; i++) {
         om_node *node = nodes.items[i];
+        uses = uses || !node->has_graphs ? uses : om_uses_build(run->model);
         if (node->op == OM_OP_If)
             check_if(run, node);
-        else if (node->op == OM_OP_Loop && needs(run, OM_NEEDS_FIXED_LOOPS))
+        if (node->op == OM_OP_If && needs(run, OM_NEEDS_FLAT_SHAPES))
+            check_uneven_if(run, uses, node);
+        if (node->op == OM_OP_Loop && needs(run, OM_NEEDS_FIXED_LOOPS))
             check_loop(run, node);
+        if (node->op == OM_OP_Loop && needs(run, OM_SHARES_LOOP_BUFFERS))
+            unshare_buffers(run, uses, node);
+        if (node->op == OM_OP_Loop && needs(run, OM_COUNTS_IN_1D))
+            squeeze_counter(run, uses, node);
         check_rank(run, node);
     }
 }

@@ -10,6 +10,7 @@ bool om_lower_functions(om_run *run);
 bool om_lower_optionals(om_run *run);
 bool om_lower_sequences(om_run *run);
 bool om_lower_types(om_run *run);
+bool om_lower_large_integers(om_run *run);
 void om_check_int64(om_run *run);
 // Ifs, Loops and ranks.
 void om_check_limits(om_run *run);

@@ -39,6 +39,8 @@ static bool only_crosses_interface(const move *m) {
         if (!is_cast(node))
             return false;
         const om_value *input = node->inputs[0];
+        if (input->type == m->from && node->graph->owner && m->from != OM_DOUBLE)
+            return false;
         if (input->type == m->from &&
             (m->from == OM_DOUBLE ? is_cast(input->producer) : !om_is_model_input(input)))
             return false;

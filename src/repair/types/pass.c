@@ -53,13 +53,33 @@ static void check_again(const om_engine *engine) {
     }
 }
 
+// What the source meant is the same for every target. A node that ONNX Runtime lacks is often the
+// only sign of an exporter's Cast, so it is the witness for a target that converts, too.
+static om_target witness_for(om_run *run) {
+    const om_target *target = &run->options->target;
+    return om_target_has(target, OM_CONVERTS) ? om_target_parse(run->ctx, "ort", NULL) : *target;
+}
+
+static bool lacks_a_kernel(om_run *run, const om_target *witness) {
+    om_nodes nodes = om_target_has(&run->options->target, OM_CONVERTS) ? om_model_nodes(run->model)
+                                                                       : (om_nodes){0};
+    for (size_t i = 0; i < nodes.count; i++) {
+        om_node *node = nodes.items[i];
+        om_binding binding;
+        if (node->schema && !node->has_graphs && !om_types_infer_node(witness, node, &binding))
+            return true;
+    }
+    return false;
+}
+
 void om_pass_types(om_run *run) {
     om_question_settings(run);
     om_type_check check = om_types_infer(run);
+    om_target witness = witness_for(run);
     if (check.sound && !check.may_fuse_badly && !run->exploring && !om_truncates_late(run) &&
-        !om_errs_silently(run) && !om_overflows_index(run))
+        !om_errs_silently(run) && !om_overflows_index(run) && !lacks_a_kernel(run, &witness))
         return;
-    om_engine engine = {.run = run, .ctx = run->ctx, .target = &run->options->target};
+    om_engine engine = {.run = run, .ctx = run->ctx, .target = &witness};
     om_shapes_infer(run); // for ranks: a 0-d tensor promotes differently
     om_engine_start(&engine);
     bool has_converted = om_mark_converted(&engine);

@@ -1,0 +1,56 @@
+// Operators that converters implement only for fixed sizes or for some settings.
+#include "legalize/rules.h"
+
+static om_value *eye_like(om_builder *b, om_value *x) {
+    om_value *rows = om_unsqueeze(b, om_iota(b, om_size_of(b, x, 0)), 1);
+    om_value *columns = om_iota(b, om_size_of(b, x, 1));
+    int64_t shift = om_attr_int(b->node, "k", 0);
+    rows = shift ? om_by(b, "Add", rows, (double)shift) : rows;
+    return om_cast(b, OM_MAKE(b, "Equal", rows, columns),
+                   (om_elem)om_attr_int(b->node, "dtype", om_type_elem(x->type)));
+}
+
+static om_value *hardmax(om_builder *b, om_value *x) {
+    int rank = om_known_rank(b, 0);
+    int64_t axis = om_attr_int(b->node, "axis", -1);
+    axis += axis < 0 ? rank : 0;
+    om_value *best = om_with_int(OM_MAKE(b, "ArgMax", x), "axis", axis);
+    om_value *places = om_iota(b, om_size_of(b, x, axis));
+    places = om_trailing_ones(b, places, rank - 1 - (int)axis);
+    return om_cast_like(b, OM_MAKE(b, "Equal", best, places), x);
+}
+
+static om_value *lp_pool(om_builder *b, om_value *x) {
+    const om_attr *kernel = om_node_attr(b->node, "kernel_shape");
+    double p = (double)om_attr_int(b->node, "p", 2), size = 1;
+    // A window that hangs over the end is averaged over fewer elements.
+    if (!kernel || kernel->kind != OM_ATTR_INTS || om_attr_int(b->node, "ceil_mode", 0))
+        return NULL;
+    for (size_t i = 0; i < kernel->count; i++)
+        size *= (double)kernel->ints[i];
+    om_value *mean = OM_MAKE(b, "AveragePool", om_by(b, "Pow", OM_MAKE(b, "Abs", x), p));
+    om_node_remove_attr(b->node, "p");
+    mean->producer->attrs = b->node->attrs;
+    mean->producer->attr_count = b->node->attr_count;
+    om_with_int(mean, "count_include_pad", 1);
+    return om_by(b, "Pow", om_scaled(b, mean, size), 1 / p);
+}
+
+// Div truncates, so its remainder has the sign of the dividend.
+static om_value *whole_remainder(om_builder *b, om_value *x) {
+    om_value *divisor = b->node->inputs[1];
+    om_value *rest = OM_MAKE(b, "Sub", x, OM_MAKE(b, "Mul", OM_MAKE(b, "Div", x, divisor), divisor));
+    if (om_attr_int(b->node, "fmod", 0))
+        return rest;
+    om_value *is_opposed = OM_MAKE(b, "Xor", om_by(b, "Less", rest, 0), om_by(b, "Less", divisor, 0));
+    is_opposed = OM_MAKE(b, "And", is_opposed, om_cast(b, rest, OM_BOOL));
+    return OM_MAKE(b, "Where", is_opposed, OM_MAKE(b, "Add", rest, divisor), rest);
+}
+
+const om_rewrite om_pattern_rules[] = {
+    OM_RULE(EyeLike, eye_like, "Equal on two Ranges"),
+    OM_RULE(Hardmax, hardmax, "Equal on ArgMax and a Range"),
+    OM_RULE(LpPool, lp_pool, "AveragePool between two powers"),
+    OM_RULE_ON(OM_INTEGERS, Mod, whole_remainder, "x - x / y * y"),
+    {0},
+};

@@ -116,7 +116,7 @@ void om_read_attr(om_reading *reading, om_attr *attr, om_str source, om_node *ow
     if (!attr->present)
         return;
     if (!(attr->present >> attr->stated & 1))
-        attr->kind = (uint8_t)__builtin_ctz(attr->present);
+        attr->kind = (uint8_t)om_lowest_bit(attr->present);
     if (attr->present != 1U << attr->kind)
         check_other_values(reading, attr);
     const om_field *last = &values.last[attr->kind];

@@ -122,6 +122,7 @@ typedef struct om_run {
     const om_verdict *verdict;             // NULL unless the result was verified
     const om_half_outcome *half;           // NULL unless precisions were changed
     size_t copied_nodes;                   // in instances of functions
+    unsigned promised;                     // by the passes so far: see check/promises.h
     bool exploring;    // a search is on: also offer alternatives where the model is valid
     bool doubts_sizes; // a shape is provably wrong, so a late truncation counts as a fault
     bool unordered;    // a cycle or a recursive call is left, so nothing can be inferred

@@ -20,7 +20,9 @@ typedef struct job {
 
 static void check(om_ctx *ctx, const job *job) {
     om_report *content = &job->report->content;
-    om_report_add_run(content, om_mend(ctx, job->file, &job->options));
+    const om_run *run = om_mend(ctx, job->file, &job->options);
+    om_report_add_run(content, run);
+    content->inputs = om_interface_of(content->ctx, run->model).inputs;
     if (job->file->folder)
         content->command = om_fix_command(content->ctx, content->model,
                                           job->asked ? job->asked->target : NULL, &job->options);

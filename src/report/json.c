@@ -203,9 +203,41 @@ static void add_retyped(om_text *out, const om_report *report) {
     om_json_close(out, ']');
 }
 
+static void add_shape(om_text *out, const om_port *port) {
+    if (port->rank < 0) {
+        om_json_string(out, "shape", NULL);
+        return;
+    }
+    om_json_open(out, "shape", '[');
+    for (int32_t axis = 0; axis < port->rank; axis++) {
+        const om_decl_dim *dim = &port->dims[axis];
+        if (dim->has_size)
+            om_json_count(out, NULL, (uint64_t)dim->size);
+        else
+            om_json_string(out, NULL, dim->name.len ? om_cstr(out->ctx, dim->name) : NULL);
+    }
+    om_json_close(out, ']');
+}
+
+static void add_inputs(om_text *out, om_ports inputs) {
+    om_json_open(out, "inputs", '[');
+    for (size_t i = 0; i < inputs.count; i++) {
+        const om_port *port = &inputs.items[i];
+        if (port->has_default)
+            continue;
+        om_json_open(out, NULL, '{');
+        om_json_string(out, "name", om_cstr(out->ctx, port->name));
+        om_json_string(out, "type", port->type ? om_type_name(out->ctx, port->type) : NULL);
+        add_shape(out, port);
+        om_json_close(out, '}');
+    }
+    om_json_close(out, ']');
+}
+
 static void add_result(om_text *out, const om_report *report) {
     switch (report->job) {
     case OM_JOB_CHECK:
+        add_inputs(out, report->inputs);
         add_retyped(out, report);
         return;
     case OM_JOB_VERIFY:

@@ -1,5 +1,6 @@
 #include "report/json_writer.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 static void begin(om_text *out, const char *key) {
@@ -43,9 +44,9 @@ void om_json_real(om_text *out, const char *key, double number) {
     add_literal(out, key, isfinite(number) ? digits : "null");
 }
 
-void om_json_count(om_text *out, const char *key, size_t count) {
+void om_json_count(om_text *out, const char *key, uint64_t count) {
     begin(out, key);
-    om_text_printf(out, "%zu", count);
+    om_text_printf(out, "%" PRIu64, count);
 }
 
 void om_json_bool(om_text *out, const char *key, bool truth) {

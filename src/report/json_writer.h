@@ -10,7 +10,7 @@ void om_json_close(om_text *out, char bracket);
 // NULL, and a number that is not finite, become null.
 void om_json_string(om_text *out, const char *key, const char *text);
 void om_json_real(om_text *out, const char *key, double number);
-void om_json_count(om_text *out, const char *key, size_t count);
+void om_json_count(om_text *out, const char *key, uint64_t count);
 void om_json_bool(om_text *out, const char *key, bool truth);
 void om_json_strings(om_text *out, const char *key, const char *const *texts, size_t count);
 

@@ -3,6 +3,7 @@
 #ifndef OM_REPORT_REPORT_H
 #define OM_REPORT_REPORT_H
 
+#include "data/interface.h"
 #include "diff/diff.h"
 #include "repro/repro.h"
 
@@ -95,6 +96,7 @@ typedef struct om_report {
     om_measures errors, damages; // along the graph; of quantized nodes, worst first
     om_lines nodes_to_exclude;
     OM_VEC(om_retyped_output) retyped;
+    om_ports inputs; // for check: as fix would leave them
     om_lines notes;
     om_grade grade;
     bool edited;

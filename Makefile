@@ -16,7 +16,7 @@ C_FILES = $(shell find cli examples include src tests -name '*.[ch]' ! -name '*.
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test golden outcomes lint format bench fuzz install clean
+.PHONY: all demo test test-ports golden outcomes web lint format bench fuzz install clean
 
 all: | $(CMAKE)
 	$(CMAKE) -S . -B $(BUILD) -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_FLAGS)
@@ -31,6 +31,10 @@ demo: all
 test: all $(VENV)/tests.done
 	ONNXMEND_PROGRAM=$(BUILD)/onnxmend $(TOOLS)/python -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
+# Windows under Wine, Arm under qemu, macOS only compiled, and the page in Chromium.
+test-ports: all $(VENV)/tests.done
+	JOBS=$(JOBS) tests/ports/run.sh
+
 # Writes the expected diagnostics again. Read the diff before you commit it.
 golden: all $(VENV)/tests.done
 	ONNXMEND_PROGRAM=$(BUILD)/onnxmend $(TOOLS)/python -m pytest -q tests/test_golden.py --write-golden
@@ -40,6 +44,12 @@ outcomes: all $(VENV)/tests.done
 	rm -rf $(BUILD)/cases && mkdir $(BUILD)/cases
 	for archive in corpus/*.tar.xz; do tar -xf $$archive -C $(BUILD)/cases; done
 	$(TOOLS)/python tools/outcomes.py $(BUILD)/cases --tool $(BUILD)/onnxmend --write
+
+# The page, as a static folder. Needs Emscripten.
+web: | $(CMAKE)
+	emcmake $(CMAKE) -S . -B build-web -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_FLAGS)
+	$(CMAKE) --build build-web --parallel $(JOBS)
+	@echo "See it with: $(PYTHON) -m http.server --bind 127.0.0.1 -d build-web/site"
 
 lint: all $(VENV)/tests.done $(VENV)/tools.done
 	@$(TOOLS)/clang-format --dry-run -Werror $(C_FILES)

@@ -15,7 +15,7 @@ int64_t om_tensor_count(const om_tensor *tensor) {
         if (tensor->dims[i] < 0)
             return -1;
         empty |= tensor->dims[i] == 0;
-        overflow |= __builtin_mul_overflow(count, tensor->dims[i], &count);
+        overflow |= om_mul_overflows(count, tensor->dims[i], &count);
     }
     return empty ? 0 : overflow ? -1 : count;
 }
@@ -24,7 +24,7 @@ int64_t om_tensor_count(const om_tensor *tensor) {
 static int64_t units_filled(const om_tensor *tensor, unsigned width) {
     int64_t count = om_tensor_count(tensor), bits;
     unsigned each = om_elem_about(tensor->elem)->bits;
-    if (count < 0 || !each || __builtin_mul_overflow(count, (int64_t)each, &bits))
+    if (count < 0 || !each || om_mul_overflows(count, (int64_t)each, &bits))
         return -1;
     return bits / width + (bits % width != 0);
 }

@@ -269,7 +269,7 @@ static int64_t group_bits(const om_node *node, int64_t group) {
     if (radix < 2)
         return om_attr_int(node, "bits", 0);
     for (int64_t i = 0; i < group; i++)
-        if (__builtin_mul_overflow(states, radix, &states))
+        if (om_mul_overflows(states, radix, &states))
             return 0;
     while ((states - 1) >> bits)
         bits++;

@@ -24,7 +24,7 @@ static const struct list {
 };
 
 static const struct list *first_list(unsigned lists) {
-    return &LISTS[__builtin_ctz(lists)];
+    return &LISTS[om_lowest_bit(lists)];
 }
 
 static bool has_one_list(const om_tensor *tensor) {

@@ -102,7 +102,7 @@ static int compare_factors(const om_term *a, const om_term *b) {
 
 static void add_term(polynomial *sum, om_term term) {
     if (!term.factors[0]) {
-        sum->broken |= __builtin_add_overflow(sum->constant, term.scale, &sum->constant);
+        sum->broken |= om_add_overflows(sum->constant, term.scale, &sum->constant);
         return;
     }
     int at = 0;
@@ -110,7 +110,7 @@ static void add_term(polynomial *sum, om_term term) {
         at++;
     om_term *place = sum->terms + at;
     if (at < sum->count && compare_factors(place, &term) == 0) {
-        sum->broken |= __builtin_add_overflow(place->scale, term.scale, &place->scale);
+        sum->broken |= om_add_overflows(place->scale, term.scale, &place->scale);
         if (place->scale == 0)
             memmove(place, place + 1, (size_t)(--sum->count - at) * sizeof term);
     } else if (term.scale != 0 && sum->count == OM_MAX_TERMS) {
@@ -135,7 +135,7 @@ static void add_scaled(polynomial *sum, om_dim dim, int64_t scale) {
     om_term terms[OM_MAX_TERMS + 1];
     int count = terms_of(dim, terms);
     for (int i = 0; i < count; i++) {
-        sum->broken |= __builtin_mul_overflow(terms[i].scale, scale, &terms[i].scale);
+        sum->broken |= om_mul_overflows(terms[i].scale, scale, &terms[i].scale);
         add_term(sum, terms[i]);
     }
 }
@@ -160,7 +160,7 @@ static om_dim add_multiple(om_dims *dims, om_dim a, om_dim b, int64_t scale) {
     if (!om_dim_whole(a) || !om_dim_whole(b))
         return NULL;
     int64_t offset;
-    if (om_dim_fixed(b) && !__builtin_mul_overflow(b->number, scale, &offset))
+    if (om_dim_fixed(b) && !om_mul_overflows(b->number, scale, &offset))
         return om_dim_affine(dims, a, 1, offset);
     polynomial sum = {0};
     add_scaled(&sum, a, 1);
@@ -182,8 +182,8 @@ om_dim om_dim_affine(om_dims *dims, om_dim a, int64_t scale, int64_t offset) {
     if (scale == 1 && offset == 0)
         return a;
     int64_t number;
-    if (om_dim_fixed(a) && !__builtin_mul_overflow(a->number, scale, &number) &&
-        !__builtin_add_overflow(number, offset, &number))
+    if (om_dim_fixed(a) && !om_mul_overflows(a->number, scale, &number) &&
+        !om_add_overflows(number, offset, &number))
         return om_dim_int(dims, number);
     polynomial sum = {.constant = offset};
     add_scaled(&sum, a, scale);
@@ -200,7 +200,7 @@ static bool multiply_terms(om_term *term, const om_term *by) {
             term->factors[at] = term->factors[at - 1];
         term->factors[at] = by->factors[i];
     }
-    return !__builtin_mul_overflow(term->scale, by->scale, &term->scale);
+    return !om_mul_overflows(term->scale, by->scale, &term->scale);
 }
 
 om_dim om_dim_mul(om_dims *dims, om_dim a, om_dim b) {
@@ -208,7 +208,7 @@ om_dim om_dim_mul(om_dims *dims, om_dim a, om_dim b) {
         return NULL;
     if (om_dim_fixed(a) && om_dim_fixed(b)) {
         int64_t product;
-        bool overflow = __builtin_mul_overflow(a->number, b->number, &product);
+        bool overflow = om_mul_overflows(a->number, b->number, &product);
         return overflow ? NULL : om_dim_int(dims, product);
     }
     if (om_dim_fixed(a) || om_dim_fixed(b))
@@ -299,8 +299,8 @@ static om_dim divide_rest(om_dims *dims, const polynomial *rest, int64_t divisor
     int64_t both, offset;
     bool nested = rest->count == 1 && rest->terms[0].scale == 1 && !rest->terms[0].factors[1] &&
                   inner->kind == OM_DIM_QUOTIENT && om_dim_fixed(inner->right);
-    if (nested && !__builtin_mul_overflow(inner->right->number, divisor, &both) &&
-        !__builtin_mul_overflow(inner->right->number, rest->constant, &offset))
+    if (nested && !om_mul_overflows(inner->right->number, divisor, &both) &&
+        !om_mul_overflows(inner->right->number, rest->constant, &offset))
         return om_dim_floor_div(dims, om_dim_affine(dims, inner->left, 1, offset),
                                 om_dim_int(dims, both));
     int64_t common = divisor;

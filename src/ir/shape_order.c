@@ -26,7 +26,7 @@ static int64_t times(int64_t a, int64_t b) {
     int64_t product;
     if (a == 0 || b == 0)
         return 0;
-    if (endless(a) || endless(b) || __builtin_mul_overflow(a, b, &product))
+    if (endless(a) || endless(b) || om_mul_overflows(a, b, &product))
         return (a < 0) == (b < 0) ? INT64_MAX : INT64_MIN;
     return product;
 }
@@ -34,7 +34,7 @@ static int64_t times(int64_t a, int64_t b) {
 // `open` is the bound that says nothing.
 static int64_t plus(int64_t a, int64_t b, int64_t open) {
     int64_t sum;
-    return endless(a) || endless(b) || __builtin_add_overflow(a, b, &sum) ? open : sum;
+    return endless(a) || endless(b) || om_add_overflows(a, b, &sum) ? open : sum;
 }
 
 static range range_of_term(const om_term *term) {

@@ -50,7 +50,9 @@ def t5(folder: Path) -> None:
         dynamo=False,
     )
     model = onnx.load(folder / "original.onnx")
-    (node,) = (n for n in model.graph.node if n.name.endswith("block.5/layer.0/SelfAttention/o/MatMul"))
+    (node,) = (
+        n for n in model.graph.node if n.name.endswith("block.5/layer.0/SelfAttention/o/MatMul")
+    )
     (tensor,) = (t for t in model.graph.initializer if t.name == node.input[1])
     weight = numpy_helper.to_array(tensor).copy()
     weight[100, 200] += 10
@@ -80,7 +82,9 @@ def chain(folder: Path, layers: int, rows: int) -> None:
             helper.make_node("LeakyRelu", [f"s{i}"], [f"r{i}"], alpha=0.1),
             helper.make_node("Add", [f"x{i}", f"r{i}"], [f"x{i + 1}"]),
         ]
-    first, last = ([helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, [rows, 64])] for i in (0, layers))
+    first, last = (
+        [helper.make_tensor_value_info(f"x{i}", TensorProto.FLOAT, [rows, 64])] for i in (0, layers)
+    )
     graph = helper.make_graph(nodes, "chain", first, last, weights)
     original = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
     model = copy.deepcopy(original)

@@ -65,7 +65,9 @@ class Decoder(nn.Module):
         angle = torch.arange(length)[:, None] * 0.5 ** torch.arange(4).repeat(2)
         y = self.norm(x)
         q, k, v = (self.linear[i](y).view(batch, length, 4, 8).transpose(1, 2) for i in range(3))
-        q, k = (t * angle.cos() + torch.cat([-t[..., 4:], t[..., :4]], -1) * angle.sin() for t in (q, k))
+        q, k = (
+            t * angle.cos() + torch.cat([-t[..., 4:], t[..., :4]], -1) * angle.sin() for t in (q, k)
+        )
         y = F.scaled_dot_product_attention(3 * q, k, v, is_causal=True)
         x = x + self.linear[3](y.transpose(1, 2).reshape(batch, length, 32))
         y = self.norm(x)

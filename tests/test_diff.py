@@ -69,7 +69,9 @@ def test_another_computation(save, ours, theirs, culprit, words):
 
 
 def test_a_transposed_result(save):
-    body = "k = Constant<value = int64[3] {-1, 2, 4}>() c = Reshape(x, k) t = Transpose<perm = %s>(c)"
+    body = (
+        "k = Constant<value = int64[3] {-1, 2, 4}>() c = Reshape(x, k) t = Transpose<perm = %s>(c)"
+    )
     body += " f = Flatten(t) y = MatMul(f, w)"
     result = diff(save, network(body % "[0, 2, 1]"), network(body % "[0, 1, 2]"))
     assert values(result) == ["t"]
@@ -158,7 +160,9 @@ def test_excluding_what_it_lists_mends_a_quantized_model(save, tmp_path, form):
             quantization.quantize_dynamic(reference, model, nodes_to_exclude=nodes)
         else:
             kind = quantization.QuantFormat[form]
-            quantization.quantize_static(reference, model, Calibration(x), kind, nodes_to_exclude=nodes)
+            quantization.quantize_static(
+                reference, model, Calibration(x), kind, nodes_to_exclude=nodes
+            )
         got, expected = (outputs(path, x=x)[0] for path in (model, reference))
         return np.linalg.norm(got - expected) / np.linalg.norm(expected)
 
@@ -175,7 +179,9 @@ def test_other_interfaces_are_paired_by_position_or_refused(save):
     result = diff(save, model, "g (double[3] p, double[3] q) => (double[3] r) { r = Sub(p, q) }")
     assert result.returncode == 0
     assert "inputs were paired by position: 'a' with 'p', 'b' with 'q'" in result.stdout
-    assert diff(save, model, "g (float[n] b, float[n] a) => (float[n] c) { c = Sub(a, b) }").json["ok"]
+    assert diff(save, model, "g (float[n] b, float[n] a) => (float[n] c) { c = Sub(a, b) }").json[
+        "ok"
+    ]
     result = diff(save, model, "g (float[n] a) => (float[n] c) { c = Neg(a) }")
     assert (result.returncode, "cannot pair the inputs" in result.json["error"]) == (2, True)
 

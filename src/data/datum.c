@@ -9,12 +9,12 @@ om_datum *om_datum_tensor(om_ctx *ctx, om_elem elem, size_t rank, const int64_t 
     if (rank > OM_DATUM_MAX_RANK)
         om_fail(ctx, OM_ERROR_LIMIT, "a tensor has more than %d dimensions", OM_DATUM_MAX_RANK);
     // The bound keeps sizes in bits, and the strides of an empty tensor, from overflowing.
-    size_t nonzero = 1;
+    int64_t nonzero = 1;
     bool empty = false;
     for (size_t i = 0; i < rank; i++) {
         empty |= dims[i] == 0;
-        if (dims[i] < 0 || __builtin_mul_overflow(nonzero, dims[i] ? dims[i] : 1, &nonzero) ||
-            nonzero > SIZE_MAX / 256)
+        if (dims[i] < 0 || om_mul_overflows(nonzero, dims[i] ? dims[i] : 1, &nonzero) ||
+            (uint64_t)nonzero > SIZE_MAX / 256)
             om_fail(ctx, OM_ERROR_FORMAT, "no tensor can have the shape %s",
                     om_dims_text(ctx, rank, dims));
     }
@@ -22,7 +22,7 @@ om_datum *om_datum_tensor(om_ctx *ctx, om_elem elem, size_t rank, const int64_t 
     tensor->elem = elem;
     tensor->rank = rank;
     tensor->dims = om_copy(ctx, dims, rank, sizeof *dims);
-    tensor->count = empty ? 0 : nonzero;
+    tensor->count = empty ? 0 : (size_t)nonzero;
     return tensor;
 }
 

@@ -41,22 +41,31 @@ static om_difference *known_difference(const hunt *self, const om_suspect *suspe
 }
 
 // `ours` and `theirs` are the suspect's end and its twin as whole tensors, or NULL.
-static void convict(hunt *self, const om_suspect *suspect, const om_event *ours, const om_event *theirs) {
+static void convict(hunt *self, const om_suspect *suspect, const om_event *ours,
+                    const om_event *theirs) {
     om_inquiry *inquiry = self->inquiry;
     if (known_difference(self, suspect))
         return;
     const om_event *end = suspect->end;
     bool is_whole = ours && theirs && ours->seen.kept && theirs->seen.kept && !end->quantized;
-    const om_datum *got = is_whole ? ours->seen.tensor : NULL, *expected = is_whole ? theirs->seen.tensor : NULL;
+    const om_datum *got = is_whole ? ours->seen.tensor : NULL,
+                   *expected = is_whole ? theirs->seen.tensor : NULL;
     is_whole = is_whole && got->count == expected->count;
-    om_difference *difference = om_difference_of(inquiry, suspect, is_whole && isfinite(end->error) ? om_numbers_error(got, expected) : end->error);
+    om_difference *difference = om_difference_of(
+        inquiry, suspect,
+        is_whole && isfinite(end->error) ? om_numbers_error(got, expected) : end->error);
     const char *relation = is_whole ? om_numbers_relation(inquiry->ctx, got, expected) : NULL;
-    if (!is_whole && end->seen.tensor && end->twin->seen.tensor && end->seen.sketch.count != end->twin->seen.sketch.count)
-        relation = om_format(inquiry->ctx, "is %s here, and %s in the reference", om_datum_describe(inquiry->ctx, end->seen.tensor), om_datum_describe(inquiry->ctx, end->twin->seen.tensor));
+    if (!is_whole && end->seen.tensor && end->twin->seen.tensor &&
+        end->seen.sketch.count != end->twin->seen.sketch.count)
+        relation = om_format(inquiry->ctx, "is %s here, and %s in the reference",
+                             om_datum_describe(inquiry->ctx, end->seen.tensor),
+                             om_datum_describe(inquiry->ctx, end->twin->seen.tensor));
     if (relation)
         om_difference_remark(inquiry, difference, "result", "it %s", relation);
     if (suspect->is_same)
-        om_difference_remark(inquiry, difference, "note", "the reference has the same node here, so it magnifies rounding errors or draws random numbers");
+        om_difference_remark(inquiry, difference, "note",
+                             "the reference has the same node here, so it magnifies rounding "
+                             "errors or draws random numbers");
 }
 
 static bool can_swap(const om_event *end, om_swap *swap) {
@@ -71,11 +80,16 @@ static om_scene put_to_test(hunt *self, om_scene before, const om_suspect *suspe
     OM_PUSH(self->inquiry->ctx, self->experiment.swaps, swap);
     om_scene after = om_experiment_run(&self->experiment, ctx, &kept);
     // If the next cause follows at once, nothing heals; but then nothing breaks either.
-    bool is_guilty = after.ours && (!after.wrong.count || count_matched(&after) > matched ||
-                                    output_error(&after) < (count_matched(&after) == matched && suspect->contrasts.count ? 1.5 : 0.9) * output_error(&before));
+    bool is_guilty =
+        after.ours &&
+        (!after.wrong.count || count_matched(&after) > matched ||
+         output_error(&after) <
+             (count_matched(&after) == matched && suspect->contrasts.count ? 1.5 : 0.9) *
+                 output_error(&before));
     if (is_guilty) {
         const om_sighting *ours = &suspect->end->seen, *theirs = &suspect->end->twin->seen;
-        convict(self, suspect, om_trace_at(after.ours, ours->tap, ours->round), om_trace_at(kept, theirs->tap, theirs->round));
+        convict(self, suspect, om_trace_at(after.ours, ours->tap, ours->round),
+                om_trace_at(kept, theirs->tap, theirs->round));
     } else {
         self->experiment.swaps.count--;
         self->aliens[swap.ours] = true;
@@ -100,8 +114,10 @@ static bool search_set(hunt *self, om_ctx *ctx) {
     bool was_wrong = scene.wrong.count > 0;
     if (was_wrong)
         om_take_gauges(inquiry, scene.ours);
-    while (scene.wrong.count && experiment->swaps.count < MOST_CAUSES && self->acquitted < MOST_ACQUITTED) {
-        om_inquiry_progress(inquiry, "testing suspect %zu", experiment->swaps.count + self->acquitted + 1);
+    while (scene.wrong.count && experiment->swaps.count < MOST_CAUSES &&
+           self->acquitted < MOST_ACQUITTED) {
+        om_inquiry_progress(inquiry, "testing suspect %zu",
+                            experiment->swaps.count + self->acquitted + 1);
         om_suspect suspect = om_prime_suspect(inquiry->ctx, &scene);
         om_swap swap;
         if (!suspect.end)
@@ -132,19 +148,26 @@ static void conclude(hunt *self) {
     om_inquiry *inquiry = self->inquiry;
     size_t count = inquiry->explanation->differences.count - self->first;
     if (count)
-        qsort(inquiry->explanation->differences.items + self->first, count, sizeof(om_difference), worst_first);
+        qsort(inquiry->explanation->differences.items + self->first, count, sizeof(om_difference),
+              worst_first);
     if (!count)
-        om_inquiry_note(inquiry, self->acquitted ? "no node could be shown to be the cause"
-                                                 : "no node stands out: the error builds up little by little, as rounding does");
+        om_inquiry_note(
+            inquiry,
+            self->acquitted
+                ? "no node could be shown to be the cause"
+                : "no node stands out: the error builds up little by little, as rounding does");
     else if (!self->is_stuck)
-        om_inquiry_note(inquiry, "with the reference's %s, the outputs match", count == 1 ? "value in that place" : "values in those places");
+        om_inquiry_note(inquiry, "with the reference's %s, the outputs match",
+                        count == 1 ? "value in that place" : "values in those places");
     else if (self->experiment.swaps.count)
-        om_inquiry_note(inquiry, "there may be more causes: with the reference's values in those places, the outputs still differ");
+        om_inquiry_note(inquiry, "there may be more causes: with the reference's values in those "
+                                 "places, the outputs still differ");
 }
 
 bool om_find_causes(om_inquiry *inquiry) {
     om_data_sets sets = inquiry->verifier->sets;
-    hunt self = {inquiry, .aliens = OM_ARRAY(inquiry->ctx, bool, inquiry->ours->probe->values.count),
+    hunt self = {inquiry,
+                 .aliens = OM_ARRAY(inquiry->ctx, bool, inquiry->ours->probe->values.count),
                  .first = inquiry->explanation->differences.count};
     self.experiment = (om_experiment){inquiry, .aliens = self.aliens, .is_sure = true};
     bool was_wrong = false;

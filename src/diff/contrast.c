@@ -11,13 +11,35 @@
 static const struct {
     const char *name, *usual; // a list is as usual if each entry is
 } DEFAULTS[] = {
-    {"allowzero", "0"}, {"antialias", "0"}, {"auto_pad", "NOTSET"}, {"ceil_mode", "0"},
-    {"count_include_pad", "0"}, {"dilations", "1"}, {"epsilon", "1e-05"}, {"exclude_outside", "0"},
-    {"group", "1"}, {"input_forget", "0"}, {"keepdims", "1"}, {"layout", "0"}, {"linear_before_reset", "0"},
-    {"noop_with_empty_axes", "0"}, {"pads", "0"}, {"saturate", "1"}, {"stash_type", "1"}, {"storage_order", "0"},
-    {"strides", "1"}, {"training_mode", "0"}, {"transA", "0"}, {"transB", "0"}, {"approximate", "none"},
-    {"coordinate_transformation_mode", "half_pixel"}, {"cubic_coeff_a", "-0.75"}, {"extrapolation_value", "0"},
-    {"nearest_mode", "round_prefer_floor"}, {"keep_aspect_ratio_policy", "stretch"}, {"direction", "forward"},
+    {"allowzero", "0"},
+    {"antialias", "0"},
+    {"auto_pad", "NOTSET"},
+    {"ceil_mode", "0"},
+    {"count_include_pad", "0"},
+    {"dilations", "1"},
+    {"epsilon", "1e-05"},
+    {"exclude_outside", "0"},
+    {"group", "1"},
+    {"input_forget", "0"},
+    {"keepdims", "1"},
+    {"layout", "0"},
+    {"linear_before_reset", "0"},
+    {"noop_with_empty_axes", "0"},
+    {"pads", "0"},
+    {"saturate", "1"},
+    {"stash_type", "1"},
+    {"storage_order", "0"},
+    {"strides", "1"},
+    {"training_mode", "0"},
+    {"transA", "0"},
+    {"transB", "0"},
+    {"approximate", "none"},
+    {"coordinate_transformation_mode", "half_pixel"},
+    {"cubic_coeff_a", "-0.75"},
+    {"extrapolation_value", "0"},
+    {"nearest_mode", "round_prefer_floor"},
+    {"keep_aspect_ratio_policy", "stretch"},
+    {"direction", "forward"},
 };
 
 static const char *default_of(om_str name) {
@@ -59,14 +81,16 @@ static const char *attr_text(om_ctx *ctx, const om_node *node, om_str name) {
     return usual ? usual : om_format(ctx, "[%s]", om_text_cstr(&list));
 }
 
-static const char *here_and_there(om_ctx *ctx, om_str subject, const char *here, const char *there) {
+static const char *here_and_there(om_ctx *ctx, om_str subject, const char *here,
+                                  const char *there) {
     enum { LONGEST = 80 }; // the tables of a tree ensemble
     if (strlen(here) > LONGEST || strlen(there) > LONGEST)
         return om_format(ctx, "%.*s is not the reference's", OM_S(subject));
     return om_format(ctx, "%.*s is %s here, and %s in the reference", OM_S(subject), here, there);
 }
 
-static void contrast_attributes(om_ctx *ctx, const om_node *ours, const om_node *theirs, om_notes *notes) {
+static void contrast_attributes(om_ctx *ctx, const om_node *ours, const om_node *theirs,
+                                om_notes *notes) {
     for (uint32_t i = 0; i < ours->attr_count + theirs->attr_count; i++) {
         bool is_ours = i < ours->attr_count;
         om_str name = is_ours ? ours->attrs[i].name : theirs->attrs[i - ours->attr_count].name;
@@ -84,20 +108,24 @@ static const char *operand_name(om_ctx *ctx, const om_node *node, size_t index) 
     const om_formal *formal = node->schema ? om_schema_input(node->schema, index) : NULL;
     if (formal && strlen(formal->name) > 1 && value->producer)
         return formal->name;
-    return om_format(ctx, "the %s '%.*s'", value->producer ? "constant" : "weight", OM_S(value->name));
+    return om_format(ctx, "the %s '%.*s'", value->producer ? "constant" : "weight",
+                     OM_S(value->name));
 }
 
 // NULL if they agree.
-static const char *contrast_operand(om_ctx *ctx, const om_node *node, size_t index, const om_datum *ours, const om_datum *theirs) {
+static const char *contrast_operand(om_ctx *ctx, const om_node *node, size_t index,
+                                    const om_datum *ours, const om_datum *theirs) {
     if (om_numbers_agree(ours, theirs))
         return NULL;
     const char *relation = om_numbers_relation(ctx, ours, theirs);
     if (!relation)
-        relation = om_format(ctx, "differs from the reference's (relative error %.2g)", om_numbers_error(ours, theirs));
+        relation = om_format(ctx, "differs from the reference's (relative error %.2g)",
+                             om_numbers_error(ours, theirs));
     return om_format(ctx, "%s %s", operand_name(ctx, node, index), relation);
 }
 
-static void contrast_operands(om_ctx *ctx, const om_node *ours, const om_node *theirs, om_notes *notes) {
+static void contrast_operands(om_ctx *ctx, const om_node *ours, const om_node *theirs,
+                              om_notes *notes) {
     bool commutes = ours->op == OM_OP_Add || ours->op == OM_OP_Mul;
     for (size_t i = 0; i < ours->input_count; i++) {
         om_ctx *scratch = om_ctx_child(ctx);
@@ -114,7 +142,9 @@ static void contrast_operands(om_ctx *ctx, const om_node *ours, const om_node *t
 
 // The operators whose meaning changed between opsets while their form stayed.
 static bool flattens(const om_node *node) {
-    return (node->op == OM_OP_Softmax || node->op == OM_OP_LogSoftmax || node->op == OM_OP_Hardmax) && node->schema->since < 13;
+    return (node->op == OM_OP_Softmax || node->op == OM_OP_LogSoftmax ||
+            node->op == OM_OP_Hardmax) &&
+           node->schema->since < 13;
 }
 
 om_notes om_contrast_nodes(om_ctx *ctx, const om_node *ours, const om_node *theirs) {
@@ -123,17 +153,21 @@ om_notes om_contrast_nodes(om_ctx *ctx, const om_node *ours, const om_node *thei
     contrast_operands(ctx, ours, theirs, &notes);
     if (flattens(ours) != flattens(theirs))
         OM_PUSH(ctx, notes,
-                om_format(ctx, "%s; before opset 13, %.*s works on all axes from `axis` on",
-                          here_and_there(ctx, om_str_of("the opset"),
-                                         om_format(ctx, "%" PRId64, om_graph_opset(ours->graph, ours->domain)),
-                                         om_format(ctx, "%" PRId64, om_graph_opset(theirs->graph, theirs->domain))),
-                          OM_S(ours->op_type)));
+                om_format(
+                    ctx, "%s; before opset 13, %.*s works on all axes from `axis` on",
+                    here_and_there(
+                        ctx, om_str_of("the opset"),
+                        om_format(ctx, "%" PRId64, om_graph_opset(ours->graph, ours->domain)),
+                        om_format(ctx, "%" PRId64, om_graph_opset(theirs->graph, theirs->domain))),
+                    OM_S(ours->op_type)));
     return notes;
 }
 
-// The numbers in the formulas of GELU, normalizations and the like, which a fused node has built in.
+// The numbers in the formulas of GELU, normalizations and the like, which a fused node has built
+// in.
 static bool is_built_in(double number) {
-    static const double NUMBERS[] = {0, 0.5, 1, 2, 3, 6, 1.0 / 6, 1.41421356, 0.70710678, 0.044715, 0.79788456};
+    static const double NUMBERS[] = {0,       0.5,        1,          2,        3,         6,
+                                     1.0 / 6, 1.41421356, 0.70710678, 0.044715, 0.79788456};
     for (size_t i = 0; i < OM_COUNT(NUMBERS); i++)
         if (fabs(fabs(number) - NUMBERS[i]) <= 1e-4 * NUMBERS[i])
             return true;
@@ -144,7 +178,9 @@ static bool is_built_in(double number) {
 static bool has_number(const om_node *node, const om_datum *other, double number) {
     for (uint32_t i = 0; i <= node->attr_count; i++) {
         const om_attr *attr = i < node->attr_count ? om_attr_resolve(node, &node->attrs[i]) : NULL;
-        double real = attr && attr->kind == OM_ATTR_FLOAT ? attr->f : other && other->count == 1 ? om_datum_real(other, 0) : NAN;
+        double real = attr && attr->kind == OM_ATTR_FLOAT ? attr->f
+                      : other && other->count == 1        ? om_datum_real(other, 0)
+                                                          : NAN;
         if (fabs(real / number - 1) < 1e-4 || fabs(real * number - 1) < 1e-4)
             return true;
     }
@@ -152,16 +188,19 @@ static bool has_number(const om_node *node, const om_datum *other, double number
 }
 
 // Whether one of the nodes has it. Otherwise `rival` is a constant of theirs of that size, if any.
-static bool find_constant(om_ctx *ctx, const om_datum *own, om_nodes theirs, const om_datum **rival) {
+static bool find_constant(om_ctx *ctx, const om_datum *own, om_nodes theirs,
+                          const om_datum **rival) {
     for (size_t n = 0; n < theirs.count; n++) {
         for (size_t i = 0; i < theirs.items[n]->input_count; i++) {
             const om_datum *other = om_constant_numbers(ctx, theirs.items[n]->inputs[i]);
             if (own->count == 1 && has_number(theirs.items[n], other, om_datum_real(own, 0)))
                 return true;
-            if (!other || other->count != own->count || om_type_kind(other->elem) != OM_KIND_FLOATING)
+            if (!other || other->count != own->count ||
+                om_type_kind(other->elem) != OM_KIND_FLOATING)
                 continue;
             // Gemm and MatMul hold one matrix in two layouts.
-            if (om_numbers_agree(own, other) || (own->rank == 2 && om_numbers_are_permuted(own, other)))
+            if (om_numbers_agree(own, other) ||
+                (own->rank == 2 && om_numbers_are_permuted(own, other)))
                 return true;
             *rival = *rival ? *rival : other;
         }
@@ -174,12 +213,14 @@ const char *om_contrast_constants(om_ctx *ctx, const om_node *ours, om_nodes the
     const char *contrast = NULL;
     for (size_t i = 0; !contrast && i < ours->input_count; i++) {
         const om_datum *own = om_constant_numbers(scratch, ours->inputs[i]), *rival = NULL;
-        if (!own || !own->count || om_type_kind(own->elem) != OM_KIND_FLOATING || find_constant(scratch, own, theirs, &rival))
+        if (!own || !own->count || om_type_kind(own->elem) != OM_KIND_FLOATING ||
+            find_constant(scratch, own, theirs, &rival))
             continue;
         if (rival)
             contrast = contrast_operand(ctx, ours, i, own, rival);
         else if (own->count == 1)
-            contrast = om_format(ctx, "%s is %s, a number that the reference does not have here", operand_name(ctx, ours, i), om_datum_element_text(ctx, own, 0));
+            contrast = om_format(ctx, "%s is %s, a number that the reference does not have here",
+                                 operand_name(ctx, ours, i), om_datum_element_text(ctx, own, 0));
     }
     om_ctx_free(scratch);
     return contrast;

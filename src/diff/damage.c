@@ -57,7 +57,8 @@ static bool rounds_again(const om_probe *probe, const om_event *event) {
     while (earlier->sources.count && !is_op(om_event_node(earlier), "QuantizeLinear"))
         earlier = earlier->sources.items[0];
     return earlier->sources.count && earlier->seen.tap != SIZE_MAX &&
-           probe->orders[earlier->seen.tap].affine.scale == probe->orders[event->seen.tap].affine.scale;
+           probe->orders[earlier->seen.tap].affine.scale ==
+               probe->orders[event->seen.tap].affine.scale;
 }
 
 // Whether all that leads up to the event was the reference's own, and rightly paired.
@@ -65,7 +66,8 @@ static bool is_clean(om_events part, double noise) {
     for (size_t i = 0; i < part.count; i++) {
         for (size_t k = 0; k < part.items[i]->sources.count; k++) {
             const om_event *source = part.items[i]->sources.items[k];
-            if (source->given ? !om_events_equal(source->given, source->twin) : source->twin && source->error > noise)
+            if (source->given ? !om_events_equal(source->given, source->twin)
+                              : source->twin && source->error > noise)
                 return false;
         }
     }
@@ -76,7 +78,8 @@ static bool is_clean(om_events part, double noise) {
 static om_event *lasting(om_ctx *ctx, const om_event *event) {
     om_event *copy = om_copy(ctx, event, 1, sizeof *event);
     if (event->seen.tensor)
-        copy->seen.tensor = om_datum_tensor(ctx, event->seen.tensor->elem, event->seen.tensor->rank, event->seen.tensor->dims);
+        copy->seen.tensor = om_datum_tensor(ctx, event->seen.tensor->elem, event->seen.tensor->rank,
+                                            event->seen.tensor->dims);
     return copy;
 }
 
@@ -88,7 +91,8 @@ static void take_measure(ranking *self, om_event *event, om_event *quantized) {
         return;
     own->error = event->error;
     own->suspect.end = lasting(ctx, event);
-    own->suspect.culprit = quantized && quantized != event ? lasting(ctx, quantized) : own->suspect.end;
+    own->suspect.culprit =
+        quantized && quantized != event ? lasting(ctx, quantized) : own->suspect.end;
 }
 
 typedef struct plan {
@@ -128,12 +132,15 @@ static om_swaps survey(ranking *self, const om_scene *scene) {
         if (event->seen.tap == SIZE_MAX || !om_event_node(event))
             continue;
         measure *own = &self->measures[event->seen.tap];
-        own->is_harmless |= !self->experiment.swaps.count && rounds_again(self->inquiry->ours->probe, event);
+        own->is_harmless |=
+            !self->experiment.swaps.count && rounds_again(self->inquiry->ours->probe, event);
         if (own->is_harmless || !event->twin)
             continue;
         om_events part = om_unpaired_before(trace, trace->ctx, event);
         om_event *quantized = quantized_among(part);
-        bool is_edited = !event->quantized && part.count == 1 && event->error > EDITED && om_same_operator(event, event->twin) && om_same_sources(event, event->twin);
+        bool is_edited = !event->quantized && part.count == 1 && event->error > EDITED &&
+                         om_same_operator(event, event->twin) &&
+                         om_same_sources(event, event->twin);
         if (is_clean(part, om_noise(scene->rounding)) && (quantized || is_edited))
             take_measure(self, event, quantized);
         else if (quantized)
@@ -147,7 +154,8 @@ static int worst_first(const void *first, const void *second) {
     if (!a->suspect.end || !b->suspect.end)
         return !a->suspect.end - !b->suspect.end;
     return a->error != b->error ? (a->error < b->error) - (a->error > b->error)
-                                : (a->suspect.end->time > b->suspect.end->time) - (a->suspect.end->time < b->suspect.end->time);
+                                : (a->suspect.end->time > b->suspect.end->time) -
+                                      (a->suspect.end->time < b->suspect.end->time);
 }
 
 // The quantizer names a node after the one that it replaces.
@@ -198,15 +206,23 @@ static void blame(om_inquiry *inquiry, const measure *own) {
         return;
     om_suspect explained = *suspect;
     if (!is_quantized)
-        explained.contrasts = om_contrast_nodes(inquiry->ctx, node, om_event_node(suspect->end->twin));
+        explained.contrasts =
+            om_contrast_nodes(inquiry->ctx, node, om_event_node(suspect->end->twin));
     om_difference *difference = om_difference_of(inquiry, &explained, own->error);
     if (!is_quantized)
         return;
     difference->code = OM_CODE_QUANTIZATION_DAMAGE;
-    difference->message = om_format(inquiry->ctx, "quantizing %s does damage (typical error %.2g, on the reference's own inputs)", float_name(inquiry->ctx, suspect), own->error);
+    difference->message =
+        om_format(inquiry->ctx,
+                  "quantizing %s does damage (typical error %.2g, on the reference's own inputs)",
+                  float_name(inquiry->ctx, suspect), own->error);
     const om_sketch *range = &suspect->end->twin->seen.sketch;
-    if (is_op(node, "QuantizeLinear") && range->quartile > 0 && range->largest > 256 * range->quartile)
-        om_difference_remark(inquiry, difference, "cause", "one range must hold values up to %.3g, and a quarter of them are below %.2g", range->largest, range->quartile);
+    if (is_op(node, "QuantizeLinear") && range->quartile > 0 &&
+        range->largest > 256 * range->quartile)
+        om_difference_remark(
+            inquiry, difference, "cause",
+            "one range must hold values up to %.3g, and a quarter of them are below %.2g",
+            range->largest, range->quartile);
 }
 
 // A culprit stands out from the middle of the field, and is not far behind the worst.
@@ -221,8 +237,10 @@ static void report(ranking *self) {
         const om_event *culprit = all[i].suspect.culprit;
         if (culprit->quantized)
             OM_PUSH(inquiry->ctx, inquiry->explanation->damages,
-                    ((om_damage){om_event_node(culprit), float_name(inquiry->ctx, &all[i].suspect), all[i].error}));
-        bool stands_out = all[i].error > fmax(ORDINARY, 2 * all[count / 2].error) && all[i].error >= fmin(all[0].error, 1) / 3;
+                    ((om_damage){om_event_node(culprit), float_name(inquiry->ctx, &all[i].suspect),
+                                 all[i].error}));
+        bool stands_out = all[i].error > fmax(ORDINARY, 2 * all[count / 2].error) &&
+                          all[i].error >= fmin(all[0].error, 1) / 3;
         bool is_needed = inquiry->verdict->matches == OM_FAILS && (i == 0 || !culprit->quantized);
         if ((stands_out && i < MOST_CULPRITS) || is_needed)
             blame(inquiry, &all[i]);
@@ -232,9 +250,13 @@ static void report(ranking *self) {
 void om_rank_damage(om_inquiry *inquiry, const om_data_set *set) {
     om_ctx *ctx = om_ctx_child(inquiry->ctx);
     size_t share = inquiry->verifier->reference->model->source.len / 4;
-    ranking self = {inquiry, {inquiry, set, .theirs = om_trace_reference(inquiry, ctx, set)},
-                    OM_ARRAY(ctx, measure, inquiry->ours->probe->values.count), share > LEAST_BUDGET ? share : LEAST_BUDGET};
-    for (size_t run = 0; self.experiment.theirs && run < MOST_RUNS && (!run || self.experiment.swaps.count); run++) {
+    ranking self = {inquiry,
+                    {inquiry, set, .theirs = om_trace_reference(inquiry, ctx, set)},
+                    OM_ARRAY(ctx, measure, inquiry->ours->probe->values.count),
+                    share > LEAST_BUDGET ? share : LEAST_BUDGET};
+    for (size_t run = 0;
+         self.experiment.theirs && run < MOST_RUNS && (!run || self.experiment.swaps.count);
+         run++) {
         om_inquiry_progress(inquiry, "measuring each quantized node alone (run %zu)", run + 1);
         om_ctx *scratch = om_ctx_child(ctx);
         om_trace *kept;

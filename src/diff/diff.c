@@ -8,7 +8,8 @@
 
 static bool holds_not_finite(const om_datum **outputs, size_t count) {
     for (size_t i = 0; outputs && i < count; i++) {
-        om_sketch sketch = om_is_numeric(outputs[i]) ? om_sketch_of(outputs[i], OM_AS_IT_IS, NULL) : (om_sketch){0};
+        om_sketch sketch = om_is_numeric(outputs[i]) ? om_sketch_of(outputs[i], OM_AS_IT_IS, NULL)
+                                                     : (om_sketch){0};
         if (sketch.nans || sketch.infinities)
             return true;
     }
@@ -19,7 +20,8 @@ static bool holds_not_finite(const om_datum **outputs, size_t count) {
 static const om_trial *bad_trial(const om_verifier *verifier, const om_verdict *verdict) {
     for (size_t i = 0; i < verdict->made_up.count; i++) {
         const om_trial *trial = &verdict->made_up.items[i];
-        if (verdict->runs == OM_FAILS || holds_not_finite(trial->outputs, verifier->interface.outputs.count))
+        if (verdict->runs == OM_FAILS ||
+            holds_not_finite(trial->outputs, verifier->interface.outputs.count))
             return trial;
     }
     return NULL;
@@ -39,10 +41,13 @@ static bool has_infinite_error(const om_verdict *verdict) {
     return false;
 }
 
-static om_tracer *open_tracer(om_inquiry *inquiry, om_runtime *runtime, om_model *model, om_attempt *loaded) {
-    om_inquiry_progress(inquiry, "loading %s to watch its values", runtime == inquiry->verifier->runtime ? "the model" : "the reference");
+static om_tracer *open_tracer(om_inquiry *inquiry, om_runtime *runtime, om_model *model,
+                              om_attempt *loaded) {
+    om_inquiry_progress(inquiry, "loading %s to watch its values",
+                        runtime == inquiry->verifier->runtime ? "the model" : "the reference");
     om_tracer *tracer = om_tracer_new(inquiry->ctx, runtime, model, inquiry->verifier->options);
-    *loaded = tracer ? om_probe_load(tracer->probe, inquiry->ctx, false) : (om_attempt){OM_REFUSED, .message = "its nodes are in a cycle"};
+    *loaded = tracer ? om_probe_load(tracer->probe, inquiry->ctx, false)
+                     : (om_attempt){OM_REFUSED, .message = "its nodes are in a cycle"};
     return loaded->ending == OM_DONE ? tracer : NULL;
 }
 
@@ -52,19 +57,24 @@ static bool compare_with_reference(om_inquiry *inquiry, const om_data_set *set, 
     om_attempt loaded;
     inquiry->theirs = open_tracer(inquiry, reference->runtime, reference->model, &loaded);
     if (!inquiry->theirs)
-        om_inquiry_note(inquiry, "the values inside the reference cannot be watched: %s", loaded.message);
+        om_inquiry_note(inquiry, "the values inside the reference cannot be watched: %s",
+                        loaded.message);
     else if (ranks)
         om_rank_damage(inquiry, set);
     return !inquiry->theirs || ranks || om_find_causes(inquiry);
 }
 
-static void look_at_model_alone(om_inquiry *inquiry, const om_data_set *set, const om_trial *trial) {
+static void look_at_model_alone(om_inquiry *inquiry, const om_data_set *set,
+                                const om_trial *trial) {
     const om_verdict *verdict = inquiry->verdict;
     om_ctx *scratch = om_ctx_child(inquiry->ctx);
-    om_named_data inputs = set ? om_data_set_feed(scratch, set, &inquiry->verifier->interface) : trial ? trial->inputs : (om_named_data){0};
+    om_named_data inputs = set     ? om_data_set_feed(scratch, set, &inquiry->verifier->interface)
+                           : trial ? trial->inputs
+                                   : (om_named_data){0};
     om_watch watch;
     om_tracer_reset(inquiry->ours, false);
-    om_trace *trace = verdict->only_optimized ? NULL : om_trace_run(inquiry->ours, scratch, inputs, &watch);
+    om_trace *trace =
+        verdict->only_optimized ? NULL : om_trace_run(inquiry->ours, scratch, inputs, &watch);
     if (verdict->only_optimized)
         om_find_fusion(inquiry, inputs, verdict->loads == OM_HOLDS ? set : NULL);
     else if (trace)
@@ -75,26 +85,32 @@ static void look_at_model_alone(om_inquiry *inquiry, const om_data_set *set, con
 }
 
 static bool is_quantized_copy(const om_verifier *verifier, om_model *model) {
-    return verifier->reference && om_model_is_quantized(model) && !om_model_is_quantized(verifier->reference->model);
+    return verifier->reference && om_model_is_quantized(model) &&
+           !om_model_is_quantized(verifier->reference->model);
 }
 
 static void inquire(om_inquiry *inquiry, om_model *model) {
     om_verifier *verifier = inquiry->verifier;
     om_verdict *verdict = inquiry->verdict;
-    const om_data_set *failed = verdict->failed_data_set ? &verifier->sets.items[verdict->failed_data_set - 1] : NULL;
+    const om_data_set *failed =
+        verdict->failed_data_set ? &verifier->sets.items[verdict->failed_data_set - 1] : NULL;
     const om_trial *trial = bad_trial(verifier, verdict);
     bool runs = verdict->runs == OM_HOLDS, ranks = runs && is_quantized_copy(verifier, model);
-    bool compares = runs && failed && !verdict->only_optimized && (verifier->reference || failed->recording);
-    bool alone = verdict->only_optimized || trial || (failed && (!runs || has_infinite_error(verdict)));
+    bool compares =
+        runs && failed && !verdict->only_optimized && (verifier->reference || failed->recording);
+    bool alone =
+        verdict->only_optimized || trial || (failed && (!runs || has_infinite_error(verdict)));
     if (verdict->timed_out || !(alone || compares || ranks || (runs && has_inner_values(verifier))))
         return;
     om_attempt loaded;
     inquiry->ours = open_tracer(inquiry, verifier->runtime, model, &loaded);
     if (!inquiry->ours) {
-        om_inquiry_note(inquiry, "the values inside the model cannot be watched: %s", loaded.message);
+        om_inquiry_note(inquiry, "the values inside the model cannot be watched: %s",
+                        loaded.message);
         return;
     }
-    if (verifier->reference && (compares || ranks) && !compare_with_reference(inquiry, failed ? failed : verifier->sets.items, ranks)) {
+    if (verifier->reference && (compares || ranks) &&
+        !compare_with_reference(inquiry, failed ? failed : verifier->sets.items, ranks)) {
         om_inquiry_note(inquiry, "the two agree with ONNX Runtime's graph optimizations off");
         alone = verdict->only_optimized = true;
     } else if (compares && !verifier->reference) {
@@ -109,7 +125,8 @@ static void inquire(om_inquiry *inquiry, om_model *model) {
 
 const om_verdict *om_explain(om_verifier *verifier, om_model *model, const om_verdict *bare) {
     om_verdict *verdict = om_copy(model->ctx, bare, 1, sizeof *bare);
-    om_inquiry inquiry = {model->ctx, verifier, verdict, .explanation = OM_NEW(model->ctx, om_explanation)};
+    om_inquiry inquiry = {model->ctx, verifier, verdict,
+                          .explanation = OM_NEW(model->ctx, om_explanation)};
     verdict->explanation = inquiry.explanation;
     for (size_t i = 0; i < verifier->sets.count; i++)
         if (verifier->sets.items[i].recording)

@@ -39,7 +39,7 @@ typedef struct om_damage {
 
 struct om_explanation {
     OM_VEC(om_difference) differences; // worst first
-    OM_VEC(om_gauge) gauges;       // in the order of the graph
+    OM_VEC(om_gauge) gauges;           // in the order of the graph
     OM_VEC(om_damage) damages;         // worst first
     om_notes nodes_to_exclude;         // for ONNX Runtime's quantizer
 };

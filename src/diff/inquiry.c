@@ -4,10 +4,10 @@
 
 #include <math.h>
 
-#define FORMATTED(ctx, format, text) \
-    va_list arguments; \
-    va_start(arguments, format); \
-    const char *text = om_vformat(ctx, format, arguments); \
+#define FORMATTED(ctx, format, text)                                                               \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    const char *text = om_vformat(ctx, format, arguments);                                         \
     va_end(arguments)
 
 void om_inquiry_progress(const om_inquiry *inquiry, const char *format, ...) {
@@ -46,7 +46,9 @@ static const char *error_text(om_ctx *ctx, const om_event *event, double error) 
         return "it has another shape";
     if (event->seen.sketch.nans > event->twin->seen.sketch.nans)
         return "it holds NaN";
-    return event->seen.sketch.infinities > event->twin->seen.sketch.infinities ? "it holds infinities" : "it has NaN or infinities in other places";
+    return event->seen.sketch.infinities > event->twin->seen.sketch.infinities
+               ? "it holds infinities"
+               : "it has NaN or infinities in other places";
 }
 
 om_difference *om_difference_of(om_inquiry *inquiry, const om_suspect *suspect, double error) {
@@ -55,8 +57,8 @@ om_difference *om_difference_of(om_inquiry *inquiry, const om_suspect *suspect, 
     const om_node *node = om_event_node(culprit);
     bool several = culprit->sources.count > 1;
     om_difference *difference = om_difference_add(
-        inquiry, OM_CODE_DIFFERENCE, node, culprit->value, "first differs at %s (%s); its %s %s", om_node_label(node),
-        error_text(ctx, end, error), several ? "inputs agree" : "input agrees",
+        inquiry, OM_CODE_DIFFERENCE, node, culprit->value, "first differs at %s (%s); its %s %s",
+        om_node_label(node), error_text(ctx, end, error), several ? "inputs agree" : "input agrees",
         culprit->inherited > 0 ? om_format(ctx, "to %.1g", culprit->inherited) : "exactly");
     difference->error = error;
     difference->input_error = culprit->inherited;
@@ -64,16 +66,23 @@ om_difference *om_difference_of(om_inquiry *inquiry, const om_suspect *suspect, 
     for (size_t i = 0; i < suspect->contrasts.count; i++)
         om_difference_remark(inquiry, difference, "differs in", "%s", suspect->contrasts.items[i]);
     if (culprit != end)
-        om_difference_remark(inquiry, difference, "measured at", "%s, the next value that the reference has too%s", om_node_label(om_event_node(end)),
-                             suspect->contrasts.count || culprit->quantized ? "" : "; the cause may be any node up to there");
+        om_difference_remark(inquiry, difference, "measured at",
+                             "%s, the next value that the reference has too%s",
+                             om_node_label(om_event_node(end)),
+                             suspect->contrasts.count || culprit->quantized
+                                 ? ""
+                                 : "; the cause may be any node up to there");
     if (culprit->seen.round)
-        om_difference_remark(inquiry, difference, "when", "first on its run number %zu in the loop", culprit->seen.round + 1);
+        om_difference_remark(inquiry, difference, "when", "first on its run number %zu in the loop",
+                             culprit->seen.round + 1);
     for (size_t i = 0; i < inquiry->explanation->gauges.count; i++)
-        inquiry->explanation->gauges.items[i].is_culprit |= inquiry->explanation->gauges.items[i].value == end->value;
+        inquiry->explanation->gauges.items[i].is_culprit |=
+            inquiry->explanation->gauges.items[i].value == end->value;
     return difference;
 }
 
-bool om_output_differs(const om_inquiry *inquiry, om_ctx *ctx, size_t port, const om_datum *got, const om_datum *expected) {
+bool om_output_differs(const om_inquiry *inquiry, om_ctx *ctx, size_t port, const om_datum *got,
+                       const om_datum *expected) {
     const om_verifier *verifier = inquiry->verifier;
     om_comparer comparer = {ctx, verifier->options, "", .precision = verifier->precision,
                             .declared = om_type_elem(verifier->interface.outputs.items[port].type)};
@@ -83,7 +92,8 @@ bool om_output_differs(const om_inquiry *inquiry, om_ctx *ctx, size_t port, cons
     return result.mismatch > OM_DIFFERENT_TYPE;
 }
 
-bool om_outputs_differ(const om_inquiry *inquiry, om_ctx *ctx, const om_datum **got, const om_data_set *set) {
+bool om_outputs_differ(const om_inquiry *inquiry, om_ctx *ctx, const om_datum **got,
+                       const om_data_set *set) {
     for (size_t port = 0; port < inquiry->verifier->interface.outputs.count; port++)
         if (om_output_differs(inquiry, ctx, port, got[port], set->expected[port]))
             return true;
@@ -99,7 +109,8 @@ void om_take_gauges(om_inquiry *inquiry, const om_trace *trace) {
         for (size_t round = 0; gauge.value->producer && round < trace->by_tap[tap].count; round++) {
             const om_event *event = trace->by_tap[tap].items[round];
             // Shapes and indices that agree would only draw a line along the bottom.
-            bool is_telling = event->error > 0 || event->quantized || om_type_kind(event->seen.tensor->elem) == OM_KIND_FLOATING;
+            bool is_telling = event->error > 0 || event->quantized ||
+                              om_type_kind(event->seen.tensor->elem) == OM_KIND_FLOATING;
             if (event->twin && is_telling)
                 gauge.error = fmax(gauge.error, event->error);
         }

@@ -21,19 +21,22 @@ static const om_tensor *constant_behind(const om_value *value) {
         const om_node *node = value->producer;
         if (tensor)
             return tensor;
-        value = !node ? argument_for(value)
-                : node->op == OM_OP_Identity || node->op == OM_OP_Cast ? om_node_input(node, 0) : NULL;
+        value = !node                                                  ? argument_for(value)
+                : node->op == OM_OP_Identity || node->op == OM_OP_Cast ? om_node_input(node, 0)
+                                                                       : NULL;
     }
     return NULL;
 }
 
 const om_datum *om_constant_numbers(om_ctx *ctx, const om_value *value) {
     const om_tensor *tensor = constant_behind(value);
-    if (!tensor || tensor->sparse || om_type_kind(tensor->elem) == OM_KIND_OTHER || tensor->rank > OM_DATUM_MAX_RANK)
+    if (!tensor || tensor->sparse || om_type_kind(tensor->elem) == OM_KIND_OTHER ||
+        tensor->rank > OM_DATUM_MAX_RANK)
         return NULL;
     om_str bytes;
     if (tensor->external && tensor->external->path)
-        bytes = om_str_slice(om_os_read(ctx, tensor->external->path).bytes, (size_t)tensor->external->offset, SIZE_MAX);
+        bytes = om_str_slice(om_os_read(ctx, tensor->external->path).bytes,
+                             (size_t)tensor->external->offset, SIZE_MAX);
     else if (!om_tensor_bytes(ctx, tensor, &bytes))
         return NULL;
     om_datum *datum = om_datum_tensor(ctx, tensor->elem, (size_t)tensor->rank, tensor->dims);
@@ -60,7 +63,8 @@ static pair pair_of(const om_datum *ours, const om_datum *theirs) {
 
 static bool is_near(const pair *both, double ours, double theirs) {
     return ours == theirs || (isnan(ours) && isnan(theirs)) ||
-           (isfinite(theirs) && fabs(ours - theirs) <= both->absolute + both->relative * fabs(theirs));
+           (isfinite(theirs) &&
+            fabs(ours - theirs) <= both->absolute + both->relative * fabs(theirs));
 }
 
 // Whether ours = scale * theirs + shift.
@@ -68,7 +72,8 @@ static bool follows(const pair *both, double scale, double shift) {
     pair scaled = *both;
     scaled.absolute = 4 * (both->absolute * fabs(scale) + both->relative * fabs(shift));
     for (size_t i = 0; i < both->ours->count; i++)
-        if (!is_near(&scaled, om_datum_real(both->ours, i), scale * om_datum_real(both->theirs, i) + shift))
+        if (!is_near(&scaled, om_datum_real(both->ours, i),
+                     scale * om_datum_real(both->theirs, i) + shift))
             return false;
     return true;
 }
@@ -76,7 +81,8 @@ static bool follows(const pair *both, double scale, double shift) {
 bool om_numbers_agree(const om_datum *ours, const om_datum *theirs) {
     if (ours->count != theirs->count)
         return false;
-    if (!ours->count || (ours->elem == theirs->elem && memcmp(ours->bytes, theirs->bytes, om_datum_size(ours)) == 0))
+    if (!ours->count || (ours->elem == theirs->elem &&
+                         memcmp(ours->bytes, theirs->bytes, om_datum_size(ours)) == 0))
         return true;
     pair both = pair_of(ours, theirs);
     return follows(&both, 1, 0);
@@ -161,7 +167,8 @@ static bool is_reversed(const pair *both, size_t axis) {
     for (size_t later = axis + 1; later < both->theirs->rank; later++)
         stride *= (size_t)both->theirs->dims[later];
     for (size_t i = 0; i < both->ours->count; i++) {
-        size_t place = i / stride % size, mirrored = i - place * stride + (size - 1 - place) * stride;
+        size_t place = i / stride % size,
+               mirrored = i - place * stride + (size - 1 - place) * stride;
         if (!is_near(both, om_datum_real(both->ours, i), om_datum_real(both->theirs, mirrored)))
             return false;
     }
@@ -173,7 +180,8 @@ static const char *describe_order(om_ctx *ctx, const pair *both) {
     int64_t order[MOST_TRANSPOSED_RANK] = {0, 1, 2, 3, 4};
     if (rank <= MOST_TRANSPOSED_RANK && find_order(both, order, 0))
         return rank == 2 ? "is the reference's, transposed"
-                         : om_format(ctx, "is the reference's, transposed by %s", om_dims_text(ctx, rank, order));
+                         : om_format(ctx, "is the reference's, transposed by %s",
+                                     om_dims_text(ctx, rank, order));
     for (size_t axis = 0; axis < rank; axis++)
         if (is_reversed(both, axis))
             return om_format(ctx, "is the reference's, reversed along axis %zu", axis);
@@ -203,16 +211,20 @@ static const char *describe_few(om_ctx *ctx, const pair *both) {
         return NULL;
     return om_format(ctx, "differs in %zu of %zu elements: %s is %s here, and %s in the reference",
                      differing, both->ours->count, om_datum_place_text(ctx, both->ours, worst),
-                     om_datum_element_text(ctx, both->ours, worst), om_datum_element_text(ctx, both->theirs, worst));
+                     om_datum_element_text(ctx, both->ours, worst),
+                     om_datum_element_text(ctx, both->theirs, worst));
 }
 
 const char *om_numbers_relation(om_ctx *ctx, const om_datum *ours, const om_datum *theirs) {
     if (om_numbers_agree(ours, theirs))
         return NULL;
     if (ours->count <= MOST_SPELLED && theirs->count <= MOST_SPELLED)
-        return om_format(ctx, "is %s here, and %s in the reference", spelled(ctx, ours), spelled(ctx, theirs));
+        return om_format(ctx, "is %s here, and %s in the reference", spelled(ctx, ours),
+                         spelled(ctx, theirs));
     if (ours->count != theirs->count)
-        return om_format(ctx, "has shape %s here, and %s in the reference", om_dims_text(ctx, ours->rank, ours->dims), om_dims_text(ctx, theirs->rank, theirs->dims));
+        return om_format(ctx, "has shape %s here, and %s in the reference",
+                         om_dims_text(ctx, ours->rank, ours->dims),
+                         om_dims_text(ctx, theirs->rank, theirs->dims));
     pair both = pair_of(ours, theirs);
     sums all = sums_of(ours, theirs);
     double scale = all.powers[1][1] > 0 ? all.products / all.powers[1][1] : 1;
@@ -221,5 +233,6 @@ const char *om_numbers_relation(om_ctx *ctx, const om_datum *ours, const om_datu
         return om_format(ctx, "is the reference's times %.5g", scale);
     if (follows(&both, 1, shift))
         return om_format(ctx, "is the reference's plus %.5g", shift);
-    return om_numbers_are_permuted(ours, theirs) ? describe_order(ctx, &both) : describe_few(ctx, &both);
+    return om_numbers_are_permuted(ours, theirs) ? describe_order(ctx, &both)
+                                                 : describe_few(ctx, &both);
 }

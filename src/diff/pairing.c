@@ -25,11 +25,13 @@ typedef struct pairing {
 } pairing;
 
 static double distance(const om_event *a, const om_event *b) {
-    return a->seen.tensor && b->seen.tensor ? om_sketch_distance(&a->seen.sketch, &b->seen.sketch) : INFINITY;
+    return a->seen.tensor && b->seen.tensor ? om_sketch_distance(&a->seen.sketch, &b->seen.sketch)
+                                            : INFINITY;
 }
 
 double om_event_error(const om_event *event, const om_event *other) {
-    return fmax(distance(event, other), om_sketch_typical_error(&event->seen.sketch, &other->seen.sketch));
+    return fmax(distance(event, other),
+                om_sketch_typical_error(&event->seen.sketch, &other->seen.sketch));
 }
 
 bool om_events_equal(const om_event *a, const om_event *b) {
@@ -47,7 +49,8 @@ static om_str last_operator(const om_event *event) {
     om_str op_type = node->op_type;
     if (om_str_starts(op_type, "Fused"))
         return om_attr_string(node, "activation", "MatMul");
-    return om_str_starts(op_type, "QLinear") ? om_str_slice(op_type, strlen("QLinear"), SIZE_MAX) : op_type;
+    return om_str_starts(op_type, "QLinear") ? om_str_slice(op_type, strlen("QLinear"), SIZE_MAX)
+                                             : op_type;
 }
 
 bool om_same_operator(const om_event *a, const om_event *b) {
@@ -71,7 +74,8 @@ bool om_same_sources(const om_event *event, const om_event *other) {
 
 static bool same_dims(const om_event *a, const om_event *b) {
     const om_datum *x = a->seen.tensor, *y = b->seen.tensor;
-    return x->rank == y->rank && (!x->rank || memcmp(x->dims, y->dims, x->rank * sizeof *x->dims) == 0);
+    return x->rank == y->rank &&
+           (!x->rank || memcmp(x->dims, y->dims, x->rank * sizeof *x->dims) == 0);
 }
 
 static int by_size_and_fold(const void *first, const void *second) {
@@ -91,14 +95,16 @@ static void index_theirs(pairing *self) {
         if (!event->seen.tensor)
             continue;
         OM_PUSH(self->scratch, self->sorted, event);
-        *om_map_slot_id(self->scratch, &self->by_name, om_hash_mix(om_hash(event->value->name), event->seen.round)) = event;
+        *om_map_slot_id(self->scratch, &self->by_name,
+                        om_hash_mix(om_hash(event->value->name), event->seen.round)) = event;
     }
     if (self->sorted.count)
         qsort(self->sorted.items, self->sorted.count, sizeof(om_event *), by_size_and_fold);
 }
 
 static om_event *namesake(const pairing *self, const om_event *event) {
-    return om_map_get_id(&self->by_name, om_hash_mix(om_hash(event->value->name), event->seen.round));
+    return om_map_get_id(&self->by_name,
+                         om_hash_mix(om_hash(event->value->name), event->seen.round));
 }
 
 // Looks outwards from the event's own place in the order, and claims all that are as near as any.
@@ -118,7 +124,8 @@ static om_event *claim_nearest(const pairing *self, om_event *event) {
         for (size_t n = 0; n < MOST_COMPARED && at < self->sorted.count; n++, at += (size_t)step) {
             om_event *other = self->sorted.items[at];
             const om_sketch *a = &event->seen.sketch, *b = &other->seen.sketch;
-            if (a->count != b->count || fabs(a->folds[0] - b->folds[0]) > 2 * fmax(least, self->noise) * a->norm)
+            if (a->count != b->count ||
+                fabs(a->folds[0] - b->folds[0]) > 2 * fmax(least, self->noise) * a->norm)
                 break;
             double gap = distance(event, other);
             if (gap <= self->noise)
@@ -161,7 +168,9 @@ om_events om_events_nearby(om_trace *ours, om_trace *theirs, om_ctx *ctx, om_eve
     }
     size_t starts = after.count;
     for (size_t i = 0; i < after.count; i++)
-        for (size_t k = 0; (i < starts || after.items[i]->claim > CLAIMED) && k < after.items[i]->users.count && k < MOST_NEARBY; k++)
+        for (size_t k = 0; (i < starts || after.items[i]->claim > CLAIMED) &&
+                           k < after.items[i]->users.count && k < MOST_NEARBY;
+             k++)
             add_once(ctx, &after, after.items[i]->users.items[k], forth);
     return after;
 }
@@ -173,12 +182,15 @@ static bool only_rounds(const om_event *event, const om_event *other) {
     if (!node || !source || !source->seen.tensor || !om_events_equal(counterpart(source), other))
         return false;
     if (node->op == OM_OP_Cast)
-        return om_type_kind(source->seen.tensor->elem) == OM_KIND_FLOATING && om_type_kind(event->seen.tensor->elem) == OM_KIND_FLOATING;
-    return om_str_is(node->op_type, "QuantizeLinear") || om_str_is(node->op_type, "DequantizeLinear");
+        return om_type_kind(source->seen.tensor->elem) == OM_KIND_FLOATING &&
+               om_type_kind(event->seen.tensor->elem) == OM_KIND_FLOATING;
+    return om_str_is(node->op_type, "QuantizeLinear") ||
+           om_str_is(node->op_type, "DequantizeLinear");
 }
 
 // Lower is likelier; infinite if `other` is no counterpart at all.
-static double unlikeliness(const pairing *self, const om_event *event, const om_event *other, bool is_nearby) {
+static double unlikeliness(const pairing *self, const om_event *event, const om_event *other,
+                           bool is_nearby) {
     if (!other || !other->seen.tensor || other->seen.sketch.count != event->seen.sketch.count)
         return INFINITY;
     double gap = distance(event, other);
@@ -186,12 +198,15 @@ static double unlikeliness(const pairing *self, const om_event *event, const om_
     bool same_name = om_str_eq(event->value->name, other->value->name);
     bool is_free = other->claim > CLAIMED * fmin(gap, 1);
     bool is_direct = is_nearby && is_alike && same_operator && om_same_sources(event, other);
-    bool is_kin = (is_alike && is_free && same_operator && (is_nearby || same_name)) || only_rounds(event, other);
+    bool is_kin = (is_alike && is_free && same_operator && (is_nearby || same_name)) ||
+                  only_rounds(event, other);
     bool is_telling = is_nearby || same_name || event->seen.sketch.count >= FEWEST_TELLING;
-    if (gap > self->noise && !is_kin && !(is_direct && (is_free || same_name)) && !(gap < ALIKE && is_telling && (is_free || gap < 4 * event->inherited)))
+    if (gap > self->noise && !is_kin && !(is_direct && (is_free || same_name)) &&
+        !(gap < ALIKE && is_telling && (is_free || gap < 4 * event->inherited)))
         return INFINITY;
     double cost = fmin(gap, 2) + fmin(om_event_error(event, other), 2) + self->noise;
-    return cost * (is_direct ? 0.5 : 1) * (same_name ? 0.6 : 1) * (same_operator ? 0.9 : 1) * (is_alike ? 0.95 : 1) * (is_nearby ? 0.8 : 1);
+    return cost * (is_direct ? 0.5 : 1) * (same_name ? 0.6 : 1) * (same_operator ? 0.9 : 1) *
+           (is_alike ? 0.95 : 1) * (is_nearby ? 0.8 : 1);
 }
 
 static om_event *find_twin(const pairing *self, om_event *event) {

@@ -21,7 +21,8 @@ bool om_model_is_quantized(om_model *model) {
 }
 
 static const om_datum *single_number(om_ctx *ctx, const om_value *value) {
-    const om_tensor *tensor = value && value->initializer ? value->initializer : om_value_tensor(value);
+    const om_tensor *tensor =
+        value && value->initializer ? value->initializer : om_value_tensor(value);
     return tensor && om_tensor_count(tensor) == 1 ? om_constant_numbers(ctx, value) : NULL;
 }
 
@@ -32,12 +33,17 @@ void om_order_dequantizing(om_probe *probe) {
         const om_node *node = probe->nodes.items[n];
         for (size_t i = 0; i + 1 < node->input_count && om_node_is_quantized(node); i++) {
             const om_value *value = node->inputs[i];
-            size_t tap = value && om_type_kind(value->type) != OM_KIND_FLOATING ? om_probe_tap(probe, value) : SIZE_MAX;
-            const om_datum *scale = tap != SIZE_MAX ? single_number(ctx, node->inputs[i + 1]) : NULL;
-            if (!scale || om_type_kind(scale->elem) != OM_KIND_FLOATING || om_str_is(node->op_type, "QuantizeLinear"))
+            size_t tap = value && om_type_kind(value->type) != OM_KIND_FLOATING
+                             ? om_probe_tap(probe, value)
+                             : SIZE_MAX;
+            const om_datum *scale =
+                tap != SIZE_MAX ? single_number(ctx, node->inputs[i + 1]) : NULL;
+            if (!scale || om_type_kind(scale->elem) != OM_KIND_FLOATING ||
+                om_str_is(node->op_type, "QuantizeLinear"))
                 continue;
             const om_datum *zero = single_number(ctx, om_node_input(node, i + 2));
-            probe->orders[tap].affine = (om_affine){om_datum_real(scale, 0), zero ? om_datum_real(zero, 0) : 0};
+            probe->orders[tap].affine =
+                (om_affine){om_datum_real(scale, 0), zero ? om_datum_real(zero, 0) : 0};
         }
     }
 }

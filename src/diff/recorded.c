@@ -9,7 +9,8 @@
 #include <math.h>
 
 static om_trace *trace_of_model(om_inquiry *inquiry, om_ctx *ctx, const om_data_set *set) {
-    return om_trace_run(inquiry->ours, ctx, om_data_set_feed(ctx, set, &inquiry->verifier->interface), NULL);
+    return om_trace_run(inquiry->ours, ctx,
+                        om_data_set_feed(ctx, set, &inquiry->verifier->interface), NULL);
 }
 
 static const om_datum **order_keeping(om_inquiry *inquiry, om_ctx *ctx, om_named_data inner) {
@@ -38,8 +39,10 @@ static void report_inner(om_inquiry *inquiry, const om_event *event, const om_co
     const om_node *node = om_event_node(event);
     if (is_reported(inquiry, event->value))
         return;
-    om_difference *difference = om_difference_add(inquiry, OM_CODE_DIFFERENCE, node, event->value,
-        "'%.*s' is the first value in the data that differs; those before it agree", OM_S(event->value->name));
+    om_difference *difference = om_difference_add(
+        inquiry, OM_CODE_DIFFERENCE, node, event->value,
+        "'%.*s' is the first value in the data that differs; those before it agree",
+        OM_S(event->value->name));
     difference->error = result->mismatch == OM_DIFFERENT_SHAPE ? INFINITY : result->relative_error;
     difference->input_error = event->inherited;
     om_difference_remark(inquiry, difference, "result", "%s", result->message);
@@ -62,7 +65,9 @@ void om_check_inner_values(om_inquiry *inquiry, const om_data_set *set) {
         size_t tap = event->seen.tap;
         if (tap == SIZE_MAX || !event->seen.kept || om_trace_at(trace, tap, event->seen.round + 1))
             continue;
-        om_comparer comparer = {ctx, inquiry->verifier->options, set->name, .precision = inquiry->verifier->precision, .declared = event->seen.tensor->elem};
+        om_comparer comparer = {ctx, inquiry->verifier->options, set->name,
+                                .precision = inquiry->verifier->precision,
+                                .declared = event->seen.tensor->elem};
         om_comparison result = {0};
         om_compare(&comparer, event->seen.tensor, expected[tap], &result);
         compared++;
@@ -74,7 +79,8 @@ void om_check_inner_values(om_inquiry *inquiry, const om_data_set *set) {
         tainted[i] = differs;
         event->error = result.relative_error;
     }
-    om_inquiry_note(inquiry, "compared %zu of the %zu inner values in %s", compared, set->inner.count, set->name);
+    om_inquiry_note(inquiry, "compared %zu of the %zu inner values in %s", compared,
+                    set->inner.count, set->name);
     om_ctx_free(ctx);
 }
 
@@ -83,7 +89,8 @@ void om_report_stated(om_inquiry *inquiry, const om_model *recording) {
         om_str statement = om_node_doc(node);
         if (!statement.len)
             continue;
-        om_difference *difference = om_difference_add(inquiry, OM_CODE_DIFFERENCE, NULL, NULL, "%.*s", OM_S(statement));
+        om_difference *difference =
+            om_difference_add(inquiry, OM_CODE_DIFFERENCE, NULL, NULL, "%.*s", OM_S(statement));
         difference->located = node;
         difference->is_warning = inquiry->verdict->matches != OM_FAILS;
     }
@@ -100,7 +107,8 @@ static om_event *replay_value(replay *self, om_str name, om_node *node) {
     const om_tensor *tensor = om_map_get(&self->tensors, name);
     om_value *value = om_value_new(self->graph, name, node ? OM_VALUE_RESULT : OM_VALUE_INPUT);
     value->producer = node;
-    om_event *event = om_trace_add(self->trace, value, tensor ? om_data_decode(ctx, tensor->source, 0).datum : NULL);
+    om_event *event = om_trace_add(self->trace, value,
+                                   tensor ? om_data_decode(ctx, tensor->source, 0).datum : NULL);
     *om_map_slot(ctx, &self->events, name) = event;
     return event;
 }
@@ -109,7 +117,8 @@ static om_trace *trace_of_recording(om_inquiry *inquiry, om_ctx *ctx, om_graph *
     replay self = {OM_NEW(ctx, om_trace), .graph = graph};
     self.trace->ctx = ctx;
     for (size_t i = 0; i < graph->initializers.count; i++)
-        *om_map_slot(ctx, &self.tensors, graph->initializers.items[i]->name) = graph->initializers.items[i]->initializer;
+        *om_map_slot(ctx, &self.tensors, graph->initializers.items[i]->name) =
+            graph->initializers.items[i]->initializer;
     for (size_t i = 0; i < graph->inputs.count; i++)
         replay_value(&self, graph->inputs.items[i]->name, NULL);
     OM_EACH_NODE (node, graph) {
@@ -125,12 +134,14 @@ static om_trace *trace_of_recording(om_inquiry *inquiry, om_ctx *ctx, om_graph *
     }
     om_ports outputs = inquiry->verifier->interface.outputs;
     for (size_t port = 0; port < outputs.count; port++)
-        OM_PUSH(ctx, self.trace->outputs, (om_event *)om_map_get(&self.events, outputs.items[port].name));
+        OM_PUSH(ctx, self.trace->outputs,
+                (om_event *)om_map_get(&self.events, outputs.items[port].name));
     return self.trace;
 }
 
 // `wrong` says which ports differ.
-static om_suspect suspect_in(om_inquiry *inquiry, om_trace *trace, om_trace *other, const bool *wrong) {
+static om_suspect suspect_in(om_inquiry *inquiry, om_trace *trace, om_trace *other,
+                             const bool *wrong) {
     om_scene scene = {trace, other, .rounding = om_rounding_of(trace, other), .is_recorded = true};
     for (size_t port = 0; port < trace->outputs.count; port++) {
         om_event *output = trace->outputs.items[port];
@@ -154,7 +165,8 @@ void om_check_recording(om_inquiry *inquiry, const om_data_set *set) {
     om_trace *theirs = trace_of_recording(inquiry, ctx, set->recording->graph);
     bool *wrong = OM_ARRAY(ctx, bool, ours->outputs.count);
     for (size_t port = 0; port < ours->outputs.count; port++)
-        wrong[port] = om_output_differs(inquiry, ctx, port, ours->results[port], set->expected[port]);
+        wrong[port] =
+            om_output_differs(inquiry, ctx, port, ours->results[port], set->expected[port]);
     om_suspect in_program = suspect_in(inquiry, theirs, ours, wrong);
     om_suspect in_model = suspect_in(inquiry, ours, theirs, wrong);
     om_take_gauges(inquiry, ours);
@@ -165,7 +177,9 @@ void om_check_recording(om_inquiry *inquiry, const om_data_set *set) {
             difference->located = operation;
             difference->is_located = true;
             difference->remarks.count = 0;
-            om_difference_remark(inquiry, difference, "in the program", "the model has nothing like the result of %.*s", OM_S(operation->op_type));
+            om_difference_remark(inquiry, difference, "in the program",
+                                 "the model has nothing like the result of %.*s",
+                                 OM_S(operation->op_type));
         }
     }
     om_ctx_free(ctx);

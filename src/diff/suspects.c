@@ -34,7 +34,8 @@ om_events om_unpaired_before(om_trace *trace, om_ctx *ctx, om_event *end) {
     for (size_t i = 0; i < found.count; i++) {
         for (size_t k = 0; k < found.items[i]->sources.count && found.count < MOST_UNPAIRED; k++) {
             om_event *source = found.items[i]->sources.items[k];
-            if (!source->twin && !source->given && om_event_node(source) && om_first_visit(source, walk))
+            if (!source->twin && !source->given && om_event_node(source) &&
+                om_first_visit(source, walk))
                 OM_PUSH(ctx, found, source);
         }
     }
@@ -65,7 +66,8 @@ static om_nodes their_part(om_ctx *ctx, const om_scene *scene, om_event *twin, o
 }
 
 static bool same_op_type(const om_event *a, const om_event *b) {
-    return om_event_node(a) && om_event_node(b) && om_str_eq(om_event_node(a)->op_type, om_event_node(b)->op_type);
+    return om_event_node(a) && om_event_node(b) &&
+           om_str_eq(om_event_node(a)->op_type, om_event_node(b)->op_type);
 }
 
 // A node that has no counterpart for its result may still have one for itself: the same operator on
@@ -74,7 +76,8 @@ static om_notes contrast_with_kin(om_ctx *ctx, const om_scene *scene, om_event *
     om_events nearby = om_events_nearby(scene->ours, scene->theirs, ctx, event);
     for (size_t i = 0; i < nearby.count; i++) {
         const om_event *other = nearby.items[i];
-        if (other->claim > om_noise(scene->rounding) && same_op_type(event, other) && om_same_sources(event, other))
+        if (other->claim > om_noise(scene->rounding) && same_op_type(event, other) &&
+            om_same_sources(event, other))
             return om_contrast_nodes(ctx, om_event_node(event), om_event_node(other));
     }
     return (om_notes){0};
@@ -91,15 +94,21 @@ static const char *operators_text(om_ctx *ctx, om_nodes nodes) {
 // Two nodes of one operator and with the same settings differ in what they read, if at all.
 static void contrast_sources(om_ctx *ctx, om_suspect *suspect, om_nodes theirs) {
     const om_event *end = suspect->end, *twin = end->twin;
-    bool same_type = end->seen.tensor && twin->seen.tensor && end->seen.tensor->elem == twin->seen.tensor->elem;
+    bool same_type =
+        end->seen.tensor && twin->seen.tensor && end->seen.tensor->elem == twin->seen.tensor->elem;
     const char *contrast = NULL;
     if (!same_op_type(end, twin) || theirs.count > 1)
-        contrast = om_format(ctx, "this is %.*s, and the reference has %s", OM_S(om_event_node(end)->op_type), theirs.count ? operators_text(ctx, theirs) : "no node");
+        contrast = om_format(ctx, "this is %.*s, and the reference has %s",
+                             OM_S(om_event_node(end)->op_type),
+                             theirs.count ? operators_text(ctx, theirs) : "no node");
     else if (!om_same_sources(end, twin))
         contrast = "it reads another value than its counterpart in the reference";
     else if (!same_type && end->seen.tensor && twin->seen.tensor)
-        contrast = om_format(ctx, "it gives %s here, and %s in the reference", om_type_name(ctx, end->seen.tensor->elem), om_type_name(ctx, twin->seen.tensor->elem));
-    else if (end->sources.count == 2 && twin->sources.count == 2 && !om_events_equal(end->sources.items[0]->twin, twin->sources.items[0]))
+        contrast = om_format(ctx, "it gives %s here, and %s in the reference",
+                             om_type_name(ctx, end->seen.tensor->elem),
+                             om_type_name(ctx, twin->seen.tensor->elem));
+    else if (end->sources.count == 2 && twin->sources.count == 2 &&
+             !om_events_equal(end->sources.items[0]->twin, twin->sources.items[0]))
         contrast = "its operands are in the other order than in the reference";
     if (contrast)
         OM_PUSH(ctx, suspect->contrasts, contrast);
@@ -117,10 +126,13 @@ static om_suspect examine(om_ctx *ctx, const om_scene *scene, om_event *end) {
     om_suspect suspect = {end, end, .unpaired = part.count - 1};
     bool has_operators = !scene->is_recorded;
     bool is_alike = has_operators && same_op_type(end, end->twin);
-    if (is_alike && (om_same_sources(end, end->twin) || om_str_eq(end->value->name, end->twin->value->name) || om_event_node(end)->attr_count))
+    if (is_alike &&
+        (om_same_sources(end, end->twin) || om_str_eq(end->value->name, end->twin->value->name) ||
+         om_event_node(end)->attr_count))
         suspect.contrasts = om_contrast_nodes(ctx, om_event_node(end), om_event_node(end->twin));
     om_nodes theirs = their_part(ctx, scene, end->twin, part);
-    for (size_t i = 0; has_operators && !suspect.contrasts.count && i < part.count && i < MOST_FUSED; i++) {
+    for (size_t i = 0;
+         has_operators && !suspect.contrasts.count && i < part.count && i < MOST_FUSED; i++) {
         const char *contrast = om_contrast_constants(ctx, om_event_node(part.items[i]), theirs);
         if (contrast) {
             suspect.culprit = part.items[i];
@@ -134,7 +146,9 @@ static om_suspect examine(om_ctx *ctx, const om_scene *scene, om_event *end) {
     if (suspect.contrasts.count)
         return suspect;
     for (size_t i = suspect.unpaired; i-- > 0;)
-        if (!has_operators ? part.items[i]->seen.tensor != NULL : is_float(part.items[i]) && !part.items[i]->is_constant && !part.items[i]->is_alien)
+        if (!has_operators ? part.items[i]->seen.tensor != NULL
+                           : is_float(part.items[i]) && !part.items[i]->is_constant &&
+                                 !part.items[i]->is_alien)
             suspect.culprit = part.items[i];
     if (has_operators && suspect.culprit == end)
         contrast_sources(ctx, &suspect, theirs);
@@ -149,7 +163,8 @@ typedef OM_VEC(jump) jumps;
 
 static int largest_first(const void *first, const void *second) {
     const jump *a = first, *b = second;
-    return a->factor != b->factor ? (a->factor < b->factor) - (a->factor > b->factor) : by_time(&a->event, &b->event);
+    return a->factor != b->factor ? (a->factor < b->factor) - (a->factor > b->factor)
+                                  : by_time(&a->event, &b->event);
 }
 
 static jumps find_jumps(om_ctx *ctx, const om_scene *scene) {
@@ -167,7 +182,8 @@ static jumps find_jumps(om_ctx *ctx, const om_scene *scene) {
             OM_PUSH(ctx, found, ((jump){event, factor}));
         for (size_t k = 0; !event->given && k < event->sources.count; k++) {
             om_event *source = event->sources.items[k];
-            if (om_error_passed_on(source) > om_noise(scene->rounding) && om_first_visit(source, walk))
+            if (om_error_passed_on(source) > om_noise(scene->rounding) &&
+                om_first_visit(source, walk))
                 OM_PUSH(ctx, reached, source);
         }
     }

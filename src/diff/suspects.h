@@ -18,7 +18,7 @@ typedef struct om_scene {
     om_trace *ours, *theirs; // paired
     om_events wrong;         // outputs
     double rounding;         // the relative error of one operation
-    bool is_recorded; // one side is a recording, whose operators are not ONNX's
+    bool is_recorded;        // one side is a recording, whose operators are not ONNX's
 } om_scene;
 
 // The `rounding` of two traces, by the narrowest float type in them.

@@ -89,14 +89,16 @@ om_scene om_experiment_run(const om_experiment *self, om_ctx *ctx, om_trace **ke
     om_tracer_reset(inquiry->ours, !self->theirs);
     for (size_t i = 0; i < self->swaps.count; i++)
         order_swap(self, ctx, self->swaps.items[i], *kept);
-    scene.ours = om_trace_run(inquiry->ours, ctx, om_data_set_feed(ctx, self->set, &verifier->interface), NULL);
+    scene.ours = om_trace_run(inquiry->ours, ctx,
+                              om_data_set_feed(ctx, self->set, &verifier->interface), NULL);
     om_tracer_reset(inquiry->ours, false);
     for (size_t port = 0; scene.ours && port < verifier->interface.outputs.count; port++) {
         size_t other = verifier->reference->outputs[port];
         om_event *event = scene.ours->outputs.items[port];
         if (other == SIZE_MAX || !event)
             continue;
-        const om_datum *expected = self->theirs ? self->theirs->results[other] : self->set->expected[port];
+        const om_datum *expected =
+            self->theirs ? self->theirs->results[other] : self->set->expected[port];
         bool differs = om_output_differs(inquiry, ctx, port, scene.ours->results[port], expected);
         if (differs)
             OM_PUSH(ctx, scene.wrong, event);

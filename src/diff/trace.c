@@ -125,14 +125,16 @@ static void leave_out_weights(om_tracer *tracer) {
     }
 }
 
-om_tracer *om_tracer_new(om_ctx *ctx, om_runtime *runtime, om_model *model, const om_options *options) {
+om_tracer *om_tracer_new(om_ctx *ctx, om_runtime *runtime, om_model *model,
+                         const om_options *options) {
     om_model *copy = om_probe_copy(ctx, model, options);
     if (!copy)
         return NULL;
     om_probe *probe = om_probe_new(runtime, copy, 0);
     size_t count = probe->values.count;
     om_tracer *tracer = OM_NEW(ctx, om_tracer);
-    *tracer = (om_tracer){probe, OM_ARRAY(ctx, om_values, count + probe->outputs.count), OM_ARRAY(ctx, bool, count)};
+    *tracer = (om_tracer){probe, OM_ARRAY(ctx, om_values, count + probe->outputs.count),
+                          OM_ARRAY(ctx, bool, count)};
     leave_out_weights(tracer);
     om_order_dequantizing(probe);
     gathering self = {tracer, OM_ARRAY(ctx, size_t, copy->value_count), .walk = 1};
@@ -163,7 +165,8 @@ om_event *om_trace_add(om_trace *trace, const om_value *value, const om_datum *t
     *event = (om_event){value, {.tap = SIZE_MAX}, .time = trace->events.count};
     if (tensor && om_is_numeric(tensor)) {
         float *samples = OM_ARRAY(trace->ctx, float, OM_SKETCH_SAMPLES);
-        event->seen = (om_sighting){SIZE_MAX, 0, tensor, om_sketch_of(tensor, OM_AS_IT_IS, samples), true};
+        event->seen =
+            (om_sighting){SIZE_MAX, 0, tensor, om_sketch_of(tensor, OM_AS_IT_IS, samples), true};
     }
     OM_PUSH(trace->ctx, trace->events, event);
     return event;
@@ -180,7 +183,8 @@ om_event *om_trace_at(const om_trace *trace, size_t tap, size_t round) {
 }
 
 // An event comes from all that its sources have been since its own last round, or else their last.
-static void link_sources(om_trace *trace, const om_probe *probe, om_values sources, om_event *event, size_t since) {
+static void link_sources(om_trace *trace, const om_probe *probe, om_values sources, om_event *event,
+                         size_t since) {
     for (size_t i = 0; i < sources.count; i++) {
         size_t tap = om_probe_tap(probe, sources.items[i]);
         om_events past = tap == SIZE_MAX ? trace->inputs : trace->by_tap[tap];
@@ -205,7 +209,8 @@ static void add_sighting(om_trace *trace, const om_tracer *tracer, om_sighting s
     om_event *event = om_trace_add(trace, tracer->probe->values.items[seen.tap], NULL);
     event->seen = seen;
     event->quantized = tracer->reads_quantized[seen.tap];
-    link_sources(trace, tracer->probe, tracer->sources[seen.tap], event, rounds->count ? rounds->items[rounds->count - 1]->time : 0);
+    link_sources(trace, tracer->probe, tracer->sources[seen.tap], event,
+                 rounds->count ? rounds->items[rounds->count - 1]->time : 0);
     OM_PUSH(trace->ctx, *rounds, event);
     // A subgraph's inputs count the rounds, and a node without inputs may draw random numbers.
     event->is_constant = om_event_node(event) && om_event_node(event)->input_count;
@@ -216,7 +221,8 @@ static void add_sighting(om_trace *trace, const om_tracer *tracer, om_sighting s
 // An output without a tap, such as a sequence, still needs an event for walks to start from.
 static om_event *output_event(om_trace *trace, const om_tracer *tracer, size_t port) {
     const om_probe *probe = tracer->probe;
-    const om_value *value = port_value(probe->model->graph->outputs, probe->outputs.items[port].name);
+    const om_value *value =
+        port_value(probe->model->graph->outputs, probe->outputs.items[port].name);
     if (!value)
         return NULL;
     size_t tap = om_probe_tap(probe, value);
@@ -235,7 +241,8 @@ om_trace *om_trace_run(om_tracer *tracer, om_ctx *ctx, om_named_data inputs, om_
     if (watch.attempt.ending != OM_DONE)
         return NULL;
     om_trace *trace = OM_NEW(ctx, om_trace);
-    *trace = (om_trace){ctx, .by_tap = OM_ARRAY(ctx, om_events, probe->values.count), .results = watch.attempt.outputs};
+    *trace = (om_trace){ctx, .by_tap = OM_ARRAY(ctx, om_events, probe->values.count),
+                        .results = watch.attempt.outputs};
     for (size_t i = 0; i < inputs.count; i++) {
         const om_value *value = port_value(probe->model->graph->inputs, inputs.items[i].name);
         if (value)

@@ -10,7 +10,8 @@ typedef OM_VEC(om_event *) om_events;
 
 struct om_event {
     const om_value *value;
-    om_sighting seen; // `tensor` is NULL if only its place in the flow is known; `tap` may be SIZE_MAX
+    om_sighting
+        seen; // `tensor` is NULL if only its place in the flow is known; `tap` may be SIZE_MAX
     om_events sources, users;
     size_t time;      // its index in the trace
     bool is_constant; // it does not depend on the inputs
@@ -46,7 +47,8 @@ typedef struct om_tracer {
 
 // Makes a copy of `model` and a probe for it, in `ctx`; nothing is loaded yet. NULL if the model is
 // too broken. What is computed from large weights alone gets no tap.
-om_tracer *om_tracer_new(om_ctx *ctx, om_runtime *runtime, om_model *model, const om_options *options);
+om_tracer *om_tracer_new(om_ctx *ctx, om_runtime *runtime, om_model *model,
+                         const om_options *options);
 // NULL unless the run is done. `watch` may be NULL.
 om_trace *om_trace_run(om_tracer *tracer, om_ctx *ctx, om_named_data inputs, om_watch *watch);
 // Makes the runs to come record everything or nothing, and keep and replace nothing.

@@ -374,7 +374,8 @@ om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *ask
     }
     if (asked->half)
         om_half_convert(s.verifier, run);
-    run->verdict = om_explain(s.verifier, run->model, run->verdict ? run->verdict : om_verify(s.verifier, run->model));
+    run->verdict = om_explain(s.verifier, run->model,
+                              run->verdict ? run->verdict : om_verify(s.verifier, run->model));
     om_verifier_close(s.verifier);
     if (options->progress)
         options->progress(options->progress_user, NULL);

@@ -38,7 +38,8 @@ static size_t *pair_ports(adoption *self, om_ports ours, om_ports theirs, const 
     for (size_t i = 0; *whole && i < here.count; i++) {
         partners[here.items[i]] = there.items[i];
         om_text_printf(&pairs, "%s'%.*s' with '%.*s'", i ? ", " : "",
-                       OM_S(ours.items[here.items[i]].name), OM_S(theirs.items[there.items[i]].name));
+                       OM_S(ours.items[here.items[i]].name),
+                       OM_S(theirs.items[there.items[i]].name));
     }
     if (pairs.len)
         OM_PUSH(ctx, self->verifier->notes,
@@ -58,8 +59,9 @@ static void pair_interfaces(adoption *self) {
     if (!inputs_pair || !shared)
         om_fail(self->ctx, OM_ERROR_USAGE,
                 "cannot pair the %s with those of %s, by name or by position: %s; as for %s, %s",
-                inputs_pair ? "outputs" : "inputs", self->label, om_interface_describe(self->ctx, ours),
-                self->label, om_interface_describe(self->ctx, theirs));
+                inputs_pair ? "outputs" : "inputs", self->label,
+                om_interface_describe(self->ctx, ours), self->label,
+                om_interface_describe(self->ctx, theirs));
     for (size_t i = 0; !outputs_pair && i < theirs->outputs.count; i++)
         if (!is_paired(reference->outputs, ours->outputs.count, i))
             OM_PUSH(self->ctx, self->verifier->notes,
@@ -103,30 +105,37 @@ typedef struct feeding {
 
 static void make_feed(om_ctx *ctx, void *argument) {
     feeding *job = argument;
-    job->feed = om_reference_feed(ctx, job->adoption->reference, &job->adoption->verifier->interface, job->set);
+    job->feed = om_reference_feed(ctx, job->adoption->reference,
+                                  &job->adoption->verifier->interface, job->set);
 }
 
 static om_attempt run_reference(const adoption *self, const om_data_set *set) {
     feeding job = {self, .set = set};
     om_error error = om_try(self->ctx, make_feed, &job);
     if (error != OM_OK)
-        om_fail(self->ctx, error, "cannot give %s the model's inputs: %s", self->label, om_ctx_message(self->ctx));
+        om_fail(self->ctx, error, "cannot give %s the model's inputs: %s", self->label,
+                om_ctx_message(self->ctx));
     return om_session_run(self->session, self->ctx, job.feed, self->reference->interface.outputs);
 }
 
 static void run_on_data(const adoption *self) {
     om_verifier *verifier = self->verifier;
     const char *disputed = NULL;
-    for (om_data_set *set = verifier->sets.items; set < verifier->sets.items + verifier->sets.count; set++) {
+    for (om_data_set *set = verifier->sets.items; set < verifier->sets.items + verifier->sets.count;
+         set++) {
         om_attempt attempt = run_reference(self, set);
         if (attempt.ending != OM_DONE)
-            om_fail(self->ctx, OM_ERROR_USAGE, "%s does not run on %s: %s", self->label, set->name, attempt.message);
+            om_fail(self->ctx, OM_ERROR_USAGE, "%s does not run on %s: %s", self->label, set->name,
+                    attempt.message);
         if (!expect(self, set, attempt.outputs) && !disputed)
             disputed = set->name;
     }
     if (disputed)
         OM_PUSH(self->ctx, verifier->notes,
-                om_format(self->ctx, "the reference itself does not give the outputs in %s; the model was compared with the reference", disputed));
+                om_format(self->ctx,
+                          "the reference itself does not give the outputs in %s; the model was "
+                          "compared with the reference",
+                          disputed));
 }
 
 static size_t fixed_sizes(om_ports inputs) {
@@ -137,17 +146,21 @@ static size_t fixed_sizes(om_ports inputs) {
     return count;
 }
 
-// `partners` leads from the model's inputs to those that the trial names; NULL if they are the same.
+// `partners` leads from the model's inputs to those that the trial names; NULL if they are the
+// same.
 static om_data_set set_of_trial(const adoption *self, om_trial trial, const size_t *partners) {
     om_ctx *ctx = self->ctx;
     const om_interface *ours = &self->verifier->interface;
-    om_data_set set = om_data_set_new(ctx, om_format(ctx, "made-up %s", om_inputs_describe(ctx, trial.inputs)), ours);
+    om_data_set set = om_data_set_new(
+        ctx, om_format(ctx, "made-up %s", om_inputs_describe(ctx, trial.inputs)), ours);
     for (size_t k = 0; k < trial.inputs.count; k++) {
         om_named_datum input = trial.inputs.items[k];
-        size_t index = om_port_find((partners ? &self->reference->interface : ours)->inputs, input.name);
+        size_t index =
+            om_port_find((partners ? &self->reference->interface : ours)->inputs, input.name);
         for (size_t i = 0; i < ours->inputs.count; i++)
             if ((partners ? partners[i] : i) == index)
-                set.inputs[i] = om_data_fit(ctx, &ours->inputs.items[i], input.datum, &(om_notes){0});
+                set.inputs[i] =
+                    om_data_fit(ctx, &ours->inputs.items[i], input.datum, &(om_notes){0});
     }
     return set;
 }
@@ -161,35 +174,41 @@ static void make_up_data(const adoption *self, om_model *model) {
         own = om_session_new(verifier->runtime, model, 0);
     bool loads = own && om_session_load(own, self->ctx, true).ending == OM_DONE;
     om_verdict trials = {0};
-    om_run_trials(own ? own : self->session, own ? model : reference->model, verifier->options, &trials);
+    om_run_trials(own ? own : self->session, own ? model : reference->model, verifier->options,
+                  &trials);
     const char *failure = own ? NULL : trials.failure;
     for (size_t i = 0; i < trials.made_up.count; i++) {
         om_trial trial = trials.made_up.items[i];
         if (!trial.outputs && (trials.trials || !own))
             continue;
         om_data_set set = set_of_trial(self, trial, own ? NULL : reference->inputs);
-        om_attempt attempt = own ? run_reference(self, &set) : (om_attempt){OM_DONE, .outputs = trial.outputs};
+        om_attempt attempt =
+            own ? run_reference(self, &set) : (om_attempt){OM_DONE, .outputs = trial.outputs};
         if (attempt.ending == OM_DONE && expect(self, &set, attempt.outputs))
             OM_PUSH(self->ctx, verifier->sets, set);
         failure = failure ? failure : attempt.message;
     }
     if (!verifier->sets.count && (loads || !own))
-        om_fail(self->ctx, OM_ERROR_USAGE, "%s does not run on made-up inputs%s%s; give some with --data, or sizes with --dim",
+        om_fail(self->ctx, OM_ERROR_USAGE,
+                "%s does not run on made-up inputs%s%s; give some with --data, or sizes with --dim",
                 self->label, failure ? ": " : "", failure ? failure : "");
-    OM_PUSH(self->ctx, verifier->notes, "the inputs were made up; real ones, given with --data, show more");
+    OM_PUSH(self->ctx, verifier->notes,
+            "the inputs were made up; real ones, given with --data, show more");
 }
 
 void om_adopt_reference(om_verifier *verifier, om_model *model, om_model *other) {
     om_ctx *ctx = verifier->ctx;
     om_reference *reference = verifier->reference = OM_NEW(ctx, om_reference);
     *reference = (om_reference){other, .interface = om_interface_of(ctx, other)};
-    adoption self = {ctx, verifier, reference, .label = other->file->path ? other->file->path : "the reference"};
+    adoption self = {ctx, verifier, reference,
+                     .label = other->file->path ? other->file->path : "the reference"};
     pair_interfaces(&self);
     reference->runtime = om_runtime_open(ctx, verifier->options, other);
     self.session = om_session_new(reference->runtime, other, 0);
     om_attempt loaded = om_session_load(self.session, ctx, true);
     if (loaded.ending != OM_DONE)
-        om_fail(ctx, OM_ERROR_USAGE, "%s does not load, so it cannot be the reference: %s", self.label, loaded.message);
+        om_fail(ctx, OM_ERROR_USAGE, "%s does not load, so it cannot be the reference: %s",
+                self.label, loaded.message);
     if (verifier->sets.count)
         run_on_data(&self);
     else

@@ -12,7 +12,8 @@ struct om_reference {
 };
 
 // Pairs the two interfaces, and runs `reference` for the expected outputs of every data set, which
-// are made up if there are none. Fails if the interfaces do not pair, or the reference does not run.
+// are made up if there are none. Fails if the interfaces do not pair, or the reference does not
+// run.
 void om_adopt_reference(om_verifier *verifier, om_model *model, om_model *reference);
 // The set's inputs, under the reference's names and in its types.
 om_named_data om_reference_feed(om_ctx *ctx, const om_reference *reference,

@@ -61,8 +61,8 @@ typedef struct om_verifier {
     om_data_sets sets;
     om_runtime *runtime;
     om_reference *reference; // NULL unless a model gives the expected outputs
-    om_notes notes;    // about the data and the runtime, for every verdict
-    om_elem precision; // as in om_comparer
+    om_notes notes;          // about the data and the runtime, for every verdict
+    om_elem precision;       // as in om_comparer
 } om_verifier;
 
 // Finds the runtime and reads the data, checked against the interface of `model`. Fails with advice

@@ -288,7 +288,8 @@ static void fill_tensor(om_ctx *ctx, const void *tensor, char *to) {
 }
 
 om_writer om_encode_model(om_ctx *ctx, const om_model *model, om_placer *place, void *user) {
-    om_encoder encoder = {{.ctx = ctx, .origin = model->source, .fill = fill_tensor}, model, place, user, 0};
+    om_encoder encoder = {
+        {.ctx = ctx, .origin = model->source, .fill = fill_tensor}, model, place, user, 0};
     om_writer *writer = &encoder.writer;
     if (model->ir_version)
         om_put_int(writer, OM_PB_MODEL_IR_VERSION, model->ir_version);

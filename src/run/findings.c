@@ -24,8 +24,7 @@ om_findings om_findings_start(om_run *run) {
 unsigned om_rejecters(const om_findings *findings, const om_graph *graph, unsigned by) {
     // An instance is there because something calls it.
     const om_function *function = graph ? graph->function : NULL;
-    if (function && !function->definition &&
-        !om_map_get_id(&findings->called, (uintptr_t)function))
+    if (function && !function->definition && !om_map_get_id(&findings->called, (uintptr_t)function))
         return by & OM_BY_CHECKER;
     return by;
 }

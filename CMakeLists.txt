@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.18)
 project(onnxmend VERSION 0.1.0 LANGUAGES C
-  DESCRIPTION "Finds out why an ONNX model does not load, and repairs it")
+  DESCRIPTION "Finds what is wrong with an ONNX model, and repairs it")
 
 # A parent project chooses its own build type.
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)

@@ -16,17 +16,26 @@ C_FILES = $(shell find cli examples include src tests -name '*.[ch]' ! -name '*.
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-ports golden outcomes web lint format bench fuzz install clean
+.PHONY: all demo test test-ports test-targets golden outcomes web lint format bench fuzz install clean
 
 all: | $(CMAKE)
 	$(CMAKE) -S . -B $(BUILD) -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_FLAGS)
 	$(CMAKE) --build $(BUILD) --parallel $(JOBS)
 
-# The first check finds the fault, and so exits with 1.
+# Four kinds of trouble. Finding a fault is exit status 1. None of this needs ONNX Runtime.
 demo: all
+	@echo; echo "== It does not load"
 	$(BUILD)/onnxmend check examples/swin.onnx || test $$? = 1
 	$(BUILD)/onnxmend fix examples/swin.onnx
 	$(BUILD)/onnxmend check examples/swin.fixed.onnx
+	@echo; echo "== It fails at another size"
+	$(BUILD)/onnxmend fix examples/encoder.onnx
+	@echo; echo "== It must become float16, and not overflow"
+	$(BUILD)/onnxmend fix examples/encoder.fixed.onnx --half -o examples/encoder.half.fixed.onnx
+	@echo; echo "== My runtime refuses it"
+	$(BUILD)/onnxmend fix examples/encoder.fixed.onnx --target tensorrt:8.6 -o examples/encoder.trt.fixed.onnx
+	@echo; echo "== The numbers are wrong. With ONNX Runtime installed, try:"
+	@echo "$(BUILD)/onnxmend diff examples/encoder.converted.onnx examples/encoder.onnx"
 
 test: all $(VENV)/tests.done
 	ONNXMEND_PROGRAM=$(BUILD)/onnxmend $(TOOLS)/python -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
@@ -34,6 +43,10 @@ test: all $(VENV)/tests.done
 # Windows under Wine, Arm under qemu, macOS only compiled, and the page in Chromium.
 test-ports: all $(VENV)/tests.done
 	JOBS=$(JOBS) tests/ports/run.sh
+
+# TensorRT-RTX, OpenVINO and OpenCV judge what is repaired for them.
+test-targets: all $(VENV)/tests.done
+	ONNXMEND_PROGRAM=$(BUILD)/onnxmend .ci/targets
 
 # Writes the expected diagnostics again. Read the diff before you commit it.
 golden: all $(VENV)/tests.done

@@ -104,7 +104,9 @@ static bool fits_command(const request *request, uint32_t seen) {
             return misplaced(request, &flags[i]);
     if (request->operand_count < command->least)
         complain("%s needs %s", command->name,
-                 request->operand_count ? "the name of a value" : "a model");
+                 !request->operand_count    ? "a model"
+                 : request->command == DIFF ? "a reference model to compare with"
+                                            : "the name of a value");
     else if (request->operand_count > command->most)
         complain("unexpected argument '%s'", request->operands[command->most]);
     else if (request->command == INFER && !request->output)

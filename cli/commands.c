@@ -14,11 +14,15 @@ const command commands[NO_COMMAND] = {
              "alternatives until one matches.",
              "  onnxmend fix model.onnx\n"
              "  onnxmend fix model.onnx --data sample.npz\n"
+             "  onnxmend fix model.onnx --dynamic input_ids:0=batch --verify\n"
+             "  onnxmend fix model.onnx --half --data inputs.npz\n"
+             "  onnxmend fix model.onnx --opset 13\n"
              "  onnxmend fix model.onnx --fold-if --dim batch=1 -o static.onnx",
              1, 1},
     [VERIFY] = {"verify", "MODEL", "Load, run and compare in ONNX Runtime",
                 "Says whether the model, as it is, loads, runs and matches the reference data.\n"
-                "Without data it runs on made-up inputs, and compares nothing.",
+                "Float16 is rounded as a GPU would. It names the node that fails, overflows or\n"
+                "makes a NaN. Without data it runs on made-up inputs.",
                 "  onnxmend verify model.onnx\n"
                 "  onnxmend verify model.onnx --data test_data_set_0 --atol 1e-3",
                 1, 1},

@@ -170,7 +170,9 @@ enum {
 
 const flag flags[] = {
     {"output", 'o', "OUT", WRITERS, "where to write the model", set_field, OUTPUT},
-    {"target", 0, "TARGET", READERS, "onnx, ort[:VERSION] (the default) or tensorrt[:VERSION]",
+    {"target", 0, "TARGET", READERS,
+     "what must run it: ort[:VERSION] (the default), onnx,\n"
+     "tensorrt[:VERSION], tensorrt-rtx, openvino or opencv",
      set_target, 0},
     {"dim", 0, "NAME=N", READERS, "pin a symbolic input dimension; may repeat", add_dim, 0},
     {"dry-run", 0, NULL, 1 << FIX, "report, but write nothing", set_field, DRY_RUN},
@@ -190,7 +192,8 @@ const flag flags[] = {
      set_field, FAULT},
     {"verify", 0, NULL, 1 << FIX, "load and run the result in ONNX Runtime", set_switch,
      ONNXMEND_VERIFY},
-    {"data", 0, "PATH", RUNNERS, "reference data, such as an .npz or a folder; may repeat",
+    {"data", 0, "PATH", RUNNERS,
+     "inputs and expected outputs, such as an .npz or a folder,\nor a reference model; may repeat",
      add_data, 0},
     {"rtol", 0, "X", RUNNERS, "relative tolerance; the default suits the element type", set_number,
      ONNXMEND_RTOL},

@@ -13,15 +13,21 @@ static void print_flags(unsigned wanted, FILE *stream) {
         char letter[] = {'-', flag->letter, ',', ' ', '\0'}, spelling[40];
         snprintf(spelling, sizeof spelling, "%s--%s %s", flag->letter ? letter : "", flag->name,
                  flag->value ? flag->value : "");
-        if (strlen(spelling) > FLAG_WIDTH)
-            fprintf(stream, "  %s\n  %*s %s\n", spelling, FLAG_WIDTH, "", flag->help);
-        else
-            fprintf(stream, "  %-*s %s\n", FLAG_WIDTH, spelling, flag->help);
+        const char *margin = spelling;
+        if (strlen(spelling) > FLAG_WIDTH) {
+            fprintf(stream, "  %s\n", spelling);
+            margin = "";
+        }
+        for (const char *line = flag->help; *line; margin = "") {
+            int length = (int)strcspn(line, "\n");
+            fprintf(stream, "  %-*s %.*s\n", FLAG_WIDTH, margin, length, line);
+            line += length + (line[length] != '\0');
+        }
     }
 }
 
 static void print_overview(FILE *stream) {
-    fputs("onnxmend tells you why an ONNX model does not load, repairs it, and shows that\n"
+    fputs("onnxmend tells you what is wrong with an ONNX model, repairs it, and shows that\n"
           "it still computes what you meant.\n\n"
           "Usage: onnxmend COMMAND [OPTIONS]\n\nCommands:\n",
           stream);
@@ -30,6 +36,13 @@ static void print_overview(FILE *stream) {
         snprintf(usage, sizeof usage, "%s %s", command->name, command->operands);
         fprintf(stream, "  %-20s %s\n", usage, command->summary);
     }
+    fputs("\nWhere to start:\n"
+          "  It does not load           onnxmend fix model.onnx\n"
+          "  It fails at another size   onnxmend fix model.onnx --dynamic x:0=batch\n"
+          "  The numbers are wrong      onnxmend diff model.onnx original.onnx\n"
+          "  Float16 breaks it          onnxmend fix model.onnx --half --data sample.npz\n"
+          "  My runtime refuses it      onnxmend fix model.onnx --target openvino\n",
+          stream);
     print_flags(~0u, stream);
     fputs("\nExit status:\n"
           "  0  sound, or fully repaired\n"

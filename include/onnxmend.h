@@ -1,4 +1,4 @@
-// onnxmend finds out why an ONNX model does not load, repairs it, and verifies the repair.
+// onnxmend finds what is wrong with an ONNX model, repairs it, and verifies the repair.
 //
 // Describe a model, pass it to a job such as onnxmend_fix, and read the report that comes back.
 // The library has no global state, never prints and never exits. Jobs may run on several threads
@@ -80,8 +80,8 @@ ONNXMEND_API onnxmend_options *onnxmend_options_new(void);
 ONNXMEND_API void onnxmend_options_free(onnxmend_options *options);
 ONNXMEND_API const char *onnxmend_options_error(const onnxmend_options *options);
 
-// "onnx", "ort[:VERSION]" or "tensorrt[:VERSION]". The default is "ort": the installed release of
-// ONNX Runtime if one is found, else the newest known.
+// "onnx", "ort[:VERSION]", "tensorrt[:VERSION]", "tensorrt-rtx", "openvino" or "opencv". The
+// default is "ort": the installed release of ONNX Runtime if one is found, else the newest known.
 ONNXMEND_API onnxmend_status onnxmend_options_set_target(onnxmend_options *options,
                                                          const char *target);
 // ONNX Runtime's shared library, its folder, or the site-packages folder that holds its wheel, in
@@ -112,7 +112,8 @@ ONNXMEND_API onnxmend_status onnxmend_options_set_ir(onnxmend_options *options, 
 ONNXMEND_API onnxmend_status onnxmend_options_ignore(onnxmend_options *options, const char *code);
 // Applies the alternative that an earlier report on the same model gave this number.
 ONNXMEND_API onnxmend_status onnxmend_options_choose(onnxmend_options *options, size_t number);
-// Reference data: an .npz file, a folder of .npy files, a test_data_set_N or a folder of those.
+// Reference data: an .npz or .safetensors file, a folder of .npy files, a test_data_set_N or a
+// folder of those. Or a reference model, which gives the expected outputs.
 ONNXMEND_API onnxmend_status onnxmend_options_add_data(onnxmend_options *options, const char *path);
 // The same from an .npz file in memory, which is borrowed until the options are freed. Messages
 // call it `name`.

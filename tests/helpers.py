@@ -25,6 +25,13 @@ SANITIZED = PROGRAM.exists() and b"__asan_init" in PROGRAM.read_bytes()
 SYSTEM = os.environ.get("ONNXMEND_SYSTEM")
 ort.set_default_logger_severity(4)
 
+ENDLESS = """g (float[2] x) => (float[2] y) <bool yes = {1}> {
+    y = Loop ("", yes, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
+        d = Identity (c)
+        w = Neg (v)
+    }>
+}"""
+
 
 @dataclass
 class Result:

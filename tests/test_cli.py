@@ -7,15 +7,26 @@ import re
 import shlex
 import subprocess
 
+import numpy as np
 import onnx
 import pytest
 
-from helpers import PROGRAM, ROOT, assert_matches_case, assert_sound, check, fix, run
+from helpers import (
+    PROGRAM,
+    ROOT,
+    assert_matches_case,
+    assert_same,
+    assert_sound,
+    check,
+    fix,
+    outputs,
+    run,
+)
 
 SOUND = "g (float[n] x) => (float[n] y) { y = Relu(x) }"
 UNSORTED = "g (float[n] x) => (float[n] y) { y = Relu(a) a = Neg(x) }"
 DANGLING = "g (float[n] x) => (float[n] y) { y = Add(a, gone) a = Neg(x) }"
-COMMANDS = ["check", "fix", "verify", "infer", "why", "repro", "explain"]
+COMMANDS = ["check", "fix", "verify", "diff", "infer", "why", "repro", "explain"]
 
 
 def on_terminal(*arguments, **variables):
@@ -75,6 +86,15 @@ def test_the_report_names_its_target(save, spelling, used):
         ("check m.onnx --dim batch", "NAME=N"),
         ("check m.onnx --dim batch=-1", "NAME=N"),
         ("check m.onnx --dim n=1 --dim n=2", "two different sizes"),
+        ("fix m.onnx --dynamic x", "INPUT:AXIS=NAME"),
+        ("fix m.onnx --dynamic x:0", "INPUT:AXIS=NAME"),
+        ("fix m.onnx --dynamic x:first=batch", "INPUT:AXIS=NAME"),
+        ("fix m.onnx --dynamic :0=batch", "INPUT:AXIS=NAME"),
+        ("fix m.onnx --opset 13.5", "whole number"),
+        ("fix m.onnx --opset 8", "from 9"),
+        ("fix m.onnx --ir 99", "IR version"),
+        ("verify m.onnx --half", "onnxmend check takes it"),
+        ("diff m.onnx", "reference"),
         ("check m.onnx --ignore lost-itn", "did you mean lost-int?"),
         ("check m.onnx --data x.npz", "onnxmend verify takes it"),
         ("check m.onnx -o x.html", "redirect"),
@@ -243,8 +263,26 @@ def test_a_report_that_cannot_be_written_is_a_failure(save):
     assert b"cannot write the report" in done.stderr
 
 
-def test_the_demo(tmp_path):
+def test_the_example_that_does_not_load(tmp_path):
     example = ROOT / "examples" / "swin.onnx"
     result = run("fix", example, "-o", tmp_path / "out.onnx", "--data", example.with_suffix(".npz"))
     assert result.returncode == 0
     assert "loads, runs, matches 1 data set (largest error 0)" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "tolerance"),
+    [("", 1e-5), ("--half", 1e-2), ("--target tensorrt:8.6", 1e-5), ("--opset 13", 1e-5)],
+)
+def test_the_example_that_fails_at_another_size(tmp_path, options, tolerance):
+    example, output = ROOT / "examples" / "encoder.onnx", tmp_path / "out.onnx"
+    assert "examples/encoder.py:" in run("fix", example, "-o", output, *options.split()).stdout
+    sample = np.load(example.with_suffix(".npz"))
+    assert_same(outputs(output, x=sample["x"])[0], sample["y"], tolerance, tolerance)
+
+
+def test_the_readme_shows_what_the_program_prints():
+    shown = re.search(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    for command, *lines in (part.splitlines() for part in shown.split("$ onnxmend ")[1:]):
+        printed = run(*command.split(), cwd=ROOT).stdout.splitlines()
+        assert [line for line in lines if line.strip(" .") and line not in printed] == []

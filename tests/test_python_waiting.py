@@ -10,14 +10,8 @@ import types
 import onnxmend
 import pytest
 
-from helpers import ROOT, parse
+from helpers import ENDLESS, ROOT, parse
 
-ENDLESS = """g (float[2] x) => (float[2] y) <bool yes = {1}> {
-    y = Loop ("", yes, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
-        d = Identity (c)
-        w = Neg (v)
-    }>
-}"""
 INTERRUPTED = """
 import os, signal, sys, onnxmend
 signal.signal(signal.SIGINT, signal.default_int_handler)

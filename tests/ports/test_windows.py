@@ -12,19 +12,13 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from helpers import ROOT, assert_matches_case, assert_same, assert_sound, outputs, parse
+from helpers import ENDLESS, ROOT, assert_matches_case, assert_same, assert_sound, outputs, parse
 
 PORTS = ROOT / "build-ports"
 PROGRAM = PORTS / "windows" / "onnxmend.exe"
 PYTHON = PORTS / "windows-python" / "python.exe"
 SWIN = ROOT / "examples" / "swin.onnx"
 UNSORTED = "g (float[n] x) => (float[n] y) { y = Neg(t) t = Add(x, w) }"
-ENDLESS = """g (float[2] x) => (float[2] y) <bool yes = {1}> {
-    y = Loop ("", yes, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
-        d = Identity (c)
-        w = Neg (v)
-    }>
-}"""
 # Large enough to be mapped, and with every byte that text mode would change.
 WEIGHTS = np.frombuffer(b"\r\n\x1a?" * 50_000, np.float32)
 

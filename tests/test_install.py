@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from helpers import PROGRAM, ROOT, assert_sound
+from helpers import ENDLESS, PROGRAM, ROOT, assert_sound
 
 SWIN = ROOT / "examples" / "swin.onnx"
 
@@ -73,6 +73,17 @@ def test_the_library_keeps_its_promises(prefix, corpus, tmp_path):
     guessed = corpus / "net-token-pruning-twin-a" / "model.onnx"
     assert call(program, SWIN, tmp_path / "out.onnx", guessed) == ""
     assert_sound(tmp_path / "out.onnx")
+
+
+@needs("pkg-config")
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the worker is the program")
+def test_a_host_with_only_the_library_gets_a_worker(prefix, save, tmp_path):
+    alone = shutil.copytree(prefix, tmp_path / "alone", symlinks=True)
+    shutil.rmtree(alone / "bin")
+    host = compile_with_pkg_config(ROOT / "tests" / "isolate.c", alone, tmp_path / "host")
+    assert "loads, runs" in call(host, save("g (float[2] x) => (float[2] y) { y = Neg(x) }"))
+    hung = subprocess.run([host, save(ENDLESS)], capture_output=True, text=True, timeout=60)
+    assert (hung.returncode, "timed out" in hung.stdout) == (1, True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads ELF symbols")

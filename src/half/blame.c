@@ -108,25 +108,33 @@ static size_t *join_neighbours(om_simulation *simulation, const bool *kept) {
     return parents;
 }
 
+static const char *own_reason(const om_half_site *site, om_extent extent) {
+    if (site->half != OM_FLOAT16)
+        return NULL;
+    if (om_extent_largest(extent) * OM_HALF_HEADROOM > OM_HALF_LARGEST)
+        return TOO_LARGE;
+    return extent.largest_result && extent.largest_result < SMALL ? TOO_SMALL : NULL;
+}
+
 void om_half_explain(om_simulation *simulation, const bool *kept, const om_extent *extents,
                      const om_culprit *culprit, const char **reasons) {
+    enum { MOST_WITH_ONE_REASON = 16 };
     size_t count = simulation->sites.count, *parents = join_neighbours(simulation, kept);
+    size_t *sizes = OM_ARRAY(simulation->ctx, size_t, count);
     const char **shared = OM_ARRAY(simulation->ctx, const char *, count);
     for (size_t i = 0; i < count; i++) {
-        const char **reason = &shared[find_root(parents, i)];
-        om_extent extent = extents[i];
-        if (simulation->sites.items[i].half != OM_FLOAT16)
+        if (!kept[i])
             continue;
-        if (om_extent_largest(extent) * OM_HALF_HEADROOM > OM_HALF_LARGEST)
-            *reason = TOO_LARGE;
-        else if (!*reason && extent.largest_result && extent.largest_result < SMALL)
-            *reason = TOO_SMALL;
+        size_t root = find_root(parents, i);
+        reasons[i] = own_reason(&simulation->sites.items[i], extents[i]);
+        if (culprit && culprit->site == i && culprit->code == OM_CODE_HALF_UNDERFLOW)
+            reasons[i] = TOO_SMALL;
+        shared[root] = shared[root] ? shared[root] : reasons[i];
+        sizes[root]++;
     }
-    if (culprit && culprit->code == OM_CODE_HALF_UNDERFLOW)
-        shared[find_root(parents, culprit->site)] = TOO_SMALL;
     for (size_t i = 0; i < count; i++) {
-        const char *reason = shared[find_root(parents, i)];
-        if (kept[i])
-            reasons[i] = reason ? reason : TOO_FINE;
+        size_t root = find_root(parents, i);
+        if (kept[i] && !reasons[i])
+            reasons[i] = shared[root] && sizes[root] <= MOST_WITH_ONE_REASON ? shared[root] : TOO_FINE;
     }
 }

@@ -147,6 +147,7 @@ void om_half_pronounce(om_run *run, om_verdict *verdict, const om_judgement *jud
     if (!judgement->simulation)
         return;
     bool cpu_passes = verdict->runs == OM_HOLDS && verdict->matches != OM_FAILS;
+    bool is_hidden = verdict->matches == OM_HOLDS;
     if (!judgement->has_outputs)
         OM_PUSH(ctx, verdict->notes,
                 passes ? "with every 16-bit result rounded, it gives what it gives in float32"
@@ -158,19 +159,49 @@ void om_half_pronounce(om_run *run, om_verdict *verdict, const om_judgement *jud
     if (verdict->runs == OM_HOLDS && (judgement->has_outputs || !passes))
         om_verdict_add_score(ctx, verdict, judgement->simulation->verifier, judgement->rounded);
     if (!passes)
-        blame(run, verdict, judgement, cpu_passes && judgement->has_outputs);
+        blame(run, verdict, judgement, is_hidden);
+}
+
+// ONNX Runtime sorts the nodes itself. Converters leave them unsorted, and the specification, by
+// which a 16-bit model is judged, gives such a graph no meaning.
+static void blame_disorder(om_run *run, const om_run *copy) {
+    for (size_t i = 0; i < copy->faults.count; i++) {
+        const om_fault *found = copy->faults.items[i];
+        if (found->code != OM_CODE_UNSORTED_NODES)
+            continue;
+        om_fault *fault = om_fault_add(run, found->code, found->node, found->rejected_by, "%s",
+                                       found->message);
+        om_fault_note(run, fault, "it was judged as if it were sorted, which fix does");
+    }
+}
+
+// The CPU provider has few kernels for bfloat16. That is no fault of a model for another runtime.
+static void excuse_cpu(om_ctx *ctx, om_verdict *verdict, const om_options *options) {
+    if (om_str_starts(om_str_of(options->target.name), "ort")) {
+        OM_PUSH(ctx, verdict->notes, "with --target onnx, bfloat16 is judged without its kernels");
+        return;
+    }
+    OM_PUSH(ctx, verdict->notes,
+            om_format(ctx, "bfloat16 was only simulated, as ONNX Runtime refuses the model: %s",
+                      verdict->failure));
+    *verdict = (om_verdict){OM_HOLDS, OM_HOLDS, .runtime = verdict->runtime, .notes = verdict->notes};
 }
 
 om_run *om_half_verify(om_verifier *verifier, om_model *model) {
     om_run *run = OM_NEW(model->ctx, om_run);
     *run = (om_run){model->ctx, verifier->options, .model = model};
-    om_run *copy = om_half_type_in(model) && verifier->sets.count ? om_half_copy(verifier, model) : NULL;
+    om_elem half = verifier->sets.count ? om_half_type_in(model) : OM_UNKNOWN;
+    om_run *copy = half ? om_half_copy(verifier, model) : NULL;
     if (copy)
         om_half_set_tolerances(verifier, copy);
     om_verdict *verdict = om_verify(verifier, model);
-    // The runtime has few kernels for bfloat16, and the simulation needs none.
-    if (copy && (verdict->runs == OM_HOLDS || om_half_type_in(model) == OM_BFLOAT16)) {
+    bool lacks_kernel = half == OM_BFLOAT16 && verdict->loads == OM_FAILS &&
+                        strstr(verdict->failure, "Could not find an implementation");
+    if (copy && (verdict->runs == OM_HOLDS || lacks_kernel)) {
+        blame_disorder(run, copy);
         om_judgement judgement = judge_copy(verifier, copy);
+        if (lacks_kernel && judgement.simulation)
+            excuse_cpu(run->ctx, verdict, verifier->options);
         om_half_pronounce(run, verdict, &judgement);
     }
     run->verdict = verdict;

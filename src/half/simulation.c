@@ -3,6 +3,8 @@
 #include "half/simulation.h"
 
 #include "ops/build.h"
+#include "repair/passes.h"
+#include "runtime/payload.h"
 #include "verify/compare.h"
 #include "verify/probe.h"
 
@@ -25,9 +27,10 @@ struct om_switches {
 
 om_run *om_half_copy(const om_verifier *verifier, om_model *model) {
     om_ctx *ctx = om_ctx_child(model->ctx);
-    om_run *copy = OM_NEW(ctx, om_run);
-    *copy = (om_run){ctx, verifier->options, .model = om_probe_copy(ctx, model, verifier->options)};
-    if (!copy->model)
+    om_options *plain = OM_NEW(ctx, om_options);
+    plain->target = verifier->options->target;
+    om_run *copy = om_inspect(ctx, om_payload_file(ctx, model), plain);
+    if (copy->unordered)
         return NULL;
     om_half_flatten(copy);
     return copy;

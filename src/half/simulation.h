@@ -68,7 +68,7 @@ typedef struct om_half_traits {
 } om_half_traits;
 om_half_traits om_half_traits_of(om_ctx *ctx, om_run *run, om_elem to);
 
-// thin.c. Clears as many of `kept` as the limit allows, but for those in `firm`, which may be NULL.
+// thin.c. Clears as many of `kept` as the limit allows, but for those in `firm`.
 // All of `kept` must pass to begin with. False if time ran out first.
 bool om_half_thin(om_simulation *simulation, bool *kept, const bool *firm, om_half_trial trial);
 

@@ -15,7 +15,7 @@ typedef struct thinning {
     bool *kept;
     OM_VEC(size_t) open; // the sites that are kept, and need not be
     double limit, excess, deadline;
-    size_t trials;
+    size_t trials, least_trials;
 } thinning;
 
 static void set_run(thinning *self, size_t first, size_t end, bool kept) {
@@ -44,7 +44,7 @@ static bool gives_back(thinning *self, size_t first, size_t end, bool is_last_ro
 }
 
 static bool has_time(const thinning *self) {
-    return self->trials < LEAST_TRIALS || om_os_clock() < self->deadline;
+    return self->trials < self->least_trials || om_os_clock() < self->deadline;
 }
 
 static void sweep(thinning *self, size_t length, bool is_last_round) {
@@ -59,17 +59,38 @@ static void sweep(thinning *self, size_t length, bool is_last_round) {
     }
 }
 
+static bool has_weights(const om_half_site *site) {
+    for (size_t i = 0; i < site->operands.count; i++) {
+        const om_tensor *tensor =
+            om_half_constant(om_half_origin(om_used_value(site->operands.items[i])));
+        if (tensor && om_tensor_count(tensor) > OM_HALF_SMALL)
+            return true;
+    }
+    return false;
+}
+
+static void halve(thinning *self, const bool *firm, bool weights_only) {
+    om_half_sites sites = self->simulation->sites;
+    self->open.count = 0;
+    for (size_t i = 0; i < sites.count; i++)
+        if (self->kept[i] && !firm[i] && (!weights_only || has_weights(&sites.items[i])))
+            OM_PUSH(self->simulation->ctx, self->open, i);
+    for (size_t length = (self->open.count + 1) / 2; length > 1; length = (length + 1) / 2)
+        sweep(self, length, false);
+    sweep(self, 1, false);
+}
+
 bool om_half_thin(om_simulation *simulation, bool *kept, const bool *firm, om_half_trial trial) {
     trial.kept = kept;
-    thinning self = {simulation, trial, kept, .limit = trial.limit,
-                     .deadline = om_os_clock() + SECONDS};
-    for (size_t i = 0; i < simulation->sites.count; i++)
-        if (kept[i] && !(firm && firm[i]))
-            OM_PUSH(simulation->ctx, self.open, i);
+    thinning self = {simulation, trial, kept, .limit = trial.limit, .least_trials = LEAST_TRIALS / 2,
+                     .deadline = om_os_clock() + SECONDS / 2};
     self.excess = fmin(om_simulate(simulation, trial).excess, trial.limit);
-    for (size_t length = (self.open.count + 1) / 2; length > 1; length = (length + 1) / 2)
-        sweep(&self, length, false);
-    sweep(&self, 1, false);
+    // The size and the speed lie in the nodes with weights, so those have the first claim on the
+    // tolerance, and on half of the time.
+    halve(&self, firm, true);
+    self.deadline += SECONDS / 2;
+    self.least_trials = LEAST_TRIALS;
+    halve(&self, firm, false);
     sweep(&self, 1, true);
     return has_time(&self);
 }

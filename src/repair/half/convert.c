@@ -6,7 +6,8 @@
 #include "ops/schema.h"
 #include "repair/passes.h"
 
-enum { MOST_NAMED = 4 };
+// In bytes. The JSON report names every node.
+enum { LONGEST_LIST = 100 };
 
 void om_half_flatten(om_run *run) {
     om_nodes nodes = {0};
@@ -103,7 +104,9 @@ const char *om_half_kept_text(om_ctx *ctx, const om_kept_nodes *kept) {
     om_text text = {.ctx = ctx};
     om_text_printf(&text, "float32 for %s: ", kept->reason);
     size_t count = kept->nodes.count;
-    size_t shown = count > MOST_NAMED + 1 ? MOST_NAMED : count;
+    size_t shown = 0;
+    for (size_t length = 0; shown < count && (length < LONGEST_LIST || shown + 1 == count); shown++)
+        length += strlen(kept->nodes.items[shown]) + 2;
     for (size_t i = 0; i < shown; i++)
         om_text_printf(&text, "%s%s", !i ? "" : i + 1 < count ? ", " : " and ", kept->nodes.items[i]);
     if (shown < count)

@@ -107,6 +107,7 @@ typedef struct om_half_outcome {
 } om_half_outcome;
 
 typedef struct om_exporter om_exporter;
+typedef struct om_thawed om_thawed;
 typedef struct om_verdict om_verdict;
 
 typedef struct om_run {
@@ -121,6 +122,7 @@ typedef struct om_run {
     om_choices choices;                    // where this run departs from the likeliest option
     const om_verdict *verdict;             // NULL unless the result was verified
     const om_half_outcome *half;           // NULL unless precisions were changed
+    const om_thawed *thawed;               // NULL unless sizes were frozen
     size_t copied_nodes;                   // in instances of functions
     unsigned promised;                     // by the passes so far: see check/promises.h
     bool exploring;    // a search is on: also offer alternatives where the model is valid

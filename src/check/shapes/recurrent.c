@@ -61,18 +61,25 @@ void om_rule_attention(om_infer *at) {
     om_dim total = k.length;
     if (om_node_input(at->node, 4))
         total = om_dim_add(at->dims, total, om_size(om_in(at, 4), 2));
+    om_dim scores[] = {q.batch, q.count, q.length, total};
+    for (int i = 1; i <= 4; i++)
+        om_note_need(at, OM_NEED_BROADCAST, om_size(om_in(at, 3), -i), scores[4 - i]);
     if (query && query->rank == 4)
         om_give(at, 0, OM_SIZES(q.batch, q.count, q.length, v.width));
     else if (query)
         om_give(at, 0, OM_SIZES(q.batch, q.length, om_dim_mul(at->dims, q.count, v.width)));
     om_give(at, 1, OM_SIZES(k.batch, k.count, total, k.width));
     om_give(at, 2, OM_SIZES(v.batch, v.count, total, v.width));
-    om_give(at, 3, OM_SIZES(q.batch, q.count, q.length, total));
+    om_give(at, 3, 4, scores);
 }
 
 void om_rule_rotary_embedding(om_infer *at) {
     const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 3, 4);
-    read_heads(at, x, "num_heads");
+    heads own = read_heads(at, x, "num_heads");
+    // A single row is no broadcast to runtimes, but repair/frozen/kin.c sees to that.
+    const om_shape *positions = om_in(at, om_node_input(at->node, 3) ? 3 : 1);
+    om_note_need(at, OM_NEED_BROADCAST, om_size(positions, 0), own.batch);
+    om_note_need(at, OM_NEED_EQUAL, om_size(positions, 1), own.length);
     int rank = om_node_input(at->node, 3) ? 2 : 3;
     const om_shape *cosines = om_need_rank(at, OM_FAILS_RUN, 1, rank, rank);
     if (cosines)

@@ -1,6 +1,5 @@
 #include "check/types.h"
 
-#include "check/fusions.h"
 #include "check/instances.h"
 
 typedef struct checker {
@@ -195,7 +194,6 @@ static void infer_graph(checker *c, om_graph *graph) {
             infer_control_flow(c, node);
         else
             require(c, om_types_infer_node(target, node, &binding), node);
-        c->result.may_fuse_badly |= om_failing_fusion(target, node).pair != NULL;
     }
     for (size_t i = 0; i < graph->outputs.count; i++) {
         om_value *output = graph->outputs.items[i]->value;

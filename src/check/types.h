@@ -8,7 +8,6 @@
 typedef struct om_type_check {
     bool sound;       // all types agree, are allowed, are as declared, and the target runs them
     om_nodes unsound; // where they do not; an entry is NULL for a declaration
-    bool may_fuse_badly;  // see check/fusions.h
 } om_type_check;
 
 // Sets `type` on every value afresh, and points each call at an instance of its function. Reports

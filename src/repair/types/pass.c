@@ -76,7 +76,7 @@ void om_pass_types(om_run *run) {
     om_question_settings(run);
     om_type_check check = om_types_infer(run);
     om_target witness = witness_for(run);
-    if (check.sound && !check.may_fuse_badly && !run->exploring && !om_truncates_late(run) &&
+    if (check.sound && !run->exploring && !om_truncates_late(run) &&
         !om_errs_silently(run) && !om_overflows_index(run) && !lacks_a_kernel(run, &witness))
         return;
     om_engine engine = {.run = run, .ctx = run->ctx, .target = &witness};

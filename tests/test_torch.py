@@ -8,6 +8,7 @@ import onnx
 import onnxmend
 import pytest
 from exporting import EXPORTERS, FILTERS, ROWS, ExportError, assert_computes, export, module, torch
+from onnx.reference import ReferenceEvaluator
 
 from helpers import assert_same, ort_error, outputs
 
@@ -106,21 +107,14 @@ def test_a_plain_squeeze_that_changes_the_meaning_is_refused(path):
     assert list(path.parent.iterdir()) == []
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_a_size_that_tracing_froze_is_caught_and_nothing_is_written(path):
+def test_a_refusal_leaves_the_earlier_file(path):
     path.write_bytes(b"earlier")
-    model = module(lambda self, x: x / len(x))
+    model = module(lambda self, x: x / float(x.max()))
     with pytest.raises(ExportError, match="does not match the PyTorch model") as caught:
         export(model, (torch.randn(4, 3),), path, dynamo=False, **ROWS)
     assert caught.value.report.matches is False
     assert "wrote" not in str(caught.value)
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], b"earlier")
-
-
-def test_sizes_that_the_model_refuses_are_left_out(path):
-    model = module(lambda self, x: x.reshape(-1, 4, 3).sum(1))
-    report = export(model, torch.randn(4, 3), path, dynamo=False, **ROWS)
-    assert report.json["verification"]["data_sets"] > 2
 
 
 class Nested(torch.nn.Module):
@@ -246,15 +240,71 @@ def test_training_mode_is_exported_if_asked_for(path):
     assert_computes(path, net.train(), torch.randn(4, 3))
 
 
-def test_an_opset_that_dynamo_does_not_reach_is_an_error(path):
-    model = module(lambda self, x: x << 1 & x)
-    with pytest.raises(ExportError, match="opset"):
-        export(model, (torch.arange(4),), path, dynamo=True, opset_version=13)
+def test_other_args_are_compared_too(path):
+    model = module(lambda self, x: x / 1000 if x.max() > 1000 else x + 1)
+    args, other = (torch.rand(2, 3),), (torch.rand(2, 3) + 5,)
+    report = export(model, args, path, dynamo=False, other_args=[other])
+    assert report.json["verification"]["data_sets"] == 3
+    with pytest.raises(ExportError, match="a branch"):
+        export(model, args, path, dynamo=False, other_args=[args[0] + 2000])
+    with pytest.raises(ValueError, match="same kinds of arguments"):
+        export(model, args, path, dynamo=False, other_args=[(*args, *other)])
+
+
+@EXPORTERS
+def test_float8_is_compared(path, dynamo):
+    result = torch.float8_e5m2 if dynamo else torch.float32  # tracing cannot cast to float8
+    model = module(lambda self, x: (x.float() * 2).to(result))
+    x = torch.randn(4, 3).to(torch.float8_e4m3fn)
+    assert export(model, (x,), path, dynamo=dynamo, opset_version=19, **ROWS).matches
+    declared = onnx.load(path).graph.input[0].type.tensor_type
+    assert declared.elem_type == onnx.TensorProto.FLOAT8E4M3FN
+
+
+class Attention(torch.nn.Module):
+    def forward(self, x):
+        x = torch.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True)
+        return torch.nn.functional.layer_norm(x, (8,)).mean(1).chunk(2, -1)[0]
+
+
+@pytest.mark.parametrize(
+    ("exporter", "opset"), [("traced", 11), ("traced", 13), ("traced", 21), ("dynamo", 13)]
+)
+def test_an_opset_that_pytorch_does_not_reach_is_delivered(path, exporter, opset):
+    model, args = Attention().eval(), (torch.randn(2, 2, 5, 8),)
+    export(model, args, path, dynamo=exporter == "dynamo", opset_version=opset, **ROWS)
+    assert [entry.version for entry in onnx.load(path).opset_import] == [opset]
+    assert_computes(path, model, torch.randn(3, 2, 5, 8))
+
+
+def test_an_opset_below_those_of_the_library_is_left_to_pytorch(path):
+    assert export(torch.nn.ReLU(), torch.ones(2), path, dynamo=False, opset_version=8).matches
+
+
+def test_an_opset_that_cannot_be_reached_is_an_error(path):
+    model = module(lambda self, x: torch.linalg.det(x))
+    with pytest.raises(ExportError, match="Det"):
+        export(model, (torch.randn(5, 5),), path, dynamo=False, opset_version=9)
     assert list(path.parent.iterdir()) == []
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
-def test_it_says_when_no_other_size_could_be_tried(path):
-    model = module(lambda self, x: x * torch.arange(4.0)[:, None])
-    with pytest.warns(UserWarning, match="only at the example's sizes"):
-        export(model, (torch.randn(4, 3),), path, dynamo=False, **ROWS)
+@EXPORTERS
+def test_half_keeps_in_float32_what_would_overflow(path, dynamo):
+    class Variance(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = torch.nn.Linear(64, 256), torch.nn.Linear(256, 8)
+            self.second.weight.data *= 1e7
+
+        def forward(self, x):
+            x = self.second(self.first(x))
+            return x * x.pow(2).mean(-1, keepdim=True).rsqrt()
+
+    model, x = Variance().eval(), torch.randn(2, 64)
+    report = export(model, (x,), path, dynamo=dynamo, half=True, **ROWS)
+    assert report.grade == "verified"
+    assert {file.name for file in path.parent.iterdir()} <= {path.name, f"{path.name}.data"}
+    assert sum(file.stat().st_size for file in path.parent.iterdir()) < 3.5 * 64 * 256
+    # Unlike ONNX Runtime on a CPU, this rounds every float16 value.
+    got = ReferenceEvaluator(onnx.load(path)).run(None, {"x": x.numpy()})
+    assert_same(got[0], model(x).detach().numpy(), rtol=2e-2, atol=2e-2)

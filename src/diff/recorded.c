@@ -92,7 +92,7 @@ void om_report_stated(om_inquiry *inquiry, const om_model *recording) {
         om_difference *difference =
             om_difference_add(inquiry, OM_CODE_DIFFERENCE, NULL, NULL, "%.*s", OM_S(statement));
         difference->located = node;
-        difference->is_warning = inquiry->verdict->matches != OM_FAILS;
+        difference->is_warning = !inquiry->verdict->failed_data_set;
     }
 }
 
@@ -119,8 +119,10 @@ static om_trace *trace_of_recording(om_inquiry *inquiry, om_ctx *ctx, om_graph *
     for (size_t i = 0; i < graph->initializers.count; i++)
         *om_map_slot(ctx, &self.tensors, graph->initializers.items[i]->name) =
             graph->initializers.items[i]->initializer;
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        replay_value(&self, graph->inputs.items[i]->name, NULL);
+    om_ports inputs = inquiry->verifier->interface.inputs;
+    for (size_t port = 0; port < inputs.count; port++)
+        if (om_map_get(&self.tensors, inputs.items[port].name))
+            replay_value(&self, inputs.items[port].name, NULL);
     OM_EACH_NODE (node, graph) {
         om_events sources = {0};
         for (uint32_t i = 0; i < node->input_count; i++)
@@ -155,6 +157,55 @@ static om_suspect suspect_in(om_inquiry *inquiry, om_trace *trace, om_trace *oth
     return om_prime_suspect(inquiry->ctx, &scene);
 }
 
+// A program has no values for the shapes and indices that an exporter spells out.
+static void pass_over_plumbing(om_trace *trace, om_suspect *suspect) {
+    const om_datum *end = suspect->end->seen.tensor;
+    om_events part = om_unpaired_before(trace, trace->ctx, suspect->end);
+    suspect->culprit = suspect->end;
+    for (size_t i = part.count; end && i-- > 0;) {
+        om_event *event = part.items[i];
+        if (event->seen.tensor && event->seen.tensor->elem == end->elem && !event->is_constant)
+            suspect->culprit = event;
+    }
+}
+
+static bool on_same_line(const om_event *a, const om_event *b) {
+    om_source first = om_node_source(om_event_node(a)), second = om_node_source(om_event_node(b));
+    return first.line && first.line == second.line && om_str_eq(first.path, second.path);
+}
+
+// An operation that hardly changes its input, such as log1p near 0, resembles that input in any
+// model. It is at fault all the same if the model's first wrong node was made from it.
+static om_event *first_operation(om_trace *program, om_event *operation, const om_event *node) {
+    enum { MOST_VISITED = 16 };
+    om_events found = {0};
+    size_t walk = om_trace_walk(program);
+    OM_PUSH(program->ctx, found, operation);
+    for (size_t i = 0; i < found.count && i < MOST_VISITED; i++) {
+        if (on_same_line(found.items[i], node))
+            return found.items[i];
+        for (size_t k = 0; k < found.items[i]->sources.count; k++) {
+            om_event *source = found.items[i]->sources.items[k];
+            if (!(source->twin && on_same_line(source, source->twin)) &&
+                om_first_visit(source, walk))
+                OM_PUSH(program->ctx, found, source);
+        }
+    }
+    return operation;
+}
+
+static void locate_in_program(om_inquiry *inquiry, om_difference *difference,
+                              const om_event *operation) {
+    const om_node *node = om_event_node(operation);
+    if (!om_node_source(node).path.len)
+        return;
+    difference->located = node;
+    difference->is_located = true;
+    difference->remarks.count = 0;
+    om_difference_remark(inquiry, difference, "in the program",
+                         "%.*s gives a result that the file does not compute", OM_S(node->op_type));
+}
+
 // The line comes from a walk in the program, since an operation that the export lost has no node.
 void om_check_recording(om_inquiry *inquiry, const om_data_set *set) {
     om_ctx *ctx = om_ctx_child(inquiry->ctx);
@@ -171,16 +222,16 @@ void om_check_recording(om_inquiry *inquiry, const om_data_set *set) {
     om_suspect in_model = suspect_in(inquiry, ours, theirs, wrong);
     om_take_gauges(inquiry, ours);
     if (in_model.end) {
+        pass_over_plumbing(ours, &in_model);
         om_difference *difference = om_difference_of(inquiry, &in_model, in_model.end->error);
-        const om_node *operation = in_program.end ? om_event_node(in_program.culprit) : NULL;
-        if (operation && om_node_source(operation).path.len) {
-            difference->located = operation;
-            difference->is_located = true;
-            difference->remarks.count = 0;
-            om_difference_remark(inquiry, difference, "in the program",
-                                 "the model has nothing like the result of %.*s",
-                                 OM_S(operation->op_type));
-        }
+        if (in_program.end)
+            locate_in_program(inquiry, difference,
+                              first_operation(theirs, in_program.culprit, in_model.culprit));
+    } else if (in_program.end) {
+        om_difference *difference =
+            om_difference_add(inquiry, OM_CODE_DIFFERENCE, NULL, NULL,
+                              "the file first departs from the program here");
+        locate_in_program(inquiry, difference, in_program.culprit);
     }
     om_ctx_free(ctx);
 }

@@ -3,7 +3,7 @@
 import inspect
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,11 @@ class Call:
     def apply(self, model: Any) -> Any:
         return model(*self.args, **self.kwargs)
 
+    def with_tensors(self, tensors: Iterable[torch.Tensor]) -> "Call":
+        others = iter(tensors)
+        parts = (self.args, self.kwargs)
+        return Call(*pytree.tree_map_only(torch.Tensor, lambda _: next(others), parts))
+
     def copy(self) -> "Call":
         """Models may write to their arguments."""
         return Call(*pytree.tree_map_only(torch.Tensor, _clone, (self.args, self.kwargs)))
@@ -42,6 +47,23 @@ def _clone(tensor: torch.Tensor) -> torch.Tensor:
 
 def tensors_in(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in pytree.tree_flatten(tree)[0] if isinstance(leaf, torch.Tensor)]
+
+
+def widened(tensor: torch.Tensor) -> torch.Tensor:
+    """PyTorch has almost no operators for float8."""
+    return tensor.float() if tensor.is_floating_point() and tensor.element_size() == 1 else tensor
+
+
+def same(first: Any, second: Any, exactly: bool = False) -> bool:
+    pair = pytree.tree_map_only(torch.Tensor, widened, (first, second))
+    tolerance = 0 if exactly else None
+    try:
+        torch.testing.assert_close(*pair, rtol=tolerance, atol=tolerance, equal_nan=True)
+    except AssertionError:
+        return False
+    except TypeError:  # such as strings, which are no outputs of a graph
+        pass
+    return True
 
 
 def content_type(port: onnx.ValueInfoProto) -> onnx.TypeProto:
@@ -119,18 +141,24 @@ class Arguments:
             for name, default in ([] if dynamo else signature[len(call.args) :])
             if name in call.kwargs or isinstance(default, (bool, int, float, type(None)))
         } | call.kwargs
-        self._ports = ports
+        self._ports, self._keywords = ports, keywords
         self.values, self._structure = flatten((call.args, keywords), ports)
         names = [name for name, _ in signature[: len(call.args)]]
         names += [""] * (len(call.args) - len(names)) + list(keywords)
+        self.by_parameter = list(zip(names, (*call.args, *keywords.values()), strict=True))
         self._parameters = [
-            name
-            for name, argument in zip(names, (*call.args, *keywords.values()), strict=True)
-            for _ in flatten(argument, ports)[0]
+            name for name, argument in self.by_parameter for _ in flatten(argument, ports)[0]
         ]
 
     def call_with(self, values: list[Any]) -> Call:
         return Call(*pytree.tree_unflatten(values, self._structure))
+
+    def values_of(self, call: Call) -> list[Any]:
+        """Those of another call, whose keywords default to the example's."""
+        values, structure = flatten((call.args, self._keywords | call.kwargs), self._ports)
+        if structure != self._structure:
+            raise ValueError("each of other_args must hold the same kinds of arguments as args")
+        return values
 
     def bindings(self, input_names: Sequence[str]) -> list[tuple[int, ...]]:
         """The ways to give each graph input a value, by index, likeliest first.

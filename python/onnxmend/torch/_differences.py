@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import onnx
 import torch
 
-from ._call import as_exported, elem_type
-from ._eager import same
+from ._call import as_exported, elem_type, same
 from ._locations import STACK_TRACE, Stack, stack_text
 from ._recording import Recording, Step
+from ._reference import DataSet
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,6 @@ class Difference:
 
     stack: Stack
     reason: str
-
-    def encoded(self) -> bytes:
-        node = _node("eager", [], "#0", self.stack)
-        node.doc_string = self.reason
-        return _encode([node], {}, [], [])
 
 
 def first_parting(first: Recording, second: Recording) -> Step | None:
@@ -35,23 +31,29 @@ def first_parting(first: Recording, second: Recording) -> Step | None:
     return None
 
 
-def encode_recording(
-    steps: Sequence[Step],
-    inputs: Mapping[str, torch.Tensor],
-    outputs: Mapping[str, tuple[torch.Tensor, Step | None]],
-) -> bytes:
-    """For the library to find the first step whose value the export does not have."""
+def with_statements(data: DataSet, differences: Sequence[Difference]) -> DataSet | bytes:
+    """The data set in a form that makes the library report the differences."""
+    nodes = []
+    for number, difference in enumerate(differences):
+        nodes.append(_node("eager", [], f"#{number}", difference.stack))
+        nodes[-1].doc_string = difference.reason
+    return _encoded(data, nodes, {})
+
+
+def with_steps(
+    data: DataSet, steps: Sequence[Step], outputs: Mapping[str, Step | None]
+) -> DataSet | bytes:
+    """The data set with the steps that led to its outputs, to find the first that a file lacks."""
     names = {step: f"#{number}" for number, step in enumerate(steps)}
 
     def named(sources: Iterable[Step | None]) -> list[str]:
         return [names[step] for step in sources if step in names]
 
     nodes = [_node(step.operator, named(step.inputs), names[step], step.stack) for step in steps]
-    values = {names[step]: step.value for step in steps if step.value is not None}
-    for name, (value, step) in outputs.items():
+    for name, step in outputs.items():
         nodes.append(_node("Identity", named([step]), name, step.stack if step else ()))
-        values[name] = value
-    return _encode(nodes, values | dict(inputs), inputs, outputs)
+    values = {names[step]: step.value for step in steps if step.value is not None}
+    return _encoded(data, nodes, values)
 
 
 def _node(operator: str, inputs: list[str], output: str, stack: Stack) -> onnx.NodeProto:
@@ -60,19 +62,14 @@ def _node(operator: str, inputs: list[str], output: str, stack: Stack) -> onnx.N
     return node
 
 
-def _encode(
-    nodes: list[onnx.NodeProto],
-    values: Mapping[str, torch.Tensor],
-    inputs: Iterable[str],
-    outputs: Iterable[str],
-) -> bytes:
+def _encoded(data: DataSet, nodes: list[onnx.NodeProto], inner: dict[str, Any]) -> DataSet | bytes:
+    if any(value is None or isinstance(value, list) for value in data.values()):
+        return data  # a recording holds only tensors
     model = onnx.ModelProto(ir_version=onnx.IR_VERSION, producer_name="onnxmend.recording")
     model.opset_import.add(version=1)
     model.graph.node.extend(nodes)
-    model.graph.input.extend(onnx.ValueInfoProto(name=name) for name in inputs)
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-    for name, value in values.items():
-        tensor = as_exported(value).cpu()
+    for name, value in (inner | data).items():
+        tensor = as_exported(torch.as_tensor(value)).cpu()
         if elem := elem_type(tensor):
             dense = tensor.clone(memory_format=torch.contiguous_format).flatten()
             content = dense.view(torch.uint8).numpy().tobytes()

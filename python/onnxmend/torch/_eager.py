@@ -1,21 +1,17 @@
 """Runs the user's model, and leaves it as it was."""
 
 import warnings
-from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
-from ._call import Call
+from ._call import Call, same, tensors_in
+from ._locations import Frame, Stack, line_that_makes
+from ._state import Cell, State, modules_of
 
-_HOLDERS = (list, deque, dict, OrderedDict)
-
-
-def modules_of(model: Any) -> list[torch.nn.Module]:
-    return list(model.modules()) if isinstance(model, torch.nn.Module) else []
+_MOST_SUSPECTS = 16
 
 
 @contextmanager
@@ -34,39 +30,12 @@ def in_mode(model: Any, training: bool | None) -> Iterator[bool]:
             module.training = mode
 
 
-def widened(tensor: torch.Tensor) -> torch.Tensor:
-    """PyTorch has almost no operators for float8."""
-    return tensor.float() if tensor.is_floating_point() and tensor.element_size() == 1 else tensor
-
-
-def same(first: Any, second: Any, exactly: bool = False) -> bool:
-    pair = pytree.tree_map_only(torch.Tensor, widened, (first, second))
-    tolerance = 0 if exactly else None
-    try:
-        torch.testing.assert_close(*pair, rtol=tolerance, atol=tolerance, equal_nan=True)
-    except AssertionError:
-        return False
-    except TypeError:  # such as strings, which are no outputs of a graph
-        pass
-    return True
-
-
 class Eager:
     """Every run starts from the state that the model had when this was made."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        attributes = [vars(module) for module in modules_of(model)]
-        inner = [item for held in attributes for item in held.values() if type(item) in _HOLDERS]
-        self._holders = [(holder, holder.copy()) for holder in (*attributes, *inner)]
-        self._tensors: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-        for buffer in model.buffers() if attributes else ():
-            self.preserve(buffer)
-
-    def preserve(self, tensor: torch.Tensor) -> None:
-        """Restore this tensor's present content after each run."""
-        if id(tensor) not in self._tensors:
-            self._tensors[id(tensor)] = tensor, tensor.detach().clone()
+        self.state = State(model)
 
     def run(
         self,
@@ -86,13 +55,30 @@ class Eager:
                 # An output may be a view of a buffer that is about to be restored.
                 return Call((result,), {}).copy().args[0]
             finally:
-                self._restore()
+                self.state.restore()
 
-    def _restore(self) -> None:
-        for holder, saved in self._holders:
-            holder.clear()
-            (holder.update if isinstance(holder, dict) else holder.extend)(saved)
-        # The oldest copy goes last, in case two tensors share their memory.
-        for tensor, saved in reversed(self._tensors.values()):
-            if not same(tensor, saved, exactly=True):
-                tensor.data.resize_as_(saved).copy_(saved)
+    def writer_of_state(self, call: Call, earlier: Call) -> Stack:
+        """The line at which `earlier` first changes something that the result of `call` shows."""
+        changes: list[Cell] = []
+
+        def undoing(cells: Sequence[Cell]) -> list[torch.Tensor]:
+            def through(call: Call, model: Any) -> Any:
+                changes[:] = self.state.changes()
+                for cell in cells:
+                    cell.restore()
+                return call.apply(model)
+
+            return tensors_in(self.run(call, through, [earlier]))
+
+        def watching(call: Call, model: Any) -> None:
+            found.extend(line_that_makes(is_written, lambda: call.apply(model)))
+
+        def is_written() -> bool:
+            return any(cell.is_changed() for cell in telling)
+
+        found: list[Frame] = []
+        with suppress(Exception):  # the model may not run on a state that is half undone
+            result = undoing([])
+            telling = [c for c in changes[:_MOST_SUSPECTS] if not same(undoing([c]), result)]
+            self.run(earlier, watching)
+        return tuple(found)

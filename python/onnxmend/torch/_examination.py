@@ -1,52 +1,52 @@
 """Chooses the samples that an export must match, and finds the line at fault if it does not."""
 
 import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
-from ._call import Call, tensors_in
-from ._differences import Difference, encode_recording, first_parting
-from ._eager import Eager, in_mode, same
-from ._escapes import Escapes
-from ._recording import record
+from ._axes import Axes
+from ._call import Call, same, tensors_in
+from ._differences import Difference, first_parting, with_statements, with_steps
+from ._eager import Eager, in_mode
+from ._escapes import Escape, Escapes
+from ._recording import Step, record
 from ._reference import DataSet, Reference, Sample
 from ._variants import Values, Variants
 
 _MOST_DROPOUT_DRAWS = 32
-_MOST_EDITING_PROBES = 2
+_MOST_EDITING_PROBES, _MOST_TELLING_PROBES = 2, 4
 
 _DROPOUT = (
     "dropout is still on in eval mode, so every call gives another result; "
     "pass it training=self.training"
 )
 _STATE = (
-    "this gives another result on a later call, through state that the model keeps or random "
-    "numbers that are not PyTorch's, and the file has neither; make them inputs"
+    "this changes state that later calls depend on, or draws random numbers that are not "
+    "PyTorch's, and the file has neither; make them inputs"
 )
+_LATER_CALL = "this gives another result on a later call, and the file cannot"
 _TRAINING = (
     "the model is in training mode, where this computes something else; "
     "the file computes eval mode, so call eval() before you compare them"
 )
-_ESCAPE = "a tensor becomes {} here, and tracing keeps what the example gave; {}"
-_BRANCH_ADVICE = "use torch.where, or script this part"
-_VALUE_ADVICE = "keep it a tensor"
+_RANDOM = "these outputs are not compared, since they differ from call to call: {}"
+_ESCAPE = "a tensor or a size becomes {} here, and tracing keeps what the example gave; {}"
 
 
-def training_difference(model: Any, call: Call) -> Difference | None:
+def training_differences(model: Any, call: Call) -> list[Difference]:
     """Where the model, in its present mode, first departs from itself in eval mode."""
     try:
         result = tensors_in(Eager(model).run(call))
     except Exception:  # training may need targets, or a larger batch
-        return None
+        return []
     with in_mode(model, False):
         eager = Eager(model)
         if same(result, tensors_in(eager.run(call))):
-            return None
+            return []
         in_eval = record(eager, call)
     step = first_parting(record(Eager(model), call), in_eval)
-    return Difference(step.stack if step else (), _TRAINING)
+    return [Difference(step.stack if step else (), _TRAINING)]
 
 
 @dataclass(frozen=True)
@@ -56,92 +56,119 @@ class Circumstances:
     traced: bool
     training: bool
     random_graph: bool
+    other_calls: Sequence[Call]
 
 
 class Examination:
     def __init__(self, reference: Reference, variants: Variants, given: Circumstances) -> None:
         self._reference, self._variants, self._given = reference, variants, given
-        self._eager, values = reference.eager, reference.arguments.values
-        call = reference.arguments.call_with(values)
+        self._eager, arguments = reference.eager, reference.arguments
+        call = arguments.call_with(arguments.values)
         # This comes first, since it also finds the weights that a call edits.
         self._steps = record(self._eager, call, keep_values=False).steps
         self._escapes = Escapes(self._eager, call) if given.traced else None
-        self._samples = [reference.sample(values)]
+        self._samples = [reference.sample(arguments.values)]
         self._samples += reference.accepted([variants.with_other_values()], 1)
         self._repeated: Sample | None = None
         """A later call on the example, if its result is another one and should not be."""
-        self.random_outputs = self._repeat(values)
+        self._random_outputs: list[str] = []
+        self.randomness: list[Difference] = []
+        """Where the model draws random numbers by design."""
+        self._repeat(arguments.values)
+        self._samples += [reference.sample(arguments.values_of(c)) for c in given.other_calls]
         if given.probe:
             self._samples += self._probes()
-        resized = reference.resized(variants)
-        self._samples += resized
-        self.lacks_other_sizes = bool(variants.axes) and not resized
+        self._samples += reference.resized(variants)
+        self.lacks_other_sizes = bool(variants.axes) and not any(
+            self._is_resized(reference.inputs[index].name, axis) for index, axis in variants.axes
+        )
 
-    def data_sets(self) -> list[DataSet]:
-        return [
-            {name: value for name, value in sample.data.items() if name not in self.random_outputs}
-            for sample in self._samples
-        ]
+    def has_resized(self, axes: Axes) -> bool:
+        """Whether the model has taken another size along each of these."""
+        return all(self._is_resized(name, axis) for name in axes for axis in axes[name])
 
-    def recording(self, failed: int) -> bytes | None:
-        """What tells the library where the sample of that index went wrong."""
+    def _is_resized(self, name: str, axis: int) -> bool:
+        return len({sample.data[name].shape[axis] for sample in self._samples}) > 1
+
+    def data_sets(self, remarks: Sequence[Difference] = ()) -> list[DataSet | bytes]:
+        """The report will hold the `remarks` as differences."""
+        first, *rest = map(self._data_of, self._samples)
+        remarks = [*remarks, *self.randomness]
+        return [with_statements(first, remarks) if remarks else first, *rest]
+
+    def explaining(self, failed: int) -> list[DataSet | bytes]:
+        """The data sets, with what tells the library where the one of that index went wrong."""
         sample = self._samples[failed]
-        difference = self._unrepeatable() or self._frozen_value(sample)
-        return difference.encoded() if difference else self._recorded_values(sample)
+        data_sets: list[DataSet | bytes] = list(map(self._data_of, self._samples))
+        if stated := self._unrepeatable() or self._frozen_value(sample):
+            data_sets[failed] = with_statements(self._data_of(sample), stated)
+            return data_sets
+        recording = record(self._eager, sample.call, sample.earlier, sample.seed)
+        pairs = self._reference.paired(recording.result)
+        outputs = {port.name: recording.step_of(result) for port, result in pairs}
+        data_sets[failed] = with_steps(self._data_of(sample), recording.needed_steps(), outputs)
+        return data_sets
 
-    def _repeat(self, values: Values) -> list[str]:
-        """Call the model again. Returns the outputs that are random by design."""
-        example, earlier = self._samples[0], self._samples[-1].call
-        dropout = not self._given.training and any(step.is_dropout for step in self._steps)
+    def _data_of(self, sample: Sample) -> DataSet:
+        return {name: v for name, v in sample.data.items() if name not in self._random_outputs}
+
+    def _repeat(self, values: Values) -> None:
+        """Call the model again, after another call and with other random numbers."""
+        example, earlier, given = self._samples[0], self._samples[-1].call, self._given
+        dropout = any(step.is_dropout for step in self._steps)
+        by_design = not given.probe or (given.training if dropout else given.random_graph)
         # Dropping whole rows may well leave a small example alone.
         for seed in range(1, 1 + (_MOST_DROPOUT_DRAWS if dropout else 1)):
             try:
                 later = self._reference.sample(values, [earlier], seed)
             except Exception:  # such as a cache that is full
-                return []
-            if differing := self._reference.differing_outputs(example, later):
-                if not self._given.probe or (self._given.random_graph and not dropout):
-                    return differing
+                return
+            if not (differing := self._reference.differing_outputs(example, later)):
+                continue
+            if by_design:
+                self._random_outputs, step = differing, self._first_unlike_example(later)
+                reason = _RANDOM.format(", ".join(differing))
+                self.randomness.append(Difference(step.stack if step else (), reason))
+            else:
                 self._samples.append(later)
                 self._repeated = later
-                break
-        return []
+            return
 
     def _probes(self) -> list[Sample]:
         found = []
         if any(step.edits_model and step.follows_inputs for step in self._steps):
             # Such as max_norm, which edits just the rows that are looked up.
             found += self._reference.accepted(self._variants.probes(False), _MOST_EDITING_PROBES)
-        if escapes := self._escapes:
-            call_with = self._reference.arguments.call_with
-            probes = itertools.chain(self._variants.probes(True), self._variants.probes(False))
-            telling = (probe for probe in probes if escapes.first_that_matters(call_with(probe)))
-            found += self._reference.accepted(telling, 1)
+        escapes = self._escapes
+        if escapes and (any(step.selects for step in self._steps) or escapes.of_tensors()):
+            found += self._reference.accepted(self._telling(escapes), _MOST_TELLING_PROBES)
         return found
 
-    def _unrepeatable(self) -> Difference | None:
-        if (later := self._repeated) is None:
-            return None
-        first = record(self._eager, later.call)
-        step = first_parting(record(self._eager, later.call, later.earlier, later.seed), first)
-        return Difference(step.stack, _DROPOUT if step.is_dropout else _STATE) if step else None
+    def _telling(self, escapes: Escapes) -> Iterator[Values]:
+        """For each value that tracing froze, inputs on which that changes the result."""
+        told: set[Escape] = set()
+        for probe in itertools.chain(self._variants.probes(True), self._variants.probes(False)):
+            call = self._reference.arguments.call_with(probe)
+            if escape := escapes.first_that_matters(call, but=told):
+                told.add(escape)
+                yield probe
 
-    def _frozen_value(self, sample: Sample) -> Difference | None:
+    def _first_unlike_example(self, later: Sample) -> Step | None:
+        first = record(self._eager, later.call)
+        return first_parting(record(self._eager, later.call, later.earlier, later.seed), first)
+
+    def _unrepeatable(self) -> list[Difference]:
+        later = self._repeated
+        if later is None or (step := self._first_unlike_example(later)) is None:
+            return []
+        if step.is_dropout:
+            return [Difference(step.stack, _DROPOUT)]
+        writer = self._eager.writer_of_state(later.call, later.earlier[0]) or step.stack
+        reader = [] if step.stack == writer[: len(step.stack)] else [step.stack]
+        return [Difference(writer, _STATE), *(Difference(stack, _LATER_CALL) for stack in reader)]
+
+    def _frozen_value(self, sample: Sample) -> list[Difference]:
         escape = self._escapes.first_that_matters(sample.call) if self._escapes else None
         if escape is None:
-            return None
-        advice = _BRANCH_ADVICE if escape.use == "a branch" else _VALUE_ADVICE
-        return Difference(escape.stack, _ESCAPE.format(escape.use, advice))
-
-    def _recorded_values(self, sample: Sample) -> bytes | None:
-        if any(value is None or isinstance(value, list) for value in sample.data.values()):
-            return None  # a recording holds only tensors
-        recording = record(self._eager, sample.call, sample.earlier, sample.seed)
-        data = {name: torch.as_tensor(value) for name, value in sample.data.items()}
-        inputs = {port.name: data[port.name] for port in self._reference.inputs.values()}
-        outputs = {
-            port.name: (data[port.name], recording.step_of(result))
-            for port, result in self._reference.paired(recording.result)
-            if port.name not in self.random_outputs
-        }
-        return encode_recording(recording.needed_steps(), inputs, outputs) if outputs else None
+            return []
+        return [Difference(escape.stack, _ESCAPE.format(escape.use, escape.advice))]

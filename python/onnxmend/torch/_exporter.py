@@ -1,8 +1,9 @@
 """Calls torch.onnx.export so that it records source locations, and works around its aborts."""
 
 import inspect
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ._call import Call
 
 _SQUEEZE = "aten::squeeze"
 _PARAMETERS = inspect.signature(torch.onnx.export).parameters
+_OLDEST_DYNAMO, _NEWEST_TRACED = 18, 20  # opsets
 
 
 @dataclass
@@ -122,11 +124,36 @@ def _run_torchscript(model: Any, call: Call, path: Path, options: dict[str, Any]
             return Exported(call, plain_squeeze=True)
 
 
+def _run_torchscript_at_any_opset(
+    model: Any, call: Call, path: Path, options: dict[str, Any]
+) -> Exported:
+    """Where the exporter lacks an operator at the wanted opset, the library lowers a later one."""
+    try:
+        return _run_torchscript(model, call, path, options)
+    except RuntimeError as refusal:
+        wanted = options.get("opset_version") or _NEWEST_TRACED
+        if wanted >= _NEWEST_TRACED or "opset" not in str(refusal).lower():
+            raise
+        named = re.search(r"was added in version (\d+)", str(refusal))
+        later = options | {
+            "opset_version": max(int(named[1]), wanted + 1) if named else _NEWEST_TRACED
+        }
+    return _run_torchscript_at_any_opset(model, call, path, later)
+
+
+def native_opset(model: Any, options: dict[str, Any]) -> dict[str, int]:
+    """The option for the nearest opset that the exporter writes without converting."""
+    if not (wanted := options.get("opset_version")):
+        return {}
+    dynamo = uses_dynamo(model, options)
+    return {"opset_version": max(wanted, _OLDEST_DYNAMO) if dynamo else min(wanted, _NEWEST_TRACED)}
+
+
 def run_exporter(
     model: Any, args: Any, kwargs: dict[str, Any] | None, path: Path, options: dict[str, Any]
 ) -> Exported:
     dynamo = uses_dynamo(model, options)
-    run = _run_dynamo if dynamo else _run_torchscript
+    run = _run_dynamo if dynamo else _run_torchscript_at_any_opset
     if not isinstance(args, list):
         return run(model, Call.of(args, kwargs), path, options)
     # Tracing takes a list as one argument. It is also an easy slip for a tuple of them.
@@ -134,8 +161,7 @@ def run_exporter(
     likely, other = reversed(calls) if dynamo else calls
     try:
         return run(model, likely, path, options)
-    except Exception as failure:
-        try:
+    except Exception:
+        with suppress(Exception):
             return run(model, other, path, options)
-        except Exception:
-            raise failure from None
+        raise

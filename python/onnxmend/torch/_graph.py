@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 
-_RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
 
 
 def load(path: Path) -> onnx.ModelProto:
@@ -27,6 +27,15 @@ def all_nodes(model: onnx.ModelProto) -> Iterator[onnx.NodeProto]:
 
 def draws_random_numbers(model: onnx.ModelProto) -> bool:
     return any(node.op_type.startswith(_RANDOM) for node in all_nodes(model))
+
+
+def data_files(model: onnx.ModelProto) -> set[str]:
+    attributes = [attribute for node in all_nodes(model) for attribute in node.attribute]
+    graphs = [model.graph, *(graph for item in attributes for graph in (item.g, *item.graphs))]
+    tensors = [tensor for graph in graphs for tensor in graph.initializer]
+    tensors += [tensor for item in attributes for tensor in (item.t, *item.tensors)]
+    entries = (entry for tensor in tensors for entry in tensor.external_data)
+    return {entry.value for entry in entries if entry.key == "location"}
 
 
 def opset_of(model: onnx.ModelProto) -> int | None:

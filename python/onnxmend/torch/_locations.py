@@ -3,7 +3,11 @@
 import inspect
 import itertools
 import os
+import sys
 import traceback
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
 
 import onnx
 
@@ -12,8 +16,10 @@ from ._graph import all_nodes
 STACK_TRACE = "pkg.torch.onnx.stack_trace"
 _HERE = os.path.dirname(__file__)
 
-Stack = tuple[tuple[str, int, str], ...]
-"""File, line and function of each frame, outermost first."""
+Frame = tuple[str, int, str]
+"""File, line and function."""
+Stack = tuple[Frame, ...]
+"""Outermost first."""
 
 
 def model_stack() -> Stack:
@@ -24,15 +30,36 @@ def model_stack() -> Stack:
     return tuple(itertools.takewhile(lambda frame: not frame[0].startswith(_HERE), outside))[::-1]
 
 
+def line_that_makes(is_true: Callable[[], bool], run: Callable[[], Any]) -> Stack:
+    """The line of the model after which the condition first holds, or nothing."""
+    found: Stack = ()
+    current: Stack = ()
+
+    def hear(frame: FrameType, event: str, _: Any) -> Any:
+        nonlocal found, current
+        if found or frame.f_code.co_filename.startswith(_HERE):
+            return None
+        if is_true():
+            found = current
+        current = model_stack()[: -1 if event == "return" else None]
+        return hear
+
+    debugger = sys.gettrace()
+    sys.settrace(hear)
+    try:
+        run()
+    finally:
+        sys.settrace(debugger)
+    return found
+
+
 def stack_text(stack: Stack) -> str:
     return "".join(traceback.format_list([traceback.FrameSummary(*frame) for frame in stack]))
 
 
-def without_locations(encoded: bytes) -> bytes:
+def remove_locations(model: onnx.ModelProto) -> None:
     """Locations hold local paths and source text."""
-    model = onnx.load_model_from_string(encoded)
     for node in all_nodes(model):
         node.ClearField("doc_string")
         for entry in [entry for entry in node.metadata_props if entry.key == STACK_TRACE]:
             node.metadata_props.remove(entry)
-    return bytes(model.SerializeToString())

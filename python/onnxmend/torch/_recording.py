@@ -26,6 +26,8 @@ class Step:
     follows_inputs: bool = True
     """False for an edit of something that is the same for all inputs."""
     edits_model: bool = False
+    selects: bool = False
+    """Its shape may depend on the data."""
 
     @property
     def is_dropout(self) -> bool:
@@ -49,6 +51,11 @@ def _edited(operator: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tens
     return tensors_in(
         [given.get(p.name) for p in parameters if p.alias_info and p.alias_info.is_write]
     )
+
+
+def _varies(operator: Any, inputs: Sequence[Step]) -> bool:
+    is_random = torch.Tag.nondeterministic_seeded in operator.tags
+    return is_random or any(step.follows_inputs for step in inputs)
 
 
 class Recording(TorchDispatchMode):
@@ -95,7 +102,7 @@ class Recording(TorchDispatchMode):
         edited = _edited(func, args, kwargs or {})
         for tensor in edited:
             if _memory(tensor) not in self._made:
-                self._eager.preserve(tensor)
+                self._eager.state.preserve(tensor)
         result = func(*args, **(kwargs or {}))
         for tensor in edited:
             whole = self._made.get(memory := _memory(tensor))
@@ -104,7 +111,7 @@ class Recording(TorchDispatchMode):
             )
             step.edits_model = memory not in self._made
         # empty_like and its kin take only a shape.
-        counts = any(step.follows_inputs for step in inputs) and "empty" not in func.name()
+        counts = _varies(func, inputs) and "empty" not in func.name()
         for tensor in tensors_in(result):
             if _memory(tensor) not in read:
                 self._allocate(tensor, self._add(func, inputs, tensor) if counts else None)
@@ -115,8 +122,9 @@ class Recording(TorchDispatchMode):
         self._made[_memory(tensor)] = tensor if self._room else None
 
     def _add(self, operator: Any, inputs: Sequence[Step], tensor: torch.Tensor) -> Step:
-        follows_inputs = any(step.follows_inputs for step in inputs)
-        step = Step(operator.name(), model_stack(), inputs, follows_inputs=follows_inputs)
+        step = Step(operator.name(), model_stack(), inputs)
+        step.follows_inputs = _varies(operator, inputs)
+        step.selects = torch.Tag.dynamic_output_shape in operator.tags
         if _is_plain(tensor) and 0 < tensor.nbytes <= self._room:
             self._room -= tensor.nbytes
             step.value = tensor.clone()

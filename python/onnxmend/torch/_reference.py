@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 import torch
 
-from ._call import Arguments, Call, as_exported, content_type, flatten, is_optional
-from ._eager import Eager, same
+from ._call import Arguments, Call, as_exported, content_type, flatten, is_optional, same
+from ._eager import Eager
 from ._variants import Values, Variants
 
 _MOST_RESIZED = 3
@@ -82,7 +82,8 @@ class Reference:
 
     def resized(self, variants: Variants) -> list[Sample]:
         together = self.accepted(variants.resized(), _MOST_RESIZED)
-        return together + self.accepted(variants.resized_apart(), 1)
+        even, apart = variants.resized_to_even(), variants.resized_apart()
+        return together + self.accepted(even, 1) + self.accepted(apart, 1)
 
     def differing_outputs(self, first: Sample, second: Sample) -> list[str]:
         names = [port.name for port in self.outputs if port.name in first.data]

@@ -7,8 +7,7 @@ from typing import Any
 import onnx
 import torch
 
-from ._call import content_type
-from ._eager import widened
+from ._call import content_type, widened
 
 _FEW_ELEMENTS = 4
 
@@ -90,14 +89,20 @@ class Variants:
 
     def resized(self) -> Iterator[Values]:
         """Axes of one size may have to agree, so they change together."""
-        old = {(index, axis): self._example[index].shape[axis] for index, axis in self.axes}
+        old = self._sizes()
         groups: dict[Hashable, int] = {size: size for size in sorted(old.values())}
         for seed, new in enumerate(_resizings(groups) if groups else (), 1):
             yield self._varied({axis: new[size] for axis, size in old.items() if size in new}, seed)
 
+    def resized_to_even(self) -> Iterator[Values]:
+        """From an odd size, all that `resized` starts with are odd and larger."""
+        odd = {axis: size for axis, size in self._sizes().items() if size % 2}
+        if odd:
+            yield self._varied({axis: size - 1 or 2 for axis, size in odd.items()}, 0)
+
     def resized_apart(self) -> Iterator[Values]:
         """Where axes with different names have one size, each name gets a size of its own."""
-        old = {(index, axis): self._example[index].shape[axis] for index, axis in self.axes}
+        old = self._sizes()
         new: dict[str, int] = {}
         for axis, name in self.axes.items():
             if name not in new:
@@ -117,6 +122,9 @@ class Variants:
                     new = change(widened(old)).to(old.dtype)
                     if not torch.equal(widened(new), widened(old)):
                         yield [*values[:index], new, *values[index + 1 :]]
+
+    def _sizes(self) -> dict[Axis, int]:
+        return {(index, axis): self._example[index].shape[axis] for index, axis in self.axes}
 
     def _varied(self, sizes: Mapping[Axis, int], seed: int) -> Values:
         generator = torch.Generator().manual_seed(seed)

@@ -1,25 +1,26 @@
 """Scores `onnxmend diff` on seeded pairs whose culprit is known.
 
-Each pair is a small PyTorch network, exported, with one node edited at random. Then one side is
-renamed, optimized, exported another way, converted to float16 or quantized. diff is right if its
-first difference is the edited node, or the node that it was fused into.
+Each pair is a small exported network with one or two nodes edited at random. Then one side is
+renamed, optimized, exported another way, cut into functions, converted to float16 or quantized.
+diff is right if its first differences are the edited nodes, or those that they were fused into.
 """
 
 import argparse
 import copy
 import json
+import logging
 import random
 import subprocess
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime as ort
-from diff_networks import NETWORKS, export
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 Model = onnx.ModelProto
 Node = onnx.NodeProto
@@ -34,6 +35,11 @@ OTHER_OPERATOR = {
     "Erf": "Tanh",
     "ReduceMean": "ReduceMax",
     "GlobalAveragePool": "GlobalMaxPool",
+    "Mul": "Add",
+    "Sqrt": "Identity",
+    "Neg": "Identity",
+    "Gelu": "Relu",
+    "Softmax": "LogSoftmax",
 }
 OTHER_SETTING = {
     ("Softmax", "axis"): -2,
@@ -48,6 +54,12 @@ OTHER_SETTING = {
     ("GRU", "linear_before_reset"): 0,
     ("Gemm", "beta"): 0.5,
     ("DepthToSpace", "mode"): "DCR",
+    ("Gemm", "transB"): 0,
+    ("Conv", "pads"): [0, 0, 2, 2],
+    ("MaxPool", "pads"): [0, 0, 2, 2],
+    ("GridSample", "align_corners"): 1,
+    ("RMSNormalization", "epsilon"): 0.02,
+    ("Attention", "is_causal"): 0,
 }
 
 
@@ -60,7 +72,8 @@ def graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
 
 
 def nodes(model: Model) -> list[Node]:
-    return [node for graph in graphs(model.graph) for node in graph.node]
+    in_functions = [node for function in model.functions for node in function.node]
+    return [node for graph in graphs(model.graph) for node in graph.node] + in_functions
 
 
 def edit_weight(weight: np.ndarray, chance: random.Random) -> np.ndarray:
@@ -90,6 +103,12 @@ def edit(model: Model, chance: random.Random) -> Node | None:
         weight = edit_weight(numpy_helper.to_array(constants[node.input[index]]), chance)
         node.input[index] += "_"
         model.graph.initializer.append(numpy_helper.from_array(weight, node.input[index]))
+    elif node.op_type in ("Concat", "Sub", "Div") and chance.random() < 0.5:
+        node.input.reverse()
+    elif node.op_type == "Transpose" and node.attribute:
+        node.attribute[0].ints[-2:] = node.attribute[0].ints[:-3:-1]
+    elif node.op_type in ("Relu", "Tanh", "Sigmoid") and chance.random() < 0.4:
+        node.op_type = "Identity"
     elif node.op_type in OTHER_OPERATOR:
         node.op_type = OTHER_OPERATOR[node.op_type]
     else:
@@ -116,6 +135,7 @@ def rename(model: Model) -> dict[str, str]:
 def session(model: Model, optimized: Path | None = None) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
+    options.log_severity_level = 4
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(optimized or "")
     return ort.InferenceSession(model.SerializeToString(), options)
@@ -147,17 +167,71 @@ def quantize(model: Model, scratch: Path) -> Model:
     return onnx.load(scratch)
 
 
-Change = Callable[[Model, Path], Model]
-# What is done to the edited model and to the reference, and the tolerance that this needs.
-KINDS: dict[str, tuple[Change | None, Change | None, float]] = {
-    "edited": (None, None, 0),
-    "optimized": (optimize, None, 0),
-    "slimmed": (slim, None, 0),
-    "reference optimized": (None, optimize, 0),
-    "other export": (None, None, 0),
-    "float16": (halve, None, 0.02),
-    "quantized": (quantize, None, 0.1),
+def outline(model: Model, _: Path) -> Model:
+    """Each run of seven nodes becomes a function."""
+    model = copy.deepcopy(model)
+    all_nodes, calls = list(model.graph.node), []
+    if len(all_nodes) < len(nodes(model)):
+        return model
+    for start in range(0, len(all_nodes), 7):
+        part = all_nodes[start : start + 7]
+        made = [name for node in part for name in node.output]
+        later = {name for node in all_nodes[start + 7 :] for name in node.input}
+        later |= {output.name for output in model.graph.output}
+        inputs = sorted({name for node in part for name in node.input} - {"", *made})
+        outputs, name = [name for name in made if name and name in later], f"Part{start}"
+        imports = model.opset_import
+        model.functions.append(helper.make_function("parts", name, inputs, outputs, part, imports))
+        calls.append(helper.make_node(name, inputs, outputs, domain="parts"))
+    del model.graph.node[:], model.graph.value_info[:]
+    model.graph.node.extend(calls)
+    model.opset_import.add(domain="parts", version=1)
+    model.ir_version = max(model.ir_version, 8)
+    return model
+
+
+@dataclass
+class Kind:
+    change: Callable[[Model, Path], Model] | None = None  # of the edited model
+    change_reference: Callable[[Model, Path], Model] | None = None
+    tolerance: float = 0
+    edits: int = 1
+
+
+KINDS = {
+    "edited": Kind(),
+    "two edits": Kind(edits=2),
+    "optimized": Kind(optimize),
+    "slimmed": Kind(slim),
+    "reference optimized": Kind(None, optimize),
+    "other export": Kind(),
+    "functions": Kind(outline),
+    "float16": Kind(halve, tolerance=0.02),
+    "quantized": Kind(quantize, tolerance=0.1),
 }
+
+
+@dataclass
+class Network:
+    name: str
+    exports: list[Model]
+    inputs: dict[str, np.ndarray]
+
+
+def exported(folder: Path) -> Iterator[Network]:
+    from diff_networks import NETWORKS, export
+
+    for name, (_, shape, _) in NETWORKS.items():
+        x = np.random.default_rng(0).standard_normal(shape, np.float32)
+        yield Network(name, export(name, folder), {"x": x})
+
+
+def read(path: Path) -> Network:
+    model = onnx.load(path)
+    files = sorted(path.parent.glob("test_data_set_0/input_*.pb"))
+    arrays = [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+    names = [port.name for port in model.graph.input]
+    return Network(path.parent.name, [model], dict(zip(names, arrays, strict=False)))
 
 
 def survivors(edited: Model, final: Model, culprit: Node) -> set[str]:
@@ -177,42 +251,77 @@ def survivors(edited: Model, final: Model, culprit: Node) -> set[str]:
     return found
 
 
-def make_pair(folder: Path, exports: list[Model], kind: str, chance: random.Random) -> set[str]:
-    """Writes the pair and its inputs, and returns the values that count as right; or none."""
-    first = chance.randrange(len(exports))
-    model = copy.deepcopy(exports[first])
-    reference = exports[first - 1 if kind == "other export" else first]
-    change, change_reference, tolerance = KINDS[kind]
-    culprit = edit(model, chance)
-    if not culprit:
-        return set()
-    dims = [dim.dim_value for dim in model.graph.input[0].type.tensor_type.shape.dim]
-    inputs = {"x": np.random.default_rng(0).standard_normal(dims, np.float32)}
+def differ(model: Model, other: Model, network: Network, tolerance: float) -> bool:
+    got, expected = (session(m).run(None, network.inputs) for m in (model, other))
+    bound = 3 * max(tolerance, 1e-3)
+    pairs = zip(got, expected, strict=True)
+    return any(a.shape != b.shape or not np.allclose(a, b, bound, bound) for a, b in pairs)
+
+
+def make_pair(folder: Path, network: Network, name: str, chance: random.Random) -> list[list[str]]:
+    """Writes the pair and its inputs. Returns the values that count as right for each edit."""
+    kind, first = KINDS[name], chance.randrange(len(network.exports))
+    reference = network.exports[first - 1 if name == "other export" else first]
+    models, culprits = [network.exports[first]], []
     try:
-        got, expected = (session(m).run(None, inputs)[0] for m in (model, reference))
-        if np.allclose(got, expected, *[3 * max(tolerance, 1e-3)] * 2):
-            return set()
-        final = change(model, folder / "model.onnx") if change else model
-        session(final).run(None, inputs)
+        for _ in range(kind.edits):
+            models.append(copy.deepcopy(models[-1]))
+            culprit = edit(models[-1], chance)
+            if not culprit or not differ(models[-1], models[-2], network, kind.tolerance):
+                return []
+            culprits.append(culprit)
+        final = kind.change(models[-1], folder / "model.onnx") if kind.change else models[-1]
+        session(final).run(None, network.inputs)
     except Exception:  # the edit or the tool broke the model
-        return set()
-    right = survivors(model, final, culprit)
-    if chance.random() < 0.5:
-        names = rename(final)
-        right = {names.get(name, name) for name in right}
+        return []
+    right = [survivors(models[-1], final, culprit) for culprit in culprits]
+    if len(set().union(*right)) < len(right):
+        return []
+    names = rename(final) if chance.random() < 0.5 and not final.functions else {}
     onnx.save(final, folder / "model.onnx")
     path = folder / "original.onnx"
-    onnx.save(change_reference(reference, path) if change_reference else reference, path)
-    np.savez(folder / "inputs.npz", x=inputs["x"])
-    return right
+    onnx.save(kind.change_reference(reference, path) if kind.change_reference else reference, path)
+    np.savez(folder / "inputs.npz", allow_pickle=False, **network.inputs)
+    return [sorted(names.get(value, value) for value in values) for values in right]
+
+
+def make_pairs(folder: Path, network: Network, seed: int, each: int) -> None:
+    for kind, number in ((kind, number) for kind in KINDS for number in range(each)):
+        pair = folder / f"{seed}-{network.name}-{kind.replace(' ', '-')}-{number}"
+        if pair.exists() or (kind == "other export" and len(network.exports) < 2):
+            continue
+        pair.mkdir(parents=True)
+        chance = random.Random(pair.name)
+        tries = (make_pair(pair, network, kind, chance) for _ in range(20 * KINDS[kind].edits ** 2))
+        if culprits := next(filter(None, tries), None):
+            (pair / "case.json").write_text(json.dumps({"kind": kind, "culprits": culprits}))
 
 
 def named(tool: str, folder: Path, tolerance: float) -> list[str]:
-    command = [tool, "diff", folder / "model.onnx", folder / "original.onnx", "--format", "json"]
-    command += ["--data", folder / "inputs.npz"]
+    command = [tool, "diff", f"{folder}/model.onnx", f"{folder}/original.onnx", "--format", "json"]
+    command += ["--data", f"{folder}/inputs.npz"]
     command += [f"--rtol={tolerance}", f"--atol={tolerance}"] if tolerance else []
     report = json.loads(subprocess.run(command, capture_output=True).stdout)
     return [difference["value"] for difference in report.get("differences", [])]
+
+
+def score(tool: str, cases: list[Path]) -> None:
+    tried: Counter[str] = Counter()
+    right: Counter[str] = Counter()
+    alone = 0
+    for path in cases:
+        case = json.loads(path.read_text())
+        kind, culprits = case["kind"], case["culprits"]
+        values = named(tool, path.parent, KINDS[kind].tolerance)
+        is_right = all(set(values[: len(culprits)]) & set(place) for place in culprits)
+        tried[kind] += 1
+        right[kind] += is_right
+        alone += is_right and len(values) == len(culprits)
+        if not is_right or len(values) > len(culprits):
+            print(f"{path.parent.name}: named {values}; right are {culprits}")
+    for kind in filter(tried.get, KINDS):
+        print(f"{kind}: {right[kind]} of {tried[kind]}")
+    print(f"all: {right.total()} of {tried.total()}; {alone} with no other place named")
 
 
 def main() -> None:
@@ -220,34 +329,19 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="for the exports and pairs, which are reused")
     parser.add_argument("--tool", default="build/onnxmend")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--each", type=int, default=3, help="pairs for each network and kind")
+    parser.add_argument("--each", type=int, default=2, help="pairs for each network and kind")
+    parser.add_argument("--only", default="*", help="a pattern for the names of the pairs to score")
+    parser.add_argument(
+        "--models", type=Path, nargs="+", help="edit these, each beside a test_data_set_0 folder"
+    )
     args = parser.parse_args()
     warnings.simplefilter("ignore")
+    logging.disable()
     ort.set_default_logger_severity(4)
-    tried: Counter[str] = Counter()
-    right: Counter[str] = Counter()
-    alone = 0
-    for network in NETWORKS:
-        exports = export(network, args.folder)
-        for kind, number in ((k, n) for k in KINDS for n in range(args.each)):
-            folder = args.folder / f"{args.seed}-{network}-{kind.replace(' ', '-')}-{number}"
-            chance, answer = random.Random(folder.name), folder / "culprits.json"
-            if not answer.exists():
-                folder.mkdir(exist_ok=True)
-                pairs = (make_pair(folder, exports, kind, chance) for _ in range(40))
-                answer.write_text(json.dumps(sorted(next(filter(None, pairs), []))))
-            if not (culprits := json.loads(answer.read_text())):
-                continue
-            values = named(args.tool, folder, KINDS[kind][2])
-            tried[kind] += 1
-            if values and values[0] in culprits:
-                right[kind] += 1
-                alone += len(values) == 1
-            if len(values) != 1 or values[0] not in culprits:
-                print(f"{folder.name}: named {values}; right are {culprits}")
-    for kind in KINDS:
-        print(f"{kind}: {right[kind]} of {tried[kind]}")
-    print(f"all: {right.total()} of {tried.total()}; {alone} with no other place named")
+    if args.each:
+        for network in map(read, args.models) if args.models else exported(args.folder):
+            make_pairs(args.folder, network, args.seed, args.each)
+    score(args.tool, sorted(args.folder.glob(f"{args.seed}-{args.only}/case.json")))
 
 
 if __name__ == "__main__":

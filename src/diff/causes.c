@@ -5,24 +5,34 @@
 #include "diff/numbers.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-enum { MOST_CAUSES = 12, MOST_ACQUITTED = 8 };
+
+enum { MOST_CAUSES = 12, MOST_GUESSES = 16, MOST_ACQUITTED = 32 };
 
 typedef struct hunt {
     om_inquiry *inquiry;
     om_experiment experiment;
-    bool *aliens;
-    size_t first, acquitted; // the index of our first difference; suspects that were cleared
+    size_t first; // the index of our first difference
     bool is_stuck;           // something is left that no swap can undo
 } hunt;
 
-// How many of the reference's values the model has.
-static size_t count_matched(const om_scene *scene) {
-    size_t count = 0;
-    for (size_t i = 0; i < scene->theirs->events.count; i++)
-        count += scene->theirs->events.items[i]->claim <= om_noise(scene->rounding);
-    return count;
+static double *claims_in(om_ctx *ctx, const om_trace *theirs) {
+    double *claims = OM_ARRAY(ctx, double, theirs->events.count);
+    for (size_t i = 0; i < theirs->events.count; i++)
+        claims[i] = theirs->events.items[i]->claim;
+    return claims;
+}
+
+// Whether the model now has a value of the reference's that it lacked, other than the one `given`.
+static bool has_healed(const om_scene *after, const double *claims, const om_event *given) {
+    double noise = om_noise(after->rounding);
+    for (size_t i = given->time + 1; i < after->theirs->events.count; i++) {
+        const om_event *event = after->theirs->events.items[i];
+        if (event->claim <= 3 * noise && claims[i] > fmax(4 * event->claim, noise) &&
+            om_sketch_distance(&event->seen.sketch, &given->seen.sketch) > noise)
+            return true;
+    }
+    return false;
 }
 
 static double output_error(const om_scene *scene) {
@@ -68,35 +78,31 @@ static void convict(hunt *self, const om_suspect *suspect, const om_event *ours,
                              "errors or draws random numbers");
 }
 
-static bool can_swap(const om_event *end, om_swap *swap) {
-    return om_swap_of(end, swap) && end->seen.sketch.count == end->twin->seen.sketch.count;
-}
-
-// Returns the scene to go on with, whose context replaces that of `before`.
+// Returns the scene to go on with, and frees the other.
 static om_scene put_to_test(hunt *self, om_scene before, const om_suspect *suspect, om_swap swap) {
+    om_experiment *experiment = &self->experiment;
     om_ctx *ctx = om_ctx_child(before.theirs->ctx);
-    size_t matched = count_matched(&before);
+    const double *claims = claims_in(ctx, before.theirs);
+    const om_event *end = suspect->end;
     om_trace *kept;
-    OM_PUSH(self->inquiry->ctx, self->experiment.swaps, swap);
-    om_scene after = om_experiment_run(&self->experiment, ctx, &kept);
-    // If the next cause follows at once, nothing heals; but then nothing breaks either.
-    bool is_guilty =
-        after.ours &&
-        (!after.wrong.count || count_matched(&after) > matched ||
-         output_error(&after) <
-             (count_matched(&after) == matched && suspect->contrasts.count ? 1.5 : 0.9) *
-                 output_error(&before));
-    if (is_guilty) {
-        const om_sighting *ours = &suspect->end->seen, *theirs = &suspect->end->twin->seen;
-        convict(self, suspect, om_trace_at(after.ours, ours->tap, ours->round),
-                om_trace_at(kept, theirs->tap, theirs->round));
+    OM_PUSH(self->inquiry->ctx, experiment->swaps, swap);
+    om_scene after = om_experiment_run(experiment, ctx, &kept);
+    // If the next cause follows at once, nothing heals, and the pair must speak for itself.
+    bool is_evident = end->is_firm || (suspect->is_explained && suspect->culprit == end && om_same_sources(end, end->twin));
+    bool is_guilty = after.ours ? after.wrong.count < before.wrong.count || has_healed(&after, claims, end->twin) ||
+                                      (is_evident && output_error(&after) < 1.5 * output_error(&before))
+                                : is_evident && !om_same_dims(end, end->twin);
+    if (is_guilty && after.ours) {
+        convict(self, suspect, om_trace_at(after.ours, swap.ours, end->seen.round), om_trace_at(kept, swap.theirs, end->twin->seen.round));
+    } else if (is_guilty) {
+        convict(self, suspect, NULL, NULL);
     } else {
-        self->experiment.swaps.count--;
-        self->aliens[swap.ours] = true;
-        self->acquitted++;
+        experiment->swaps.count--;
+        OM_PUSH(self->inquiry->ctx, experiment->refuted, swap);
+        experiment->takes_guesses = experiment->refuted.count < MOST_GUESSES;
         om_ctx_free(ctx);
-        ctx = om_ctx_child(before.theirs->ctx);
-        after = om_experiment_run(&self->experiment, ctx, &kept);
+        om_experiment_pair(experiment, &before);
+        return before;
     }
     om_ctx_free(before.ours->ctx);
     return after;
@@ -115,14 +121,14 @@ static bool search_set(hunt *self, om_ctx *ctx) {
     if (was_wrong)
         om_take_gauges(inquiry, scene.ours);
     while (scene.wrong.count && experiment->swaps.count < MOST_CAUSES &&
-           self->acquitted < MOST_ACQUITTED) {
+           experiment->refuted.count < MOST_ACQUITTED) {
         om_inquiry_progress(inquiry, "testing suspect %zu",
-                            experiment->swaps.count + self->acquitted + 1);
+                            experiment->swaps.count + experiment->refuted.count + 1);
         om_suspect suspect = om_prime_suspect(inquiry->ctx, &scene);
         om_swap swap;
         if (!suspect.end)
             break;
-        if (!can_swap(suspect.end, &swap)) {
+        if (!om_swap_of(suspect.end, &swap)) {
             convict(self, &suspect, suspect.end, suspect.end->twin);
             break;
         }
@@ -139,22 +145,26 @@ static bool is_right_by_now(hunt *self, om_ctx *ctx) {
     return scene.ours && !scene.wrong.count;
 }
 
-static int worst_first(const void *first, const void *second) {
-    double a = ((const om_difference *)first)->error, b = ((const om_difference *)second)->error;
-    return (a < b) - (a > b);
+// There are few, and equal ones keep their order.
+static void sort_worst_first(om_difference *differences, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        om_difference next = differences[i];
+        size_t at = i;
+        for (; at > 0 && differences[at - 1].error < next.error; at--)
+            differences[at] = differences[at - 1];
+        differences[at] = next;
+    }
 }
 
 static void conclude(hunt *self) {
     om_inquiry *inquiry = self->inquiry;
     size_t count = inquiry->explanation->differences.count - self->first;
     if (count)
-        qsort(inquiry->explanation->differences.items + self->first, count, sizeof(om_difference),
-              worst_first);
+        sort_worst_first(inquiry->explanation->differences.items + self->first, count);
     if (!count)
         om_inquiry_note(
             inquiry,
-            self->acquitted
-                ? "no node could be shown to be the cause"
+            self->experiment.refuted.count ? "no node could be shown to be the cause"
                 : "no node stands out: the error builds up little by little, as rounding does");
     else if (!self->is_stuck)
         om_inquiry_note(inquiry, "with the reference's %s, the outputs match",
@@ -167,9 +177,9 @@ static void conclude(hunt *self) {
 bool om_find_causes(om_inquiry *inquiry) {
     om_data_sets sets = inquiry->verifier->sets;
     hunt self = {inquiry,
-                 .aliens = OM_ARRAY(inquiry->ctx, bool, inquiry->ours->probe->values.count),
+                 
                  .first = inquiry->explanation->differences.count};
-    self.experiment = (om_experiment){inquiry, .aliens = self.aliens, .is_sure = true};
+    self.experiment = (om_experiment){inquiry, .takes_guesses = true, .is_sure = true};
     bool was_wrong = false;
     // The sets before the first that failed are right. A later one may show another cause.
     for (size_t i = inquiry->verdict->failed_data_set - 1; i < sets.count && !self.is_stuck; i++) {

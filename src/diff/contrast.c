@@ -225,3 +225,45 @@ const char *om_contrast_constants(om_ctx *ctx, const om_node *ours, om_nodes the
     om_ctx_free(scratch);
     return contrast;
 }
+
+static bool is_listed(om_ctx *ctx, const char *list, om_str op_type) {
+    return strstr(list, om_format(ctx, " %.*s ", OM_S(op_type))) != NULL;
+}
+
+bool om_only_moves(const om_node *node) {
+    return is_listed(node->graph->model->ctx, " Cast Expand Flatten Identity Reshape Squeeze Transpose Unsqueeze ", node->op_type);
+}
+
+// What fused operators are made of, by a part of their names.
+static const struct {
+    const char *mark, *parts;
+} FUSIONS[] = {
+    {"Norm", " Add Div Mul Pow Reciprocal ReduceMean Sqrt Sub InstanceNormalization LayerNormalization "},
+    {"QuickGelu", " Mul Sigmoid "},
+    {"Gelu", " Add Div Erf Gelu Mul Pow Tanh "},
+    {"Swish", " Add Clip Div HardSigmoid Mul Sigmoid "},
+    {"Mish", " Mul Softplus Tanh "},
+    {"Gemm", " Add Gemm MatMul Mul "},
+    {"MatMul", " Div Gemm MatMul Mul "},
+    {"Conv", " Add BatchNormalization Conv Mul Pad "},
+    {"Attention", " Add Concat Div Gather MatMul Mul Slice Softmax Split Where "},
+    {"Rotary", " Add Concat Mul Neg Slice Split Sub "},
+    {"AveragePool", " Pad ReduceMean "},
+    {"ReduceMean", " GlobalAveragePool "},
+    {"Split", " Gather Slice "},
+    {"Slice", " Gather Split "},
+    {"Gather", " Slice Split "},
+    {"Div", " Mul Reciprocal "},
+};
+
+bool om_is_foreign_to(const om_node *ours, om_nodes theirs) {
+    for (size_t n = 0; n < theirs.count; n++) {
+        const om_node *node = theirs.items[n];
+        if (om_str_eq(node->op_type, ours->op_type) || om_str_eq(om_attr_string(node, "activation", ""), ours->op_type))
+            return false;
+        for (size_t i = 0; i < OM_COUNT(FUSIONS); i++)
+            if (om_str_find(node->op_type, FUSIONS[i].mark) != SIZE_MAX && is_listed(ours->graph->model->ctx, FUSIONS[i].parts, ours->op_type))
+                return false;
+    }
+    return !om_only_moves(ours);
+}

@@ -3,7 +3,7 @@
 // share a run, as far as their inputs fit into a budget of memory.
 #include "diff/inquiry.h"
 
-#include "diff/contrast.h"
+
 #include "verify/reference.h"
 
 #include <math.h>
@@ -83,16 +83,26 @@ static om_event *lasting(om_ctx *ctx, const om_event *event) {
     return copy;
 }
 
-static void take_measure(ranking *self, om_event *event, om_event *quantized) {
+static void take_measure(ranking *self, om_suspect suspect) {
     om_ctx *ctx = self->inquiry->ctx;
-    measure *own = &self->measures[event->seen.tap];
+    measure *own = &self->measures[suspect.end->seen.tap];
     own->is_done = true;
-    if (own->suspect.end && own->error >= event->error)
+    if (own->suspect.end && own->error >= suspect.end->error)
         return;
-    own->error = event->error;
-    own->suspect.end = lasting(ctx, event);
-    own->suspect.culprit =
-        quantized && quantized != event ? lasting(ctx, quantized) : own->suspect.end;
+    own->error = suspect.end->error;
+    own->suspect = suspect;
+    own->suspect.end = lasting(ctx, suspect.end);
+    own->suspect.culprit = suspect.culprit != suspect.end ? lasting(ctx, suspect.culprit) : own->suspect.end;
+}
+
+// A node in float that is not the reference's.
+static void look_for_edit(ranking *self, const om_scene *scene, om_event *event) {
+    if (!om_event_is_float(event) || event->error < fmax(EDITED, 4 * event->inherited) || self->measures[event->seen.tap].is_done)
+        return;
+    om_suspect suspect = om_examine(self->inquiry->ctx, scene, event);
+    bool is_direct = om_same_sources(event, event->twin);
+    if (!suspect.is_same && !event->quantized && is_direct && (event->is_firm || (suspect.is_explained && om_same_operator(event, event->twin))))
+        take_measure(self, suspect);
 }
 
 typedef struct plan {
@@ -138,13 +148,12 @@ static om_swaps survey(ranking *self, const om_scene *scene) {
             continue;
         om_events part = om_unpaired_before(trace, trace->ctx, event);
         om_event *quantized = quantized_among(part);
-        bool is_edited = !event->quantized && part.count == 1 && event->error > EDITED &&
-                         om_same_operator(event, event->twin) &&
-                         om_same_sources(event, event->twin);
-        if (is_clean(part, om_noise(scene->rounding)) && (quantized || is_edited))
-            take_measure(self, event, quantized);
+        if (quantized && is_clean(part, om_noise(scene->rounding)))
+            take_measure(self, (om_suspect){event, .culprit = quantized});
         else if (quantized)
             plan_measure(self, &next, part);
+        else
+            look_for_edit(self, scene, event);
     }
     return next.swaps;
 }
@@ -153,6 +162,8 @@ static int worst_first(const void *first, const void *second) {
     const measure *a = first, *b = second;
     if (!a->suspect.end || !b->suspect.end)
         return !a->suspect.end - !b->suspect.end;
+    if (a->suspect.culprit->quantized != b->suspect.culprit->quantized) // an edit is no rounding
+        return a->suspect.culprit->quantized - b->suspect.culprit->quantized;
     return a->error != b->error ? (a->error < b->error) - (a->error > b->error)
                                 : (a->suspect.end->time > b->suspect.end->time) -
                                       (a->suspect.end->time < b->suspect.end->time);
@@ -204,11 +215,7 @@ static void blame(om_inquiry *inquiry, const measure *own) {
         exclude_node(inquiry, suspect->end->twin);
     if (inquiry->verdict->matches != OM_FAILS)
         return;
-    om_suspect explained = *suspect;
-    if (!is_quantized)
-        explained.contrasts =
-            om_contrast_nodes(inquiry->ctx, node, om_event_node(suspect->end->twin));
-    om_difference *difference = om_difference_of(inquiry, &explained, own->error);
+    om_difference *difference = om_difference_of(inquiry, suspect, own->error);
     if (!is_quantized)
         return;
     difference->code = OM_CODE_QUANTIZATION_DAMAGE;
@@ -233,14 +240,16 @@ static void report(ranking *self) {
     qsort(all, count, sizeof *all, worst_first);
     while (count && !all[count - 1].suspect.end)
         count--;
+    double worst = 0;
     for (size_t i = 0; i < count; i++) {
         const om_event *culprit = all[i].suspect.culprit;
         if (culprit->quantized)
             OM_PUSH(inquiry->ctx, inquiry->explanation->damages,
                     ((om_damage){om_event_node(culprit), float_name(inquiry->ctx, &all[i].suspect),
                                  all[i].error}));
-        bool stands_out = all[i].error > fmax(ORDINARY, 2 * all[count / 2].error) &&
-                          all[i].error >= fmin(all[0].error, 1) / 3;
+        worst = culprit->quantized ? fmax(worst, all[i].error) : 0;
+ bool stands_out = all[i].error > fmax(ORDINARY, 2 * all[count / 2].error) &&
+                          all[i].error >= fmin(worst, 1) / 3;
         bool is_needed = inquiry->verdict->matches == OM_FAILS && (i == 0 || !culprit->quantized);
         if ((stands_out && i < MOST_CULPRITS) || is_needed)
             blame(inquiry, &all[i]);

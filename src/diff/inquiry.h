@@ -44,8 +44,9 @@ typedef struct om_experiment {
     const om_data_set *set;
     om_trace *theirs; // a whole one on that set; NULL to see the outputs alone
     om_swaps swaps;
-    const bool *aliens; // by our tap; may be NULL
-    bool is_sure;       // a swapped value is its counterpart, and is kept
+    om_swaps refuted; // pairs that are no counterparts
+    bool takes_guesses; // as in om_trace
+ bool is_sure;       // a swapped value is its counterpart, and is kept
 } om_experiment;
 
 // A whole trace of the reference. NULL if it does not run.
@@ -54,6 +55,9 @@ om_trace *om_trace_reference(om_inquiry *inquiry, om_ctx *ctx, const om_data_set
 bool om_swap_of(const om_event *event, om_swap *swap);
 // `ours` is NULL if a run fails. `kept` gets a trace of the reference's swapped values alone.
 om_scene om_experiment_run(const om_experiment *experiment, om_ctx *ctx, om_trace **kept);
+
+// Pairs the scene's traces anew.
+void om_experiment_pair(const om_experiment *experiment, om_scene *scene);
 
 // The questions, a file each.
 // causes.c: against a reference. False if the model is right as it runs with taps.

@@ -218,7 +218,8 @@ static const char *describe_few(om_ctx *ctx, const pair *both) {
 const char *om_numbers_relation(om_ctx *ctx, const om_datum *ours, const om_datum *theirs) {
     if (om_numbers_agree(ours, theirs))
         return NULL;
-    if (ours->count <= MOST_SPELLED && theirs->count <= MOST_SPELLED)
+    size_t most = om_type_kind(ours->elem) == OM_KIND_FLOATING ? MOST_SPELLED / 2 : MOST_SPELLED;
+    if (ours->count <= most && theirs->count <= most)
         return om_format(ctx, "is %s here, and %s in the reference", spelled(ctx, ours),
                          spelled(ctx, theirs));
     if (ours->count != theirs->count)

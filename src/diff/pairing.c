@@ -1,7 +1,8 @@
 // Content decides wherever it can. A value that is too wrong to resemble its counterpart is paired
-// by its name, or by its place: it follows from the same values, by the same operator.
+// by its name, or by its place: it follows from the same values, or leads to the same.
 #include "diff/pairing.h"
 
+#include "diff/alignment.h"
 #include "ops/schema.h"
 
 #include <math.h>
@@ -10,7 +11,8 @@
 enum {
     MOST_COMPARED = 128, // on each side, in the search for the nearest
     MOST_NEARBY = 96,
-    FEWEST_TELLING = 16, // elements; fewer may resemble each other by chance
+    MOST_REFUTED = 3, // counterparts of one event; it is then taken to have none
+ FEWEST_TELLING = 16, // elements; fewer may resemble each other by chance
 };
 // Distances: unrelated values lie about 1.4 apart.
 static const double ALIKE = 0.5, CLAIMED = 0.3;
@@ -72,10 +74,27 @@ bool om_same_sources(const om_event *event, const om_event *other) {
     return true;
 }
 
-static bool same_dims(const om_event *a, const om_event *b) {
+bool om_same_dims(const om_event *a, const om_event *b) {
     const om_datum *x = a->seen.tensor, *y = b->seen.tensor;
     return x->rank == y->rank &&
            (!x->rank || memcmp(x->dims, y->dims, x->rank * sizeof *x->dims) == 0);
+}
+
+bool om_event_is_idle(const om_event *event) {
+    for (size_t i = 0; i < event->sources.count; i++) {
+        const om_event *source = event->sources.items[i];
+        if (om_event_node(event) && event->seen.tensor && om_events_equal(event, source->given ? source->given : source) &&
+            om_same_dims(event, source) && event->seen.tensor->elem == source->seen.tensor->elem)
+            return true;
+    }
+    return false;
+}
+
+bool om_pair_is_refuted(const om_event *event, const om_event *other) {
+    for (size_t i = 0; i < event->refuted.count; i++)
+        if (om_events_equal(event->refuted.items[i], other))
+            return true;
+    return event->refuted.count >= MOST_REFUTED;
 }
 
 static int by_size_and_fold(const void *first, const void *second) {
@@ -109,6 +128,9 @@ static om_event *namesake(const pairing *self, const om_event *event) {
 
 // Looks outwards from the event's own place in the order, and claims all that are as near as any.
 static om_event *claim_nearest(const pairing *self, om_event *event) {
+    event->gap = INFINITY;
+    if (!event->seen.tensor)
+        return NULL;
     size_t low = 0, high = self->sorted.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -138,6 +160,7 @@ static om_event *claim_nearest(const pairing *self, om_event *event) {
     }
     if (best)
         best->claim = fmin(best->claim, least);
+    event->gap = least;
     return isfinite(least) ? best : NULL;
 }
 
@@ -188,25 +211,47 @@ static bool only_rounds(const om_event *event, const om_event *other) {
            om_str_is(node->op_type, "DequantizeLinear");
 }
 
+// What speaks for a pair, beside its content.
+typedef struct likeness {
+    bool is_nearby, is_hinted, same_dims, same_operator, same_name;
+    bool is_direct; // it reads the counterparts of what the event's node reads
+    bool is_free;   // no other event resembles it more
+    bool is_taken;  // it leads where another event does
+} likeness;
+
+static likeness likeness_of(const om_event *event, const om_event *other, bool is_nearby) {
+    likeness like = {is_nearby, event->hint == other, om_same_dims(event, other), om_same_operator(event, other),
+                     .same_name = om_str_eq(event->value->name, other->value->name)};
+    like.is_direct = is_nearby && (like.same_dims || like.is_hinted) && om_same_sources(event, other);
+    like.is_free = other->claim > CLAIMED * fmin(distance(event, other), 1);
+    like.is_taken = other->hint && !like.is_hinted;
+    return like;
+}
+
+static bool fits_by_place(const pairing *self, const om_event *event, likeness like) {
+    if (like.is_hinted || (like.is_direct && like.same_operator && (like.is_free || like.same_name)))
+        return true;
+    if (!like.same_dims || !like.is_free || like.is_taken)
+        return false;
+    return like.same_operator ? like.same_name || (like.is_nearby && !event->hint)
+                              : like.is_direct && self->ours->takes_guesses && !event->hint;
+}
+
 // Lower is likelier; infinite if `other` is no counterpart at all.
-static double unlikeliness(const pairing *self, const om_event *event, const om_event *other,
-                           bool is_nearby) {
-    if (!other || !other->seen.tensor || other->seen.sketch.count != event->seen.sketch.count)
-        return INFINITY;
+static double unlikeliness(const pairing *self, const om_event *event, const om_event *other, likeness like) {
     double gap = distance(event, other);
-    bool is_alike = same_dims(event, other), same_operator = om_same_operator(event, other);
-    bool same_name = om_str_eq(event->value->name, other->value->name);
-    bool is_free = other->claim > CLAIMED * fmin(gap, 1);
-    bool is_direct = is_nearby && is_alike && same_operator && om_same_sources(event, other);
-    bool is_kin = (is_alike && is_free && same_operator && (is_nearby || same_name)) ||
-                  only_rounds(event, other);
-    bool is_telling = is_nearby || same_name || event->seen.sketch.count >= FEWEST_TELLING;
-    if (gap > self->noise && !is_kin && !(is_direct && (is_free || same_name)) &&
-        !(gap < ALIKE && is_telling && (is_free || gap < 4 * event->inherited)))
+    
+    // It matches what it was given, while the reference's node in its place does something.
+    if (other->claim > self->noise && om_event_is_idle(event) &&
+        (like.is_hinted || (like.is_direct && like.same_operator && like.same_name)) && event->gap <= self->noise)
+        return 0;
+    bool is_telling = like.is_nearby || like.same_name || event->seen.sketch.count >= FEWEST_TELLING;
+    bool resembles = gap < ALIKE && is_telling && !like.is_taken && (like.is_free || gap < 4 * event->inherited);
+    if (gap > self->noise && !resembles && !fits_by_place(self, event, like) && !only_rounds(event, other))
         return INFINITY;
-    double cost = fmin(gap, 2) + fmin(om_event_error(event, other), 2) + self->noise;
-    return cost * (is_direct ? 0.5 : 1) * (same_name ? 0.6 : 1) * (same_operator ? 0.9 : 1) *
-           (is_alike ? 0.95 : 1) * (is_nearby ? 0.8 : 1);
+    double cost = gap < ALIKE ? gap + fmin(om_event_error(event, other), 2) + self->noise : 2 + fmin(gap, 2) / 10;
+    return cost * (like.is_hinted ? 0.3 : 1) * (like.is_direct && like.same_operator ? 0.5 : 1) * (like.same_name ? 0.6 : 1) *
+           (like.same_operator ? 0.9 : 1) * (like.same_dims ? 0.95 : 1) * (like.is_nearby ? 0.8 : 1);
 }
 
 static om_event *find_twin(const pairing *self, om_event *event) {
@@ -215,13 +260,19 @@ static om_event *find_twin(const pairing *self, om_event *event) {
     size_t nearby = others.count;
     OM_PUSH(scratch, others, namesake(self, event));
     OM_PUSH(scratch, others, self->nearest[event->time]);
+    OM_PUSH(scratch, others, event->hint);
     om_event *best = NULL;
     double least = INFINITY;
     for (size_t i = 0; i < others.count; i++) {
-        double cost = unlikeliness(self, event, others.items[i], i < nearby);
+        om_event *other = others.items[i];
+        if (!other || !other->seen.tensor || (other->seen.sketch.count != event->seen.sketch.count && other != event->hint) || om_pair_is_refuted(event, other))
+            continue;
+        likeness like = likeness_of(event, other, i < nearby);
+        double cost = unlikeliness(self, event, other, like);
         if (cost < least) {
             least = cost;
-            best = others.items[i];
+            best = other;
+            event->is_firm = like.is_direct && (like.is_hinted || (like.same_operator && like.same_name));
         }
     }
     om_ctx_free(scratch);
@@ -233,14 +284,15 @@ void om_pair_traces(om_trace *ours, om_trace *theirs, double noise) {
     self.nearest = OM_ARRAY(self.scratch, om_event *, ours->events.count);
     index_theirs(&self);
     for (size_t i = 0; i < ours->events.count; i++)
-        if (ours->events.items[i]->seen.tensor && !ours->events.items[i]->is_alien)
-            self.nearest[i] = claim_nearest(&self, ours->events.items[i]);
+        self.nearest[i] = claim_nearest(&self, ours->events.items[i]);
+    om_align_traces(ours, theirs, noise);
     for (size_t i = 0; i < ours->events.count; i++) {
         om_event *event = ours->events.items[i];
         om_heed_interrupt(ours->ctx);
+ event->inherited = 0;
         for (size_t k = 0; k < event->sources.count; k++)
             event->inherited = fmax(event->inherited, om_error_passed_on(event->sources.items[k]));
-        if (!event->twin && event->seen.tensor && !event->is_alien)
+        if (!event->twin && event->seen.tensor )
             event->twin = find_twin(&self, event);
         if (event->twin && event->seen.tensor)
             event->error = om_event_error(event, event->twin);

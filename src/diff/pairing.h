@@ -14,6 +14,11 @@ double om_event_error(const om_event *event, const om_event *other);
 bool om_events_equal(const om_event *a, const om_event *b);
 // The error that the event's users get from it.
 double om_error_passed_on(const om_event *event);
+// Whether its node hands on what it reads, in the same shape and type.
+bool om_event_is_idle(const om_event *event);
+bool om_pair_is_refuted(const om_event *event, const om_event *other);
+// Both have tensors.
+bool om_same_dims(const om_event *a, const om_event *b);
 // Whether both come from the same operator, or a fused one that ends in it.
 bool om_same_operator(const om_event *a, const om_event *b);
 // Whether `other`'s node reads the counterparts of what the event's node reads.

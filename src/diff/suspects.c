@@ -1,6 +1,7 @@
 #include "diff/suspects.h"
 
 #include "diff/contrast.h"
+#include "ops/schema.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -83,75 +84,120 @@ static om_notes contrast_with_kin(om_ctx *ctx, const om_scene *scene, om_event *
     return (om_notes){0};
 }
 
+// `nodes` are the last first.
 static const char *operators_text(om_ctx *ctx, om_nodes nodes) {
-    enum { MOST = 4 };
+    enum { MOST = 5 };
     om_text text = {.ctx = ctx};
     for (size_t i = nodes.count < MOST ? nodes.count : MOST; i-- > 0;)
         om_text_printf(&text, "%.*s%s", OM_S(nodes.items[i]->op_type), i ? ", " : "");
-    return om_format(ctx, "%s%s", nodes.count > MOST ? "..., " : "", om_text_cstr(&text));
+    return !nodes.count ? "no node" : om_format(ctx, "%s%s", nodes.count > MOST ? "..., " : "", om_text_cstr(&text));
+}
+
+static const char *contrast_operators(om_ctx *ctx, om_events part, om_nodes theirs) {
+    om_nodes ours = {0};
+    for (size_t i = part.count; i-- > 0;)
+        OM_PUSH(ctx, ours, part.items[i]->value->producer);
+    const char *here = operators_text(ctx, ours);
+    const char *there = operators_text(ctx, theirs);
+    return strcmp(here, there) == 0 ? NULL : om_format(ctx, "this is %s, and the reference has %s", here, there);
 }
 
 // Two nodes of one operator and with the same settings differ in what they read, if at all.
-static void contrast_sources(om_ctx *ctx, om_suspect *suspect, om_nodes theirs) {
-    const om_event *end = suspect->end, *twin = end->twin;
-    bool same_type =
-        end->seen.tensor && twin->seen.tensor && end->seen.tensor->elem == twin->seen.tensor->elem;
-    const char *contrast = NULL;
-    if (!same_op_type(end, twin) || theirs.count > 1)
-        contrast = om_format(ctx, "this is %.*s, and the reference has %s",
-                             OM_S(om_event_node(end)->op_type),
-                             theirs.count ? operators_text(ctx, theirs) : "no node");
-    else if (!om_same_sources(end, twin))
-        contrast = "it reads another value than its counterpart in the reference";
-    else if (!same_type && end->seen.tensor && twin->seen.tensor)
-        contrast = om_format(ctx, "it gives %s here, and %s in the reference",
-                             om_type_name(ctx, end->seen.tensor->elem),
-                             om_type_name(ctx, twin->seen.tensor->elem));
-    else if (end->sources.count == 2 && twin->sources.count == 2 &&
-             !om_events_equal(end->sources.items[0]->twin, twin->sources.items[0]))
-        contrast = "its operands are in the other order than in the reference";
-    if (contrast)
-        OM_PUSH(ctx, suspect->contrasts, contrast);
-    suspect->is_same = same_op_type(end, twin) && om_same_sources(end, twin) && !contrast;
+static const char *contrast_sources(om_ctx *ctx, const om_event *end) {
+    const om_event *twin = end->twin;
+    if (!om_same_sources(end, twin))
+        return "it reads another value than its counterpart in the reference";
+    if (end->sources.count == 2 && twin->sources.count == 2 && end->sources.items[0]->twin &&
+        !om_events_equal(end->sources.items[0]->twin, twin->sources.items[0]) &&
+        om_events_equal(end->sources.items[0]->twin, twin->sources.items[1]))
+        return "its operands are in the other order than in the reference";
+    if (!end->seen.tensor || !twin->seen.tensor || end->seen.tensor->elem == twin->seen.tensor->elem)
+        return NULL;
+    return om_format(ctx, "it gives %s here, and %s in the reference", om_type_name(ctx, end->seen.tensor->elem), om_type_name(ctx, twin->seen.tensor->elem));
 }
 
-static bool is_float(const om_event *event) {
-    return event->seen.tensor && om_type_kind(event->seen.tensor->elem) == OM_KIND_FLOATING;
-}
-
-// The evidence, strongest first: the end's own settings, a constant that the reference lacks, the
-// settings of an unpaired node. Failing those, the error is taken to start where the pairs stop.
-static om_suspect examine(om_ctx *ctx, const om_scene *scene, om_event *end) {
-    om_events part = om_unpaired_before(scene->ours, ctx, end);
-    om_suspect suspect = {end, end, .unpaired = part.count - 1};
-    bool has_operators = !scene->is_recorded;
-    bool is_alike = has_operators && same_op_type(end, end->twin);
-    if (is_alike &&
-        (om_same_sources(end, end->twin) || om_str_eq(end->value->name, end->twin->value->name) ||
-         om_event_node(end)->attr_count))
-        suspect.contrasts = om_contrast_nodes(ctx, om_event_node(end), om_event_node(end->twin));
-    om_nodes theirs = their_part(ctx, scene, end->twin, part);
-    for (size_t i = 0;
-         has_operators && !suspect.contrasts.count && i < part.count && i < MOST_FUSED; i++) {
-        const char *contrast = om_contrast_constants(ctx, om_event_node(part.items[i]), theirs);
-        if (contrast) {
-            suspect.culprit = part.items[i];
-            OM_PUSH(ctx, suspect.contrasts, contrast);
+// Content does not show a wrong Reshape, whose elements are right: the node that reads it does. Sets
+// `culprit` and `other` to the first pair of sources that are equal but for their shapes.
+static bool find_reshaped(om_event **culprit, om_event **other) {
+    om_events ours = (*culprit)->sources, theirs = (*other)->sources;
+    for (size_t i = 0; same_op_type(*culprit, *other) && i < ours.count && i < MOST_FUSED; i++) {
+        size_t k = theirs.count - (ours.count - i); // data comes last, and shapes may be constants
+        om_event *a = ours.items[i], *b = k < theirs.count ? theirs.items[k] : NULL;
+        if (b && a->seen.tensor && b->seen.tensor && om_event_node(a) && om_events_equal(a->twin, b) && !om_same_dims(a, b)) {
+            *culprit = a;
+            *other = b;
+            return true;
         }
     }
-    for (size_t i = 0; has_operators && !suspect.contrasts.count && i < suspect.unpaired; i++) {
-        suspect.contrasts = contrast_with_kin(ctx, scene, part.items[i]);
-        suspect.culprit = suspect.contrasts.count ? part.items[i] : end;
+    return false;
+}
+
+static void blame_reshape(om_ctx *ctx, om_suspect *suspect) {
+    om_event *other = suspect->end->twin;
+    for (size_t steps = 0; steps < MOST_UNPAIRED && find_reshaped(&suspect->culprit, &other); steps++)
+        if (om_event_node(suspect->culprit)->op == OM_OP_Reshape)
+            break;
+    if (suspect->culprit == suspect->end)
+        return;
+    const om_datum *ours = suspect->culprit->seen.tensor, *theirs = other->seen.tensor;
+    OM_PUSH(ctx, suspect->contrasts, om_format(ctx, "its result has shape %s here, and %s in the reference", om_dims_text(ctx, ours->rank, ours->dims), om_dims_text(ctx, theirs->rank, theirs->dims)));
+}
+
+// Strongest first: the end's own settings, a constant that the reference lacks, the settings of an
+// unpaired node.
+static void find_evidence(om_ctx *ctx, const om_scene *scene, om_suspect *suspect, om_events part, om_nodes theirs) {
+    om_event *end = suspect->end;
+    if (same_op_type(end, end->twin) && (om_same_sources(end, end->twin) || om_str_eq(end->value->name, end->twin->value->name) || om_event_node(end)->attr_count))
+        suspect->contrasts = om_contrast_nodes(ctx, om_event_node(end), om_event_node(end->twin));
+    for (size_t i = 0; !suspect->contrasts.count && i < part.count && i < MOST_FUSED; i++) {
+        const char *contrast = om_contrast_constants(ctx, om_event_node(part.items[i]), theirs);
+        if (contrast) {
+            suspect->culprit = part.items[i];
+            OM_PUSH(ctx, suspect->contrasts, contrast);
+        }
     }
+    for (size_t i = 0; !suspect->contrasts.count && i < suspect->unpaired; i++) {
+        suspect->contrasts = contrast_with_kin(ctx, scene, part.items[i]);
+        suspect->culprit = suspect->contrasts.count ? part.items[i] : end;
+    }
+    suspect->is_explained = suspect->contrasts.count > 0;
+}
+
+// Without evidence: the first operator that has no part in the reference's, or else the first node.
+static om_event *likeliest_in(om_events part, om_nodes theirs) {
+    om_event *first = NULL;
+    for (size_t i = 0; i < part.count; i++) {
+        om_event *event = part.items[i];
+        if (!om_event_is_float(event) || event->is_constant)
+            continue;
+        if (om_is_foreign_to(om_event_node(event), theirs))
+            return event;
+        first = first || om_only_moves(om_event_node(event)) ? first : event;
+    }
+    return first ? first : part.items[part.count - 1];
+}
+
+om_suspect om_examine(om_ctx *ctx, const om_scene *scene, om_event *end) {
+    om_events part = om_unpaired_before(scene->ours, ctx, end);
+    om_suspect suspect = {end, end, .unpaired = part.count - 1};
+    if (scene->is_recorded) {
+        for (size_t i = suspect.unpaired; i-- > 0;)
+            suspect.culprit = part.items[i]->seen.tensor ? part.items[i] : suspect.culprit;
+        return suspect;
+    }
+    om_nodes theirs = their_part(ctx, scene, end->twin, part);
+    find_evidence(ctx, scene, &suspect, part, theirs);
+    if (!suspect.is_explained)
+        blame_reshape(ctx, &suspect);
     if (suspect.contrasts.count)
         return suspect;
-    for (size_t i = suspect.unpaired; i-- > 0;)
-        if (!has_operators ? part.items[i]->seen.tensor != NULL
-                           : is_float(part.items[i]) && !part.items[i]->is_constant &&
-                                 !part.items[i]->is_alien)
-            suspect.culprit = part.items[i];
-    if (has_operators && suspect.culprit == end)
-        contrast_sources(ctx, &suspect, theirs);
+    suspect.culprit = likeliest_in(part, theirs);
+    const char *contrast = contrast_operators(ctx, part, theirs);
+    if (!contrast && !suspect.unpaired)
+        contrast = contrast_sources(ctx, end);
+    if (contrast)
+        OM_PUSH(ctx, suspect.contrasts, contrast);
+    suspect.is_same = !contrast && !suspect.unpaired;
     return suspect;
 }
 
@@ -196,7 +242,7 @@ om_suspect om_prime_suspect(om_ctx *ctx, const om_scene *scene) {
     jumps found = find_jumps(scene->ours->ctx, scene);
     om_suspect fallback = {0};
     for (size_t i = 0; i < found.count && i < MOST_EXAMINED; i++) {
-        om_suspect suspect = examine(ctx, scene, found.items[i].event);
+        om_suspect suspect = om_examine(ctx, scene, found.items[i].event);
         if (!suspect.is_same)
             return suspect;
         fallback = fallback.end ? fallback : suspect;

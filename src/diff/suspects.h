@@ -11,7 +11,8 @@ typedef struct om_suspect {
     om_event *culprit; // that, or the likeliest of the values without one that lead up to it
     size_t unpaired;   // how many of those there are
     om_notes contrasts;
-    bool is_same; // the reference computes it in just the same way, so it only magnifies an error
+    bool is_explained; // by an attribute or a constant
+ bool is_same; // the reference computes it in just the same way, so it only magnifies an error
 } om_suspect;
 
 typedef struct om_scene {
@@ -30,6 +31,8 @@ static inline double om_noise(double rounding) {
 
 // The likeliest place, or one without `end` if the error jumps nowhere. Its texts live in `ctx`.
 om_suspect om_prime_suspect(om_ctx *ctx, const om_scene *scene);
+// What is to be said about a paired event whose error jumps.
+om_suspect om_examine(om_ctx *ctx, const om_scene *scene, om_event *end);
 // The event, and those without a counterpart that lead up to it, in the order of time.
 om_events om_unpaired_before(om_trace *trace, om_ctx *ctx, om_event *end);
 

@@ -58,23 +58,42 @@ static void mark_swapped(const om_experiment *self, om_trace *ours, om_swap swap
     for (size_t round = 0; round < ours->by_tap[swap.ours].count; round++) {
         om_event *event = ours->by_tap[swap.ours].items[round];
         om_event *given = om_trace_at(self->theirs, swap.theirs, round + swap.shift);
-        if (!given || given->seen.sketch.count != event->seen.sketch.count)
+        if (!given)
             continue;
         event->given = given;
         event->twin = self->is_sure ? given : NULL;
     }
 }
 
-static void pair(const om_experiment *self, om_scene *scene) {
+static void mark_refuted(const om_experiment *self, om_trace *ours, om_swap pair) {
+    for (size_t round = 0; round < ours->by_tap[pair.ours].count; round++) {
+        om_event *other = om_trace_at(self->theirs, pair.theirs, round + pair.shift);
+        if (other)
+            OM_PUSH(ours->ctx, ours->by_tap[pair.ours].items[round]->refuted, other);
+    }
+}
+
+void om_experiment_pair(const om_experiment *self, om_scene *scene) {
     om_trace *ours = scene->ours, *theirs = scene->theirs;
+    for (size_t i = 0; i < ours->events.count; i++) {
+        om_event *event = ours->events.items[i];
+        event->twin = NULL;
+        event->refuted.count = 0;
+        event->is_firm = false;
+        event->error = event->seen.tensor ? 0 : event->error;
+    }
     for (size_t i = 0; i < ours->inputs.count && ours->inputs.count == theirs->inputs.count; i++)
         ours->inputs.items[i]->twin = theirs->inputs.items[i];
+    for (size_t port = 0; port < ours->outputs.count; port++) {
+        size_t other = self->inquiry->verifier->reference->outputs[port];
+        if (other != SIZE_MAX && ours->outputs.items[port])
+            ours->outputs.items[port]->twin = theirs->outputs.items[other];
+    }
     for (size_t i = 0; i < self->swaps.count; i++)
         mark_swapped(self, ours, self->swaps.items[i]);
-    for (size_t i = 0; self->aliens && i < ours->events.count; i++) {
-        om_event *event = ours->events.items[i];
-        event->is_alien = event->seen.tap != SIZE_MAX && self->aliens[event->seen.tap];
-    }
+    for (size_t i = 0; i < self->refuted.count; i++)
+        mark_refuted(self, ours, self->refuted.items[i]);
+    ours->takes_guesses = self->takes_guesses;
     scene->rounding = om_rounding_of(ours, theirs);
     om_pair_traces(ours, theirs, om_noise(scene->rounding));
 }
@@ -102,10 +121,10 @@ om_scene om_experiment_run(const om_experiment *self, om_ctx *ctx, om_trace **ke
         bool differs = om_output_differs(inquiry, ctx, port, scene.ours->results[port], expected);
         if (differs)
             OM_PUSH(ctx, scene.wrong, event);
-        event->twin = self->theirs ? self->theirs->outputs.items[other] : NULL;
+        
         event->error = differs ? INFINITY : 0; // stays for what has no sketch
     }
     if (scene.ours && self->theirs)
-        pair(self, &scene);
+        om_experiment_pair(self, &scene);
     return scene;
 }

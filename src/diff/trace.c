@@ -1,9 +1,10 @@
 #include "diff/trace.h"
 
 #include "check/types.h"
+#include "diff/numbers.h"
 #include "diff/quantized.h"
 
-enum { LARGE_WEIGHT = 4096 };
+enum { LARGE_WEIGHT = 4096, TELLING_WEIGHT = 8, HASHED_BYTES = 256 };
 
 typedef struct gathering {
     om_tracer *tracer;
@@ -100,6 +101,25 @@ static weight_kind kind_of(const weight_kind *kinds, const om_value *value) {
     return kinds[value->id];
 }
 
+static uint64_t weight_hash(om_ctx *ctx, const om_node *node) {
+    const om_value *largest = NULL;
+    int64_t most = TELLING_WEIGHT - 1;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const om_value *input = node->inputs[i];
+        if (input && input->initializer && om_type_kind(input->type) == OM_KIND_FLOATING && om_tensor_count(input->initializer) > most) {
+            largest = input;
+            most = om_tensor_count(input->initializer);
+        }
+    }
+    if (!largest)
+        return 0;
+    om_ctx *scratch = om_ctx_child(ctx);
+    const om_datum *weight = om_constant_numbers(scratch, largest);
+    uint64_t hash = weight ? om_hash(om_str_slice((om_str){weight->bytes, om_datum_size(weight)}, 0, HASHED_BYTES)) : 0;
+    om_ctx_free(scratch);
+    return hash;
+}
+
 // Such values count as weights: they are blamed on the node that reads them.
 static void leave_out_weights(om_tracer *tracer) {
     om_probe *probe = tracer->probe;
@@ -134,13 +154,18 @@ om_tracer *om_tracer_new(om_ctx *ctx, om_runtime *runtime, om_model *model,
     size_t count = probe->values.count;
     om_tracer *tracer = OM_NEW(ctx, om_tracer);
     *tracer = (om_tracer){probe, OM_ARRAY(ctx, om_values, count + probe->outputs.count),
-                          OM_ARRAY(ctx, bool, count)};
+                          OM_ARRAY(ctx, bool, count), OM_ARRAY(ctx, uint64_t, count)};
     leave_out_weights(tracer);
     om_order_dequantizing(probe);
     gathering self = {tracer, OM_ARRAY(ctx, size_t, copy->value_count), .walk = 1};
     for (size_t tap = 0; tap < count; tap++) {
-        push_origins(&self, probe->values.items[tap]);
+        const om_value *value = probe->values.items[tap];
+        push_origins(&self, value);
         gather(&self, tap);
+        if (value->producer && value->producer->outputs[0] == value)
+            tracer->weights[tap] = weight_hash(ctx, value->producer);
+        // The rows of a quantized table.
+        tracer->reads_quantized[tap] |= probe->orders[tap].affine.scale != 0 && value->producer && value->producer->op == OM_OP_Gather && value->producer->inputs[0] && value->producer->inputs[0]->initializer;
     }
     for (size_t i = 0; i < copy->graph->outputs.count; i++) {
         om_value *output = copy->graph->outputs.items[i]->value;
@@ -209,6 +234,7 @@ static void add_sighting(om_trace *trace, const om_tracer *tracer, om_sighting s
     om_event *event = om_trace_add(trace, tracer->probe->values.items[seen.tap], NULL);
     event->seen = seen;
     event->quantized = tracer->reads_quantized[seen.tap];
+    event->weight = tracer->weights[seen.tap];
     link_sources(trace, tracer->probe, tracer->sources[seen.tap], event,
                  rounds->count ? rounds->items[rounds->count - 1]->time : 0);
     OM_PUSH(trace->ctx, *rounds, event);

@@ -17,16 +17,21 @@ struct om_event {
     bool is_constant; // it does not depend on the inputs
     bool quantized;   // its node is, or reads a weight that was
 
+    uint64_t weight;  // a hash of the largest weight that its node reads, or 0
+
     // Set by om_pair_traces.
     om_event *twin;   // its counterpart in the other trace, or NULL
-    double error;     // against that
+    om_event *hint;   // its counterpart by where it leads, or NULL
+    double gap;       // the distance of the nearest event in the other trace
+    double error;     // against its twin
     double inherited; // the largest error among the nearest paired events before it
     double claim;     // on the other trace: the distance of the nearest event that resembles it
+    bool is_firm;     // its twin is in the same place both by what it reads and by what it is
 
     // Set before pairing.
-    om_event *given; // what was handed on in its place, or NULL
-    bool is_alien;   // known to have no counterpart, whatever it looks like
-    size_t visit;    // scratch of walks; see om_trace_walk
+    om_event *given;   // what was handed on in its place, or NULL
+    om_events refuted; // known to be no counterparts of it, whatever they look like
+    size_t visit;      // scratch of walks; see om_trace_walk
 };
 
 typedef struct om_trace {
@@ -36,6 +41,7 @@ typedef struct om_trace {
     om_events *by_tap;         // each tap's rounds
     const om_datum **results;  // of the outputs
     size_t walks;
+    bool takes_guesses; // pairs will be tested, so those of unlike operators may be proposed
 } om_trace;
 
 // A probe, with what is the same in every trace of it.
@@ -43,6 +49,7 @@ typedef struct om_tracer {
     om_probe *probe;
     om_values *sources; // by tap, then by output: the tapped values and inputs that it is made from
     bool *reads_quantized;
+    uint64_t *weights; // by tap, as in om_event
 } om_tracer;
 
 // Makes a copy of `model` and a probe for it, in `ctx`; nothing is loaded yet. NULL if the model is
@@ -73,6 +80,10 @@ static inline bool om_first_visit(om_event *event, size_t walk) {
 
 static inline const om_node *om_event_node(const om_event *event) {
     return event->value->producer;
+}
+
+static inline bool om_event_is_float(const om_event *event) {
+    return event->seen.tensor && om_type_kind(event->seen.tensor->elem) == OM_KIND_FLOATING;
 }
 
 #endif

@@ -117,20 +117,13 @@ static void put_replacement(char *out, const om_datum *tensor, om_affine affine,
     }
 }
 
-static void obey(om_taps *taps, size_t number, const om_datum *tensor, void *out) {
+// Records the tensor, and returns what to hand on in its place, or NULL.
+static const om_datum *take_in(om_taps *taps, size_t number, const om_datum *tensor) {
     const om_order *order = &taps->orders[number];
     if (!order->unseen)
         record(taps, number, tensor);
     size_t round = taps->rounds[number]++;
-    const om_datum *other = round < order->replacement_count ? order->replacements[round] : NULL;
-    if (!tensor->count)
-        return;
-    if (other && other->count == tensor->count && om_elem_is_number(tensor->elem))
-        put_replacement(out, tensor, order->affine, other);
-    if (order->round == OM_FLOAT16 && tensor->elem == OM_FLOAT)
-        om_floats_round_half(out, out, tensor->count, order->headroom);
-    if (order->round == OM_BFLOAT16 && tensor->elem == OM_FLOAT)
-        om_floats_round_bfloat(out, out, tensor->count);
+    return round < order->replacement_count && om_elem_is_number(tensor->elem) ? order->replacements[round] : NULL;
 }
 
 static void pass_on(om_ctx *scratch, void *argument) {
@@ -140,12 +133,23 @@ static void pass_on(om_ctx *scratch, void *argument) {
     void *input = NULL, *output = NULL, *out = NULL;
     om_ort_must(api, scratch, api->kernel_input(self->context, 0, &input));
     const om_datum *tensor = om_ort_tensor(api, scratch, input);
-    om_ort_must(api, scratch,
-                api->kernel_output(self->context, 0, tensor->dims, tensor->rank, &output));
-    om_ort_fill(api, scratch, output, tensor);
+    bool has_order = om_is_numeric(tensor) && (uint64_t)self->number < taps->count;
+    const om_datum *other = has_order ? take_in(taps, (size_t)self->number, tensor) : NULL;
+    if (other && other->count != tensor->count)
+        tensor = om_datum_tensor(scratch, tensor->elem, other->rank, other->dims);
+    om_ort_must(api, scratch, api->kernel_output(self->context, 0, tensor->dims, tensor->rank, &output));
+    if (!other)
+        om_ort_fill(api, scratch, output, tensor);
+    if (!has_order || !tensor->count)
+        return;
     om_ort_must(api, scratch, api->tensor_data(output, &out));
-    if (om_is_numeric(tensor) && (uint64_t)self->number < taps->count)
-        obey(taps, (size_t)self->number, tensor, out);
+    const om_order *order = &taps->orders[self->number];
+    if (other)
+        put_replacement(out, tensor, order->affine, other);
+    if (order->round == OM_FLOAT16 && tensor->elem == OM_FLOAT)
+        om_floats_round_half(out, out, tensor->count, order->headroom);
+    if (order->round == OM_BFLOAT16 && tensor->elem == OM_FLOAT)
+        om_floats_round_bfloat(out, out, tensor->count);
 }
 
 static void pass_on_with_scratch(om_ctx *ctx, void *argument) {

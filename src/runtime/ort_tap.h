@@ -21,7 +21,8 @@ typedef struct om_order {
     bool unseen;      // record nothing
     om_elem round;    // hand on a float as float16 or bfloat16 would hold it; 0: as it is
     float headroom;   // of that float16, as in om_floats_round_half
-    // What to hand on instead, in each round. Entries may be NULL, and of any numeric type.
+    // What to hand on instead, in each round. Entries may be NULL, and of any numeric type. One of
+    // another size brings its own shape.
     const om_datum **replacements;
     size_t replacement_count;
 } om_order;

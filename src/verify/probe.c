@@ -94,7 +94,8 @@ static om_node *insert_tap(om_value *value, size_t number) {
     om_ctx *ctx = graph->model->ctx;
     om_str name = om_str_of(om_format(ctx, OM_ADDED_PREFIX "/tap#%zu", number));
     om_value *fresh = om_value_new(graph, name, OM_VALUE_RESULT);
-    *definition_of(value, value->producer) = fresh;
+    fresh->type = value->type;
+ *definition_of(value, value->producer) = fresh;
     om_node *tap = om_node_new(graph);
     tap->op_type = om_str_of(OM_TAP_OP);
     tap->domain = om_str_of(OM_TAP_DOMAIN);
@@ -111,6 +112,13 @@ static void remove_tap(om_node *tap) {
     om_node_remove(tap);
 }
 
+// The runtime infers a call's results without knowing our operator, so it must be told their types.
+static void declare_results(const om_node *call) {
+    for (uint32_t i = 0; i < call->output_count; i++)
+        if (call->outputs[i] && call->outputs[i]->type && !call->outputs[i]->decl)
+            OM_PUSH(call->graph->model->ctx, call->graph->value_infos, om_decl_new(call->outputs[i]));
+}
+
 static om_session *tapped_session(om_probe *probe) {
     om_ctx *ctx = probe->model->ctx;
     om_nodes taps = {0};
@@ -125,11 +133,18 @@ static om_session *tapped_session(om_probe *probe) {
     for (size_t i = 0; i < probe->values.count; i++)
         if (!probe->left_out[i])
             OM_PUSH(ctx, taps, insert_tap(probe->values.items[i], i));
+    size_t *declared = OM_ARRAY(ctx, size_t, probe->nodes.count);
+    for (size_t i = 0; i < probe->nodes.count; i++) {
+        declared[i] = probe->nodes.items[i]->graph->value_infos.count;
+        if (probe->nodes.items[i]->callee)
+            declare_results(probe->nodes.items[i]);
+    }
     probe->model->edited = true;
     om_session *session = om_session_new(probe->runtime, probe->model, probe->slot);
     for (size_t i = 0; i < taps.count; i++)
         remove_tap(taps.items[i]);
-    for (size_t i = 0; i < probe->nodes.count; i++) {
+    for (size_t i = probe->nodes.count; i-- > 0;) {
+        probe->nodes.items[i]->graph->value_infos.count = declared[i];
         probe->nodes.items[i]->name = before[i].name;
         probe->nodes.items[i]->op_type = before[i].op_type;
     }

@@ -135,7 +135,11 @@ def export(name: str, folder: Path) -> list[onnx.ModelProto]:
         for parameter in network.parameters():
             parameter.data += 0.05 * torch.randn_like(parameter)
         first = torch.jit.script(network) if name == "stepper" else network
-        names: dict[str, Any] = {"input_names": ["x"], "output_names": ["y"], "external_data": False}
+        names: dict[str, Any] = {
+            "input_names": ["x"],
+            "output_names": ["y"],
+            "external_data": False,
+        }
         torch.onnx.export(first, x, paths[0], dynamo=False, opset_version=17, **names)
         torch.onnx.export(network, x, paths[1], dynamo=not opset, opset_version=opset, **names)
     return [onnx.load(path) for path in paths]

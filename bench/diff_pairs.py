@@ -16,11 +16,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper
+from onnxruntime import quantization
 
 Model = onnx.ModelProto
 Node = onnx.NodeProto
@@ -161,10 +163,44 @@ def halve(model: Model, _: Path) -> Model:
 
 
 def quantize(model: Model, scratch: Path) -> Model:
-    from onnxruntime.quantization import quantize_dynamic
-
-    quantize_dynamic(copy.deepcopy(model), scratch, op_types_to_quantize=["MatMul"])
+    quantization.quantize_dynamic(copy.deepcopy(model), scratch, op_types_to_quantize=["MatMul"])
     return onnx.load(scratch)
+
+
+def quantize_in(form: str, model: Model, network: "Network", scratch: Path) -> Model:
+    left, types = [network.inputs], ["MatMul", "Conv"]
+    if form == "dynamic":
+        unsigned = quantization.QuantType.QUInt8
+        quantization.quantize_dynamic(copy.deepcopy(model), scratch, types, weight_type=unsigned)
+    else:
+        reader = SimpleNamespace(get_next=lambda: left.pop() if left else None)
+        layout = quantization.QuantFormat[form]
+        quantization.quantize_static(copy.deepcopy(model), scratch, reader, layout, types)
+    return onnx.load(scratch)
+
+
+def plant_outlier(model: Model, chance: random.Random) -> Node | None:
+    """Scales one channel of a product's input, and its weights the other way: only ranges change."""
+    weights = {tensor.name: tensor for tensor in model.graph.initializer}
+    layers = [
+        n for n in model.graph.node if n.op_type in ("MatMul", "Conv") and n.input[1] in weights
+    ]
+    if not layers:
+        return None
+    node = chance.choice(layers)
+    weight = numpy_helper.to_array(weights[node.input[1]])
+    axis = int(node.op_type == "Conv")
+    factors = np.ones(weight.shape[axis], np.float32)
+    factors[chance.randrange(factors.size)] = chance.choice([400, 1 / 400])
+    factors = factors.reshape(-1, *[1] * (weight.ndim - 2))
+    arrays = {"factors": factors, "evened": weight / (factors if axis else factors[:, None])}
+    model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in arrays.items())
+    scaling = helper.make_node("Mul", [node.input[0], "factors"], ["loud"], "scaling")
+    node.input[:2] = ["loud", "evened"]
+    position = list(model.graph.node).index(node)
+    model.graph.node.insert(position, scaling)
+    planted: Node = model.graph.node[position + 1]
+    return planted
 
 
 def outline(model: Model, _: Path) -> Model:
@@ -196,6 +232,7 @@ class Kind:
     change_reference: Callable[[Model, Path], Model] | None = None
     tolerance: float = 0
     edits: int = 1
+    form: str = ""  # of quantizing; then an outlier takes the place of the edit
 
 
 KINDS = {
@@ -208,6 +245,9 @@ KINDS = {
     "functions": Kind(outline),
     "float16": Kind(halve, tolerance=0.02),
     "quantized": Kind(quantize, tolerance=0.1),
+    "outlier, dynamic": Kind(tolerance=0.05, form="dynamic"),
+    "outlier, QDQ": Kind(tolerance=0.05, form="QDQ"),
+    "outlier, QOperator": Kind(tolerance=0.05, form="QOperator"),
 }
 
 
@@ -258,41 +298,68 @@ def differ(model: Model, other: Model, network: Network, tolerance: float) -> bo
     return any(a.shape != b.shape or not np.allclose(a, b, bound, bound) for a, b in pairs)
 
 
-def make_pair(folder: Path, network: Network, name: str, chance: random.Random) -> list[list[str]]:
-    """Writes the pair and its inputs. Returns the values that count as right for each edit."""
+@dataclass
+class Pair:
+    model: Model
+    reference: Model
+    right: list[set[str]]  # for each cause, the values that count
+
+
+def edited_pair(network: Network, name: str, chance: random.Random, scratch: Path) -> Pair | None:
     kind, first = KINDS[name], chance.randrange(len(network.exports))
     reference = network.exports[first - 1 if name == "other export" else first]
     models, culprits = [network.exports[first]], []
+    for _ in range(kind.edits):
+        models.append(copy.deepcopy(models[-1]))
+        culprit = edit(models[-1], chance)
+        if not culprit or not differ(models[-1], models[-2], network, kind.tolerance):
+            return None
+        culprits.append(culprit)
+    final = kind.change(models[-1], scratch) if kind.change else models[-1]
+    session(final).run(None, network.inputs)
+    right = [survivors(models[-1], final, culprit) for culprit in culprits]
+    reference = kind.change_reference(reference, scratch) if kind.change_reference else reference
+    return Pair(final, reference, right) if len(set().union(*right)) >= len(right) else None
+
+
+def outlier_pair(network: Network, name: str, chance: random.Random, scratch: Path) -> Pair | None:
+    kind, reference = KINDS[name], copy.deepcopy(chance.choice(network.exports))
+    if not (layer := plant_outlier(reference, chance)):
+        return None
+    model = quantize_in(kind.form, reference, network, scratch)
+    # The quantizer names its values after those that they stand for.
+    stems = ("loud_", "evened_", layer.output[0] + "_")
+    names = (name for node in nodes(model) for name in node.output)
+    right = {name for name in names if name.startswith(stems) or name == layer.output[0]}
+    is_ruined = differ(model, reference, network, kind.tolerance)
+    return Pair(model, reference, [right]) if is_ruined else None
+
+
+def make_pair(folder: Path, network: Network, name: str, chance: random.Random) -> list[list[str]]:
+    """Writes the pair and its inputs. Returns the values that count as right for each cause."""
     try:
-        for _ in range(kind.edits):
-            models.append(copy.deepcopy(models[-1]))
-            culprit = edit(models[-1], chance)
-            if not culprit or not differ(models[-1], models[-2], network, kind.tolerance):
-                return []
-            culprits.append(culprit)
-        final = kind.change(models[-1], folder / "model.onnx") if kind.change else models[-1]
-        session(final).run(None, network.inputs)
+        make = outlier_pair if KINDS[name].form else edited_pair
+        pair = make(network, name, chance, folder / "model.onnx")
     except Exception:  # the edit or the tool broke the model
         return []
-    right = [survivors(models[-1], final, culprit) for culprit in culprits]
-    if len(set().union(*right)) < len(right):
+    if not pair:
         return []
-    names = rename(final) if chance.random() < 0.5 and not final.functions else {}
-    onnx.save(final, folder / "model.onnx")
-    path = folder / "original.onnx"
-    onnx.save(kind.change_reference(reference, path) if kind.change_reference else reference, path)
+    names = rename(pair.model) if chance.random() < 0.5 and not pair.model.functions else {}
+    onnx.save(pair.model, folder / "model.onnx")
+    onnx.save(pair.reference, folder / "original.onnx")
     np.savez(folder / "inputs.npz", allow_pickle=False, **network.inputs)
-    return [sorted(names.get(value, value) for value in values) for values in right]
+    return [sorted(names.get(value, value) for value in values) for values in pair.right]
 
 
 def make_pairs(folder: Path, network: Network, seed: int, each: int) -> None:
     for kind, number in ((kind, number) for kind in KINDS for number in range(each)):
-        pair = folder / f"{seed}-{network.name}-{kind.replace(' ', '-')}-{number}"
+        pair = folder / f"{seed}-{network.name}-{kind.replace(',', '').replace(' ', '-')}-{number}"
         if pair.exists() or (kind == "other export" and len(network.exports) < 2):
             continue
         pair.mkdir(parents=True)
         chance = random.Random(pair.name)
-        tries = (make_pair(pair, network, kind, chance) for _ in range(20 * KINDS[kind].edits ** 2))
+        most = 3 if KINDS[kind].form else 20 * KINDS[kind].edits ** 2
+        tries = (make_pair(pair, network, kind, chance) for _ in range(most))
         if culprits := next(filter(None, tries), None):
             (pair / "case.json").write_text(json.dumps({"kind": kind, "culprits": culprits}))
 

@@ -5,10 +5,10 @@
 
 #include "diff/pairing.h"
 
-enum { MOST_OPEN = 8 };
+enum { MOST_SOURCES = 16 };
 
 typedef struct open_sources {
-    om_event *items[MOST_OPEN];
+    om_event *items[MOST_SOURCES];
     size_t count;
 } open_sources;
 
@@ -21,10 +21,11 @@ static bool is_op(const om_event *event, const char *op_type) {
     return om_event_node(event) && om_str_is(om_event_node(event)->op_type, op_type);
 }
 
-// A float16 copy has Casts that its original lacks.
-static om_event *before_casts(om_event *event) {
-    while (is_op(event, "Cast") && event->sources.count == 1 && om_event_is_float(event) &&
-           om_event_is_float(event->sources.items[0]))
+// A float16 copy has Casts that its original lacks, and calls may be inlined in one of the two.
+static om_event *unwrapped(om_event *event) {
+    while (om_event_node(event) && event->sources.count == 1 && !event->given &&
+           (om_event_node(event)->callee || (is_op(event, "Cast") && om_event_is_float(event) &&
+                                             om_event_is_float(event->sources.items[0]))))
         event = event->sources.items[0];
     return event;
 }
@@ -37,27 +38,22 @@ static void hint_at(om_event *event, om_event *other) {
     other->hint = other->hint ? other->hint : event;
 }
 
-static void add_open(open_sources *open, om_event *source) {
-    if (open->count < MOST_OPEN)
-        open->items[open->count++] = source;
-}
-
-// A node that changes nothing matches by content, even where it should have changed something.
-static open_sources ours_open(const om_event *event, double noise, bool with_idle) {
-    open_sources open = {0};
-    for (size_t i = 0; i < event->sources.count; i++) {
-        om_event *source = before_casts(event->sources.items[i]);
-        if (!source->given && (source->gap > noise || (with_idle && om_event_is_idle(source))))
-            add_open(&open, source);
+static bool is_read_by(const om_event *source, const om_event *user, double noise) {
+    for (size_t i = 0; i < user->sources.count && i < MOST_SOURCES; i++) {
+        const om_event *other = user->sources.items[i];
+        if (source->given == other || other->given == source ||
+            om_event_distance(source, other) <= noise)
+            return true;
     }
-    return open;
+    return false;
 }
 
-static open_sources theirs_open(const om_event *event, double noise) {
+// The sources of `event` that `other` has nothing like.
+static open_sources open_in(const om_event *event, const om_event *other, double noise) {
     open_sources open = {0};
-    for (size_t i = 0; i < event->sources.count; i++)
-        if (before_casts(event->sources.items[i])->claim > noise)
-            add_open(&open, before_casts(event->sources.items[i]));
+    for (size_t i = 0; i < event->sources.count && i < MOST_SOURCES; i++)
+        if (!is_read_by(event->sources.items[i], other, noise))
+            open.items[open.count++] = unwrapped(event->sources.items[i]);
     return open;
 }
 
@@ -71,9 +67,7 @@ static void pass_back(om_event *event, om_event *other, double noise) {
             hint_at(event->sources.items[0], other);
         return;
     }
-    open_sources theirs = theirs_open(other, noise), ours = ours_open(event, noise, false);
-    if (ours.count < theirs.count)
-        ours = ours_open(event, noise, true);
+    open_sources ours = open_in(event, other, noise), theirs = open_in(other, event, noise);
     om_event **a = ours.items, **b = theirs.items;
     bool crosses = ours.count == 2 && theirs.count == 2 &&
                    agreement(a[0], b[1]) + agreement(a[1], b[0]) >
@@ -115,10 +109,10 @@ void om_align_traces(om_trace *ours, om_trace *theirs, double noise) {
     }
     for (size_t i = ours->events.count; i-- > 0;) {
         om_event *event = ours->events.items[i];
-        if (event->twin && event->gap > noise)
-            hint_at(before_casts(event), before_casts(event->twin));
+        if (event->twin && !event->given)
+            hint_at(unwrapped(event), unwrapped(event->twin));
         om_event *other = event->hint ? event->hint : event->twin;
-        if (other && !event->given && event->gap > noise)
+        if (other && !event->given && (event->gap > noise || event->is_constant))
             pass_back(event, other, noise);
     }
     om_ctx_free(ctx);

@@ -4,7 +4,7 @@
 
 #include "diff/trace.h"
 
-// Sets `hint` on both sides. Needs `gap` in `ours`, and `claim` in `theirs`.
+// Sets `hint` on both sides. Needs `gap` in `ours`.
 void om_align_traces(om_trace *ours, om_trace *theirs, double noise);
 
 #endif

@@ -6,14 +6,13 @@
 
 #include <math.h>
 
-
 enum { MOST_CAUSES = 12, MOST_GUESSES = 16, MOST_ACQUITTED = 32 };
 
 typedef struct hunt {
     om_inquiry *inquiry;
     om_experiment experiment;
-    size_t first; // the index of our first difference
-    bool is_stuck;           // something is left that no swap can undo
+    size_t first;  // the index of our first difference
+    bool is_stuck; // something is left that no swap can undo
 } hunt;
 
 static double *claims_in(om_ctx *ctx, const om_trace *theirs) {
@@ -88,12 +87,16 @@ static om_scene put_to_test(hunt *self, om_scene before, const om_suspect *suspe
     OM_PUSH(self->inquiry->ctx, experiment->swaps, swap);
     om_scene after = om_experiment_run(experiment, ctx, &kept);
     // If the next cause follows at once, nothing heals, and the pair must speak for itself.
-    bool is_evident = end->is_firm || (suspect->is_explained && suspect->culprit == end && om_same_sources(end, end->twin));
-    bool is_guilty = after.ours ? after.wrong.count < before.wrong.count || has_healed(&after, claims, end->twin) ||
-                                      (is_evident && output_error(&after) < 1.5 * output_error(&before))
-                                : is_evident && !om_same_dims(end, end->twin);
+    bool is_evident = end->is_firm || (suspect->is_explained && suspect->culprit == end &&
+                                       om_same_sources(end, end->twin));
+    bool is_guilty = after.ours
+                         ? after.wrong.count < before.wrong.count ||
+                               has_healed(&after, claims, end->twin) ||
+                               (is_evident && output_error(&after) < 1.5 * output_error(&before))
+                         : is_evident && !om_same_dims(end, end->twin);
     if (is_guilty && after.ours) {
-        convict(self, suspect, om_trace_at(after.ours, swap.ours, end->seen.round), om_trace_at(kept, swap.theirs, end->twin->seen.round));
+        convict(self, suspect, om_trace_at(after.ours, swap.ours, end->seen.round),
+                om_trace_at(kept, swap.theirs, end->twin->seen.round));
     } else if (is_guilty) {
         convict(self, suspect, NULL, NULL);
     } else {
@@ -164,7 +167,8 @@ static void conclude(hunt *self) {
     if (!count)
         om_inquiry_note(
             inquiry,
-            self->experiment.refuted.count ? "no node could be shown to be the cause"
+            self->experiment.refuted.count
+                ? "no node could be shown to be the cause"
                 : "no node stands out: the error builds up little by little, as rounding does");
     else if (!self->is_stuck)
         om_inquiry_note(inquiry, "with the reference's %s, the outputs match",
@@ -177,7 +181,7 @@ static void conclude(hunt *self) {
 bool om_find_causes(om_inquiry *inquiry) {
     om_data_sets sets = inquiry->verifier->sets;
     hunt self = {inquiry,
-                 
+
                  .first = inquiry->explanation->differences.count};
     self.experiment = (om_experiment){inquiry, .takes_guesses = true, .is_sure = true};
     bool was_wrong = false;

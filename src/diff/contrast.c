@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define LACKED "a number that the reference does not have here"
+
 // What an attribute is where it is left out, for those that all operators agree on. Exporters
 // differ in which of these they write.
 static const struct {
@@ -108,7 +110,9 @@ static const char *operand_name(om_ctx *ctx, const om_node *node, size_t index) 
     const om_formal *formal = node->schema ? om_schema_input(node->schema, index) : NULL;
     if (formal && strlen(formal->name) > 1 && value->producer)
         return formal->name;
-    return om_format(ctx, "the %s '%.*s'", value->producer ? "constant" : "weight",
+    return om_format(ctx, "the %s '%.*s'",
+                     value->producer || om_type_kind(value->type) != OM_KIND_FLOATING ? "constant"
+                                                                                      : "weight",
                      OM_S(value->name));
 }
 
@@ -174,17 +178,42 @@ static bool is_built_in(double number) {
     return false;
 }
 
-// A divisor may have become a factor, and either may have become an attribute.
-static bool has_number(const om_node *node, const om_datum *other, double number) {
-    for (uint32_t i = 0; i <= node->attr_count; i++) {
-        const om_attr *attr = i < node->attr_count ? om_attr_resolve(node, &node->attrs[i]) : NULL;
-        double real = attr && attr->kind == OM_ATTR_FLOAT ? attr->f
-                      : other && other->count == 1        ? om_datum_real(other, 0)
-                                                          : NAN;
-        if (fabs(real / number - 1) < 1e-4 || fabs(real * number - 1) < 1e-4)
-            return true;
+// A divisor may have become a factor.
+static bool is_same_number(double real, double number) {
+    return fabs(real / number - 1) < 1e-3 || fabs(real * number - 1) < 1e-3;
+}
+
+// As an attribute or as a constant.
+static bool has_number(om_ctx *ctx, om_nodes nodes, double number) {
+    bool found = is_built_in(number);
+    for (size_t n = 0; !found && n < nodes.count; n++) {
+        const om_node *node = nodes.items[n];
+        for (uint32_t i = 0; i < node->attr_count; i++) {
+            const om_attr *attr = om_attr_resolve(node, &node->attrs[i]);
+            found |= attr && attr->kind == OM_ATTR_FLOAT && is_same_number(attr->f, number);
+            for (size_t k = 0; attr && attr->kind == OM_ATTR_FLOATS && k < attr->count; k++)
+                found |= is_same_number(attr->floats[k], number);
+        }
+        for (uint32_t i = 0; i < node->input_count; i++) {
+            const om_datum *other = om_constant_numbers(ctx, node->inputs[i]);
+            found |= other && other->count == 1 && is_same_number(om_datum_real(other, 0), number);
+        }
     }
-    return false;
+    return found;
+}
+
+// A normalization's epsilon, or an activation's alpha. BatchNormalization's are folded into
+// weights.
+static const char *contrast_float_attributes(om_ctx *ctx, const om_node *ours, om_nodes theirs) {
+    for (uint32_t i = 0; ours->op != OM_OP_BatchNormalization && i < ours->attr_count; i++) {
+        const om_attr *attr = om_attr_resolve(ours, &ours->attrs[i]);
+        if (!attr || attr->kind != OM_ATTR_FLOAT || has_number(ctx, theirs, attr->f))
+            continue;
+        const char *text = entry_text(ctx, attr, 0), *usual = default_of(ours->attrs[i].name);
+        if (!usual || strcmp(usual, text) != 0)
+            return om_format(ctx, "%.*s is %s, " LACKED, OM_S(ours->attrs[i].name), text);
+    }
+    return NULL;
 }
 
 // Whether one of the nodes has it. Otherwise `rival` is a constant of theirs of that size, if any.
@@ -193,8 +222,7 @@ static bool find_constant(om_ctx *ctx, const om_datum *own, om_nodes theirs,
     for (size_t n = 0; n < theirs.count; n++) {
         for (size_t i = 0; i < theirs.items[n]->input_count; i++) {
             const om_datum *other = om_constant_numbers(ctx, theirs.items[n]->inputs[i]);
-            if (own->count == 1 && has_number(theirs.items[n], other, om_datum_real(own, 0)))
-                return true;
+
             if (!other || other->count != own->count ||
                 om_type_kind(other->elem) != OM_KIND_FLOATING)
                 continue;
@@ -205,7 +233,7 @@ static bool find_constant(om_ctx *ctx, const om_datum *own, om_nodes theirs,
             *rival = *rival ? *rival : other;
         }
     }
-    return own->count == 1 && is_built_in(om_datum_real(own, 0));
+    return own->count == 1 && has_number(ctx, theirs, om_datum_real(own, 0));
 }
 
 const char *om_contrast_constants(om_ctx *ctx, const om_node *ours, om_nodes theirs) {
@@ -219,11 +247,11 @@ const char *om_contrast_constants(om_ctx *ctx, const om_node *ours, om_nodes the
         if (rival)
             contrast = contrast_operand(ctx, ours, i, own, rival);
         else if (own->count == 1)
-            contrast = om_format(ctx, "%s is %s, a number that the reference does not have here",
-                                 operand_name(ctx, ours, i), om_datum_element_text(ctx, own, 0));
+            contrast = om_format(ctx, "%s is %s, " LACKED, operand_name(ctx, ours, i),
+                                 om_datum_element_text(ctx, own, 0));
     }
     om_ctx_free(scratch);
-    return contrast;
+    return contrast ? contrast : contrast_float_attributes(ctx, ours, theirs);
 }
 
 static bool is_listed(om_ctx *ctx, const char *list, om_str op_type) {
@@ -231,16 +259,19 @@ static bool is_listed(om_ctx *ctx, const char *list, om_str op_type) {
 }
 
 bool om_only_moves(const om_node *node) {
-    return is_listed(node->graph->model->ctx, " Cast Expand Flatten Identity Reshape Squeeze Transpose Unsqueeze ", node->op_type);
+    return is_listed(node->graph->model->ctx,
+                     " Cast Expand Flatten Reshape Squeeze Transpose Unsqueeze ", node->op_type);
 }
 
 // What fused operators are made of, by a part of their names.
 static const struct {
     const char *mark, *parts;
 } FUSIONS[] = {
-    {"Norm", " Add Div Mul Pow Reciprocal ReduceMean Sqrt Sub InstanceNormalization LayerNormalization "},
+    {"Norm",
+     " Add Div Mul Pow Reciprocal ReduceMean Sqrt Sub InstanceNormalization LayerNormalization "},
     {"QuickGelu", " Mul Sigmoid "},
-    {"Gelu", " Add Div Erf Gelu Mul Pow Tanh "},
+    {"Gelu", " Add Div Erf Gelu Mul Pow "},
+    {"FastGelu", " Tanh "},
     {"Swish", " Add Clip Div HardSigmoid Mul Sigmoid "},
     {"Mish", " Mul Softplus Tanh "},
     {"Gemm", " Add Gemm MatMul Mul "},
@@ -259,10 +290,13 @@ static const struct {
 bool om_is_foreign_to(const om_node *ours, om_nodes theirs) {
     for (size_t n = 0; n < theirs.count; n++) {
         const om_node *node = theirs.items[n];
-        if (om_str_eq(node->op_type, ours->op_type) || om_str_eq(om_attr_string(node, "activation", ""), ours->op_type))
+        if (om_str_eq(node->op_type, ours->op_type) ||
+            om_str_eq(om_attr_string(node, "activation", ""), ours->op_type) ||
+            (ours->op == OM_OP_Tanh && om_str_is(om_attr_string(node, "approximate", ""), "tanh")))
             return false;
         for (size_t i = 0; i < OM_COUNT(FUSIONS); i++)
-            if (om_str_find(node->op_type, FUSIONS[i].mark) != SIZE_MAX && is_listed(ours->graph->model->ctx, FUSIONS[i].parts, ours->op_type))
+            if (om_str_find(node->op_type, FUSIONS[i].mark) != SIZE_MAX &&
+                is_listed(ours->graph->model->ctx, FUSIONS[i].parts, ours->op_type))
                 return false;
     }
     return !om_only_moves(ours);

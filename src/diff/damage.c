@@ -3,7 +3,6 @@
 // share a run, as far as their inputs fit into a budget of memory.
 #include "diff/inquiry.h"
 
-
 #include "verify/reference.h"
 
 #include <math.h>
@@ -92,16 +91,19 @@ static void take_measure(ranking *self, om_suspect suspect) {
     own->error = suspect.end->error;
     own->suspect = suspect;
     own->suspect.end = lasting(ctx, suspect.end);
-    own->suspect.culprit = suspect.culprit != suspect.end ? lasting(ctx, suspect.culprit) : own->suspect.end;
+    own->suspect.culprit =
+        suspect.culprit != suspect.end ? lasting(ctx, suspect.culprit) : own->suspect.end;
 }
 
 // A node in float that is not the reference's.
 static void look_for_edit(ranking *self, const om_scene *scene, om_event *event) {
-    if (!om_event_is_float(event) || event->error < fmax(EDITED, 4 * event->inherited) || self->measures[event->seen.tap].is_done)
+    if (!om_event_is_float(event) || event->error < fmax(EDITED, 4 * event->inherited) ||
+        self->measures[event->seen.tap].is_done)
         return;
     om_suspect suspect = om_examine(self->inquiry->ctx, scene, event);
     bool is_direct = om_same_sources(event, event->twin);
-    if (!suspect.is_same && !event->quantized && is_direct && (event->is_firm || (suspect.is_explained && om_same_operator(event, event->twin))))
+    if (!suspect.is_same && !event->quantized && is_direct &&
+        (event->is_firm || (suspect.is_explained && om_same_operator(event, event->twin))))
         take_measure(self, suspect);
 }
 
@@ -248,7 +250,7 @@ static void report(ranking *self) {
                     ((om_damage){om_event_node(culprit), float_name(inquiry->ctx, &all[i].suspect),
                                  all[i].error}));
         worst = culprit->quantized ? fmax(worst, all[i].error) : 0;
- bool stands_out = all[i].error > fmax(ORDINARY, 2 * all[count / 2].error) &&
+        bool stands_out = all[i].error > fmax(ORDINARY, 2 * all[count / 2].error) &&
                           all[i].error >= fmin(worst, 1) / 3;
         bool is_needed = inquiry->verdict->matches == OM_FAILS && (i == 0 || !culprit->quantized);
         if ((stands_out && i < MOST_CULPRITS) || is_needed)

@@ -44,9 +44,9 @@ typedef struct om_experiment {
     const om_data_set *set;
     om_trace *theirs; // a whole one on that set; NULL to see the outputs alone
     om_swaps swaps;
-    om_swaps refuted; // pairs that are no counterparts
+    om_swaps refuted;   // pairs that are no counterparts
     bool takes_guesses; // as in om_trace
- bool is_sure;       // a swapped value is its counterpart, and is kept
+    bool is_sure;       // a swapped value is its counterpart, and is kept
 } om_experiment;
 
 // A whole trace of the reference. NULL if it does not run.

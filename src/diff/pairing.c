@@ -11,8 +11,8 @@
 enum {
     MOST_COMPARED = 128, // on each side, in the search for the nearest
     MOST_NEARBY = 96,
-    MOST_REFUTED = 3, // counterparts of one event; it is then taken to have none
- FEWEST_TELLING = 16, // elements; fewer may resemble each other by chance
+    MOST_REFUTED = 3,    // counterparts of one event; it is then taken to have none
+    FEWEST_TELLING = 16, // elements; fewer may resemble each other by chance
 };
 // Distances: unrelated values lie about 1.4 apart.
 static const double ALIKE = 0.5, CLAIMED = 0.3;
@@ -26,18 +26,18 @@ typedef struct pairing {
     double noise;
 } pairing;
 
-static double distance(const om_event *a, const om_event *b) {
+double om_event_distance(const om_event *a, const om_event *b) {
     return a->seen.tensor && b->seen.tensor ? om_sketch_distance(&a->seen.sketch, &b->seen.sketch)
                                             : INFINITY;
 }
 
 double om_event_error(const om_event *event, const om_event *other) {
-    return fmax(distance(event, other),
+    return fmax(om_event_distance(event, other),
                 om_sketch_typical_error(&event->seen.sketch, &other->seen.sketch));
 }
 
 bool om_events_equal(const om_event *a, const om_event *b) {
-    return a == b || (a && b && distance(a, b) == 0);
+    return a == b || (a && b && om_event_distance(a, b) == 0);
 }
 
 double om_error_passed_on(const om_event *event) {
@@ -80,10 +80,12 @@ bool om_same_dims(const om_event *a, const om_event *b) {
            (!x->rank || memcmp(x->dims, y->dims, x->rank * sizeof *x->dims) == 0);
 }
 
-bool om_event_is_idle(const om_event *event) {
+// Whether its node hands on what it reads, in the same shape and type.
+static bool is_idle(const om_event *event) {
     for (size_t i = 0; i < event->sources.count; i++) {
         const om_event *source = event->sources.items[i];
-        if (om_event_node(event) && event->seen.tensor && om_events_equal(event, source->given ? source->given : source) &&
+        if (om_event_node(event) && event->seen.tensor &&
+            om_events_equal(event, source->given ? source->given : source) &&
             om_same_dims(event, source) && event->seen.tensor->elem == source->seen.tensor->elem)
             return true;
     }
@@ -140,7 +142,7 @@ static om_event *claim_nearest(const pairing *self, om_event *event) {
             high = middle;
     }
     om_event *best = namesake(self, event);
-    double least = best ? distance(event, best) : INFINITY;
+    double least = best ? om_event_distance(event, best) : INFINITY;
     for (int step = -1; step <= 1; step += 2) {
         size_t at = step < 0 ? low - 1 : low;
         for (size_t n = 0; n < MOST_COMPARED && at < self->sorted.count; n++, at += (size_t)step) {
@@ -149,7 +151,7 @@ static om_event *claim_nearest(const pairing *self, om_event *event) {
             if (a->count != b->count ||
                 fabs(a->folds[0] - b->folds[0]) > 2 * fmax(least, self->noise) * a->norm)
                 break;
-            double gap = distance(event, other);
+            double gap = om_event_distance(event, other);
             if (gap <= self->noise)
                 other->claim = fmin(other->claim, gap);
             if (gap < least) {
@@ -220,16 +222,19 @@ typedef struct likeness {
 } likeness;
 
 static likeness likeness_of(const om_event *event, const om_event *other, bool is_nearby) {
-    likeness like = {is_nearby, event->hint == other, om_same_dims(event, other), om_same_operator(event, other),
+    likeness like = {is_nearby, event->hint == other, om_same_dims(event, other),
+                     om_same_operator(event, other),
                      .same_name = om_str_eq(event->value->name, other->value->name)};
-    like.is_direct = is_nearby && (like.same_dims || like.is_hinted) && om_same_sources(event, other);
-    like.is_free = other->claim > CLAIMED * fmin(distance(event, other), 1);
+    like.is_direct = is_nearby && (like.same_dims || like.is_hinted || like.same_name) &&
+                     om_same_sources(event, other);
+    like.is_free = other->claim > CLAIMED * fmin(om_event_distance(event, other), 1);
     like.is_taken = other->hint && !like.is_hinted;
     return like;
 }
 
 static bool fits_by_place(const pairing *self, const om_event *event, likeness like) {
-    if (like.is_hinted || (like.is_direct && like.same_operator && (like.is_free || like.same_name)))
+    if (like.is_hinted ||
+        (like.is_direct && like.same_operator && (like.is_free || like.same_name)))
         return true;
     if (!like.same_dims || !like.is_free || like.is_taken)
         return false;
@@ -238,20 +243,27 @@ static bool fits_by_place(const pairing *self, const om_event *event, likeness l
 }
 
 // Lower is likelier; infinite if `other` is no counterpart at all.
-static double unlikeliness(const pairing *self, const om_event *event, const om_event *other, likeness like) {
-    double gap = distance(event, other);
-    
+static double unlikeliness(const pairing *self, const om_event *event, const om_event *other,
+                           likeness like) {
+    double gap = om_event_distance(event, other);
+
     // It matches what it was given, while the reference's node in its place does something.
-    if (other->claim > self->noise && om_event_is_idle(event) &&
-        (like.is_hinted || (like.is_direct && like.same_operator && like.same_name)) && event->gap <= self->noise)
+    if (gap > self->noise && is_idle(event) &&
+        (like.is_hinted || (like.is_direct && like.same_operator && like.same_name)) &&
+        event->gap <= self->noise)
         return 0;
-    bool is_telling = like.is_nearby || like.same_name || event->seen.sketch.count >= FEWEST_TELLING;
-    bool resembles = gap < ALIKE && is_telling && !like.is_taken && (like.is_free || gap < 4 * event->inherited);
-    if (gap > self->noise && !resembles && !fits_by_place(self, event, like) && !only_rounds(event, other))
+    bool is_telling =
+        like.is_nearby || like.same_name || event->seen.sketch.count >= FEWEST_TELLING;
+    bool resembles =
+        gap < ALIKE && is_telling && !like.is_taken && (like.is_free || gap < 4 * event->inherited);
+    if (gap > self->noise && !resembles && !fits_by_place(self, event, like) &&
+        !only_rounds(event, other))
         return INFINITY;
-    double cost = gap < ALIKE ? gap + fmin(om_event_error(event, other), 2) + self->noise : 2 + fmin(gap, 2) / 10;
-    return cost * (like.is_hinted ? 0.3 : 1) * (like.is_direct && like.same_operator ? 0.5 : 1) * (like.same_name ? 0.6 : 1) *
-           (like.same_operator ? 0.9 : 1) * (like.same_dims ? 0.95 : 1) * (like.is_nearby ? 0.8 : 1);
+    double cost = gap < ALIKE ? gap + fmin(om_event_error(event, other), 2) + self->noise
+                              : 2 + fmin(gap, 2) / 10;
+    return cost * (like.is_hinted ? 0.3 : 1) * (like.is_direct && like.same_operator ? 0.5 : 1) *
+           (like.same_name ? 0.6 : 1) * (like.same_operator ? 0.9 : 1) *
+           (like.same_dims ? 0.95 : 1) * (like.is_nearby ? 0.8 : 1);
 }
 
 static om_event *find_twin(const pairing *self, om_event *event) {
@@ -265,14 +277,17 @@ static om_event *find_twin(const pairing *self, om_event *event) {
     double least = INFINITY;
     for (size_t i = 0; i < others.count; i++) {
         om_event *other = others.items[i];
-        if (!other || !other->seen.tensor || (other->seen.sketch.count != event->seen.sketch.count && other != event->hint) || om_pair_is_refuted(event, other))
+        if (!other || !other->seen.tensor ||
+            (other->seen.sketch.count != event->seen.sketch.count && other != event->hint) ||
+            om_pair_is_refuted(event, other))
             continue;
         likeness like = likeness_of(event, other, i < nearby);
         double cost = unlikeliness(self, event, other, like);
         if (cost < least) {
             least = cost;
             best = other;
-            event->is_firm = like.is_direct && (like.is_hinted || (like.same_operator && like.same_name));
+            event->is_firm =
+                like.is_direct && (like.is_hinted || (like.same_operator && like.same_name));
         }
     }
     om_ctx_free(scratch);
@@ -289,10 +304,12 @@ void om_pair_traces(om_trace *ours, om_trace *theirs, double noise) {
     for (size_t i = 0; i < ours->events.count; i++) {
         om_event *event = ours->events.items[i];
         om_heed_interrupt(ours->ctx);
- event->inherited = 0;
+        event->inherited = 0;
         for (size_t k = 0; k < event->sources.count; k++)
             event->inherited = fmax(event->inherited, om_error_passed_on(event->sources.items[k]));
-        if (!event->twin && event->seen.tensor )
+        if (event->twin)
+            event->is_firm = om_same_sources(event, event->twin);
+        else if (event->seen.tensor)
             event->twin = find_twin(&self, event);
         if (event->twin && event->seen.tensor)
             event->error = om_event_error(event, event->twin);

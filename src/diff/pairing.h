@@ -8,14 +8,15 @@
 // already stays. Errors below `noise` are rounding.
 void om_pair_traces(om_trace *ours, om_trace *theirs, double noise);
 
+// As om_sketch_distance. Infinite if either has no tensor.
+double om_event_distance(const om_event *a, const om_event *b);
 // The relative error, or the typical one if that is larger.
 double om_event_error(const om_event *event, const om_event *other);
 // Whether two events of one trace hold the same numbers, as a Reshape's input and result do.
 bool om_events_equal(const om_event *a, const om_event *b);
 // The error that the event's users get from it.
 double om_error_passed_on(const om_event *event);
-// Whether its node hands on what it reads, in the same shape and type.
-bool om_event_is_idle(const om_event *event);
+
 bool om_pair_is_refuted(const om_event *event, const om_event *other);
 // Both have tensors.
 bool om_same_dims(const om_event *a, const om_event *b);

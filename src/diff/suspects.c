@@ -90,7 +90,9 @@ static const char *operators_text(om_ctx *ctx, om_nodes nodes) {
     om_text text = {.ctx = ctx};
     for (size_t i = nodes.count < MOST ? nodes.count : MOST; i-- > 0;)
         om_text_printf(&text, "%.*s%s", OM_S(nodes.items[i]->op_type), i ? ", " : "");
-    return !nodes.count ? "no node" : om_format(ctx, "%s%s", nodes.count > MOST ? "..., " : "", om_text_cstr(&text));
+    return !nodes.count
+               ? "no node"
+               : om_format(ctx, "%s%s", nodes.count > MOST ? "..., " : "", om_text_cstr(&text));
 }
 
 static const char *contrast_operators(om_ctx *ctx, om_events part, om_nodes theirs) {
@@ -99,7 +101,9 @@ static const char *contrast_operators(om_ctx *ctx, om_events part, om_nodes thei
         OM_PUSH(ctx, ours, part.items[i]->value->producer);
     const char *here = operators_text(ctx, ours);
     const char *there = operators_text(ctx, theirs);
-    return strcmp(here, there) == 0 ? NULL : om_format(ctx, "this is %s, and the reference has %s", here, there);
+    return strcmp(here, there) == 0
+               ? NULL
+               : om_format(ctx, "this is %s, and the reference has %s", here, there);
 }
 
 // Two nodes of one operator and with the same settings differ in what they read, if at all.
@@ -111,19 +115,23 @@ static const char *contrast_sources(om_ctx *ctx, const om_event *end) {
         !om_events_equal(end->sources.items[0]->twin, twin->sources.items[0]) &&
         om_events_equal(end->sources.items[0]->twin, twin->sources.items[1]))
         return "its operands are in the other order than in the reference";
-    if (!end->seen.tensor || !twin->seen.tensor || end->seen.tensor->elem == twin->seen.tensor->elem)
+    if (!end->seen.tensor || !twin->seen.tensor ||
+        end->seen.tensor->elem == twin->seen.tensor->elem)
         return NULL;
-    return om_format(ctx, "it gives %s here, and %s in the reference", om_type_name(ctx, end->seen.tensor->elem), om_type_name(ctx, twin->seen.tensor->elem));
+    return om_format(ctx, "it gives %s here, and %s in the reference",
+                     om_type_name(ctx, end->seen.tensor->elem),
+                     om_type_name(ctx, twin->seen.tensor->elem));
 }
 
-// Content does not show a wrong Reshape, whose elements are right: the node that reads it does. Sets
-// `culprit` and `other` to the first pair of sources that are equal but for their shapes.
+// Content does not show a wrong Reshape, whose elements are right: the node that reads it does.
+// Sets `culprit` and `other` to the first pair of sources that are equal but for their shapes.
 static bool find_reshaped(om_event **culprit, om_event **other) {
     om_events ours = (*culprit)->sources, theirs = (*other)->sources;
     for (size_t i = 0; same_op_type(*culprit, *other) && i < ours.count && i < MOST_FUSED; i++) {
         size_t k = theirs.count - (ours.count - i); // data comes last, and shapes may be constants
         om_event *a = ours.items[i], *b = k < theirs.count ? theirs.items[k] : NULL;
-        if (b && a->seen.tensor && b->seen.tensor && om_event_node(a) && om_events_equal(a->twin, b) && !om_same_dims(a, b)) {
+        if (b && a->seen.tensor && b->seen.tensor && om_event_node(a) &&
+            om_events_equal(a->twin, b) && !om_same_dims(a, b)) {
             *culprit = a;
             *other = b;
             return true;
@@ -134,20 +142,27 @@ static bool find_reshaped(om_event **culprit, om_event **other) {
 
 static void blame_reshape(om_ctx *ctx, om_suspect *suspect) {
     om_event *other = suspect->end->twin;
-    for (size_t steps = 0; steps < MOST_UNPAIRED && find_reshaped(&suspect->culprit, &other); steps++)
+    for (size_t steps = 0; steps < MOST_UNPAIRED && find_reshaped(&suspect->culprit, &other);
+         steps++)
         if (om_event_node(suspect->culprit)->op == OM_OP_Reshape)
             break;
     if (suspect->culprit == suspect->end)
         return;
     const om_datum *ours = suspect->culprit->seen.tensor, *theirs = other->seen.tensor;
-    OM_PUSH(ctx, suspect->contrasts, om_format(ctx, "its result has shape %s here, and %s in the reference", om_dims_text(ctx, ours->rank, ours->dims), om_dims_text(ctx, theirs->rank, theirs->dims)));
+    OM_PUSH(ctx, suspect->contrasts,
+            om_format(ctx, "its result has shape %s here, and %s in the reference",
+                      om_dims_text(ctx, ours->rank, ours->dims),
+                      om_dims_text(ctx, theirs->rank, theirs->dims)));
 }
 
 // Strongest first: the end's own settings, a constant that the reference lacks, the settings of an
 // unpaired node.
-static void find_evidence(om_ctx *ctx, const om_scene *scene, om_suspect *suspect, om_events part, om_nodes theirs) {
+static void find_evidence(om_ctx *ctx, const om_scene *scene, om_suspect *suspect, om_events part,
+                          om_nodes theirs) {
     om_event *end = suspect->end;
-    if (same_op_type(end, end->twin) && (om_same_sources(end, end->twin) || om_str_eq(end->value->name, end->twin->value->name) || om_event_node(end)->attr_count))
+    if (same_op_type(end, end->twin) &&
+        (om_same_sources(end, end->twin) || om_str_eq(end->value->name, end->twin->value->name) ||
+         om_event_node(end)->attr_count))
         suspect->contrasts = om_contrast_nodes(ctx, om_event_node(end), om_event_node(end->twin));
     for (size_t i = 0; !suspect->contrasts.count && i < part.count && i < MOST_FUSED; i++) {
         const char *contrast = om_contrast_constants(ctx, om_event_node(part.items[i]), theirs);

@@ -12,7 +12,7 @@ typedef struct om_suspect {
     size_t unpaired;   // how many of those there are
     om_notes contrasts;
     bool is_explained; // by an attribute or a constant
- bool is_same; // the reference computes it in just the same way, so it only magnifies an error
+    bool is_same; // the reference computes it in just the same way, so it only magnifies an error
 } om_suspect;
 
 typedef struct om_scene {

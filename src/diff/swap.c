@@ -121,7 +121,7 @@ om_scene om_experiment_run(const om_experiment *self, om_ctx *ctx, om_trace **ke
         bool differs = om_output_differs(inquiry, ctx, port, scene.ours->results[port], expected);
         if (differs)
             OM_PUSH(ctx, scene.wrong, event);
-        
+
         event->error = differs ? INFINITY : 0; // stays for what has no sketch
     }
     if (scene.ours && self->theirs)

@@ -106,7 +106,8 @@ static uint64_t weight_hash(om_ctx *ctx, const om_node *node) {
     int64_t most = TELLING_WEIGHT - 1;
     for (uint32_t i = 0; i < node->input_count; i++) {
         const om_value *input = node->inputs[i];
-        if (input && input->initializer && om_type_kind(input->type) == OM_KIND_FLOATING && om_tensor_count(input->initializer) > most) {
+        if (input && input->initializer && om_type_kind(input->type) == OM_KIND_FLOATING &&
+            om_tensor_count(input->initializer) > most) {
             largest = input;
             most = om_tensor_count(input->initializer);
         }
@@ -115,7 +116,10 @@ static uint64_t weight_hash(om_ctx *ctx, const om_node *node) {
         return 0;
     om_ctx *scratch = om_ctx_child(ctx);
     const om_datum *weight = om_constant_numbers(scratch, largest);
-    uint64_t hash = weight ? om_hash(om_str_slice((om_str){weight->bytes, om_datum_size(weight)}, 0, HASHED_BYTES)) : 0;
+    uint64_t hash =
+        weight
+            ? om_hash(om_str_slice((om_str){weight->bytes, om_datum_size(weight)}, 0, HASHED_BYTES))
+            : 0;
     om_ctx_free(scratch);
     return hash;
 }
@@ -165,7 +169,10 @@ om_tracer *om_tracer_new(om_ctx *ctx, om_runtime *runtime, om_model *model,
         if (value->producer && value->producer->outputs[0] == value)
             tracer->weights[tap] = weight_hash(ctx, value->producer);
         // The rows of a quantized table.
-        tracer->reads_quantized[tap] |= probe->orders[tap].affine.scale != 0 && value->producer && value->producer->op == OM_OP_Gather && value->producer->inputs[0] && value->producer->inputs[0]->initializer;
+        tracer->reads_quantized[tap] |= probe->orders[tap].affine.scale != 0 && value->producer &&
+                                        value->producer->op == OM_OP_Gather &&
+                                        value->producer->inputs[0] &&
+                                        value->producer->inputs[0]->initializer;
     }
     for (size_t i = 0; i < copy->graph->outputs.count; i++) {
         om_value *output = copy->graph->outputs.items[i]->value;

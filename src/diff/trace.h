@@ -17,7 +17,7 @@ struct om_event {
     bool is_constant; // it does not depend on the inputs
     bool quantized;   // its node is, or reads a weight that was
 
-    uint64_t weight;  // a hash of the largest weight that its node reads, or 0
+    uint64_t weight; // a hash of the largest weight that its node reads, or 0
 
     // Set by om_pair_traces.
     om_event *twin;   // its counterpart in the other trace, or NULL

@@ -123,7 +123,9 @@ static const om_datum *take_in(om_taps *taps, size_t number, const om_datum *ten
     if (!order->unseen)
         record(taps, number, tensor);
     size_t round = taps->rounds[number]++;
-    return round < order->replacement_count && om_elem_is_number(tensor->elem) ? order->replacements[round] : NULL;
+    return round < order->replacement_count && om_elem_is_number(tensor->elem)
+               ? order->replacements[round]
+               : NULL;
 }
 
 static void pass_on(om_ctx *scratch, void *argument) {
@@ -137,7 +139,8 @@ static void pass_on(om_ctx *scratch, void *argument) {
     const om_datum *other = has_order ? take_in(taps, (size_t)self->number, tensor) : NULL;
     if (other && other->count != tensor->count)
         tensor = om_datum_tensor(scratch, tensor->elem, other->rank, other->dims);
-    om_ort_must(api, scratch, api->kernel_output(self->context, 0, tensor->dims, tensor->rank, &output));
+    om_ort_must(api, scratch,
+                api->kernel_output(self->context, 0, tensor->dims, tensor->rank, &output));
     if (!other)
         om_ort_fill(api, scratch, output, tensor);
     if (!has_order || !tensor->count)

@@ -95,7 +95,7 @@ static om_node *insert_tap(om_value *value, size_t number) {
     om_str name = om_str_of(om_format(ctx, OM_ADDED_PREFIX "/tap#%zu", number));
     om_value *fresh = om_value_new(graph, name, OM_VALUE_RESULT);
     fresh->type = value->type;
- *definition_of(value, value->producer) = fresh;
+    *definition_of(value, value->producer) = fresh;
     om_node *tap = om_node_new(graph);
     tap->op_type = om_str_of(OM_TAP_OP);
     tap->domain = om_str_of(OM_TAP_DOMAIN);
@@ -116,7 +116,8 @@ static void remove_tap(om_node *tap) {
 static void declare_results(const om_node *call) {
     for (uint32_t i = 0; i < call->output_count; i++)
         if (call->outputs[i] && call->outputs[i]->type && !call->outputs[i]->decl)
-            OM_PUSH(call->graph->model->ctx, call->graph->value_infos, om_decl_new(call->outputs[i]));
+            OM_PUSH(call->graph->model->ctx, call->graph->value_infos,
+                    om_decl_new(call->outputs[i]));
 }
 
 static om_session *tapped_session(om_probe *probe) {

@@ -50,7 +50,11 @@ TREE = """y = ai.onnx.ml.TreeEnsembleRegressor<n_targets = 1, nodes_treeids = [0
 SVM = """y = ai.onnx.ml.SVMRegressor<coefficients = [1.0,2.0], kernel_params = [1.0,0.0,3.0],
     kernel_type = "RBF", n_supports = 2, rho = [1.0], support_vectors = [1.0,2.0,3.0,4.0]>(x)"""
 NGRAMS = """y = TfIdfVectorizer<mode = "TF", min_gram_length = 1, max_gram_length = 2,
-    max_skip_count = 0, ngram_counts = [0,2], ngram_indexes = [0,1,2], pool_int64s = [1,2,1,1]>(x)"""
+    max_skip_count = 0, ngram_counts = [0,2], ngram_indexes = [0,1,2],
+    pool_int64s = [1,2,1,1]>(x)"""
+RESIZE = """s = Shape(x) p = Slice(s, zero, two) q = Concat<axis = 0>(p, hw)
+    r = Resize(x, "", "", q)"""
+BOUNDS = "int64[1] zero = {0}, int64[1] two = {2}, int64[2] hw = {7,7}"
 BRANCHES = """y = If(c) <then_branch = t () => (float[2,2] a) { a = Relu(x) },
     else_branch = e () => (float[4,2] b) { b = Concat<axis = 0>(x, x) }>"""
 
@@ -165,6 +169,43 @@ REPAIRED = {
         graph(ROW, ROWS, "c = Relu(x) e = Exp(x) k = Div(one, e) y = Mul(c, k)", "float one = {1}"),
         ("Relu", "Identity"),
     ),
+    "sizes-of-unseen-length": (
+        "shape-mismatch",
+        graph(
+            IMAGE,
+            ANY,
+            f"n = Abs(two) {RESIZE} y = Identity(r)",
+            BOUNDS,
+        ),
+        ("zero, two)", "zero, n)"),
+    ),
+    "negative-axis-of-an-old-unsqueeze": (
+        "bad-axis",
+        graph(ROW, "float[2,2,1]", "y = Unsqueeze<axes = [2]>(x)", opset=9),
+        ("[2]>", "[-1]>"),
+    ),
+    "bounds-the-wrong-way-round": (
+        "attribute-value",
+        graph(ROW, ROWS, "y = Clip<min = 1.0, max = 1.0>(x)", opset=9),
+        ("min = 1.0", "min = 3.0"),
+    ),
+    "size-of-zero-once-folded": (
+        "stale-shape",
+        graph(
+            "float[n,3] x",
+            ROWS,
+            "s = Shape<end = 1>(x) t = Concat<axis = 0>(s, rest) y = Reshape(x, t)",
+            "int64[1] rest = {-1}",
+        ),
+        ("[n,3]", "[0,3]"),
+    ),
+    "pads-beside-auto-pad": (
+        "stale-shape",
+        graph(
+            IMAGE, "float[1,2,5,5]", 'y = MaxPool<kernel_shape = [2,2], auto_pad = "SAME_UPPER">(x)'
+        ),
+        ("[2,2],", "[2,2], pads = [0,0,0,0],"),
+    ),
     # Only newer loaders refuse these.
     "flag-of-two": (
         "attribute-value",
@@ -227,7 +268,9 @@ UNREPAIRED = {
     ),
     "keys-of-another-type": (
         "operand-type",
-        graph(ROW, ROWS, "y = ai.onnx.ml.LabelEncoder<keys_floats = [1.0], values_floats = [2.0]>(x)"),
+        graph(
+            ROW, ROWS, "y = ai.onnx.ml.LabelEncoder<keys_floats = [1.0], values_floats = [2.0]>(x)"
+        ),
         ("keys_floats = [1.0]", "keys_int64s = [1]"),
     ),
     "uneven-tree-lists": ("attribute-value", graph(ROW, ROWS, TREE), ("ids = [1,2]", "ids = [1]")),
@@ -238,6 +281,16 @@ UNREPAIRED = {
         "attribute-value",
         graph("int64[2,2] x", ROWS, NGRAMS),
         ("counts = [0,2]", "counts = [0,1]"),
+    ),
+    "state-that-changes-its-shape": (
+        "shape-mismatch",
+        graph(
+            f"{ROW}, float[2] s",
+            "float[2]",
+            """y = Scan(s, x) <num_scan_inputs = 1, body = b (float[2] v, float[2] row)
+                => (float[?] w) { w = Concat<axis = 0>(v) }>""",
+        ),
+        ("(v)", "(row, row)"),
     ),
     "seen-only-once-folded": (
         "shape-mismatch",
@@ -310,7 +363,7 @@ def test_each_call_of_a_function_is_held_to_the_constraints(save):
 @pytest.mark.parametrize(
     "pool",
     [
-        "AveragePool<kernel_shape = [2,3], strides = [2,3], pads = [1,1,1,1], count_include_pad = 1",
+        "AveragePool<kernel_shape = [2,3], strides = [2,3], pads = [1,1,1,1], count_include_pad=1",
         "MaxPool<kernel_shape = [1,1], strides = [3,3]",
     ],
 )
@@ -371,6 +424,43 @@ def test_a_fusion_is_a_fault_only_where_it_fails(body, save):
     result, fixed = fix(save(model))
     assert result.codes == (["no-kernel"] if ort_error(model) else [])
     assert_sound(fixed)
+
+
+@pytest.mark.parametrize(
+    ("body", "inner"),
+    [
+        ("r = Relu(x) y = own.F(r, low)", "Clip(a, b)"),
+        ("r = own.F(x, low) y = Clip(r, low)", "Relu(a)"),
+    ],
+)
+def test_a_fusion_is_seen_through_a_call(body, inner, save):
+    model = parse(f"""<ir_version: 8, opset_import: ["": 17, "own": 1]>
+        g (int32[2] x) => (int32[2] y) <int32 low = {{1}}> {{ {body} }}
+        <domain: "own", opset_import: ["": 17]> F (a, b) => (c) {{ c = {inner} }}""")
+    assert ort_error(model)
+    result, fixed = fix(save(model))
+    assert result.codes == ["no-kernel"]
+    assert_sound(fixed)
+
+
+@pytest.mark.parametrize("operand", ["x", "u"])
+def test_a_function_takes_a_new_type_only_for_an_operator(operand, save):
+    model = parse(f"""<ir_version: 10, opset_import: ["": 21, "own": 1]>
+        g (float[2] x, uint4[2] u) => (float[2] y) {{ y = own.F(x, u) }}
+        <domain: "own", opset_import: ["": 21]>
+        F (x, u) => (y) {{ y = Cast<to = 1>({operand}) }}""")
+    assert check(save(model)).codes == (["no-kernel"] if ort_error(model) else [])
+
+
+def test_the_checker_is_told_the_length_of_sizes_that_outer_constants_cut(save):
+    body = f"""y = If(c) <then_branch = t () => ({ANY} r) {{ {RESIZE} }},
+        else_branch = e () => ({ANY} b) {{ b = Relu(x) }}>"""
+    model = parse(graph(f"{IMAGE}, bool c", ANY, body, BOUNDS))
+    assert checker_error(model)
+    result, fixed = fix(save(model))
+    assert (result.codes, result.json["grade"]) == (["shape-mismatch"], "exact")
+    assert_sound(fixed)
+    assert outputs(fixed, **feed(model))[0].shape == (1, 2, 7, 7)
 
 
 def has_locale(name):

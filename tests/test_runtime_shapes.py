@@ -35,7 +35,8 @@ CASES = [
     ),
     (
         "float[1,1,32] x, int32[1] zero, int32 one",
-        'y, z, u = GroupQueryAttention<num_heads = 2, kv_num_heads = 1>(x, "", "", "", "", zero, one)',
+        "y, z, u = GroupQueryAttention<num_heads = 2, kv_num_heads = 1>"
+        '(x, "", "", "", "", zero, one)',
         "[1,1,16] [1,1,?,8] [1,1,?,8]",
     ),
     (
@@ -74,16 +75,34 @@ CASES = [
     ),
     (
         f"uint8[b,4] x, uint8[5,4] w, {SCALES}",
-        "y = QGemm<transB = 1>(x, k, z, w, k, z, \"\", k, z)",
+        'y = QGemm<transB = 1>(x, k, z, w, k, z, "", k, z)',
         "[b,5]",
     ),
+    (
+        f"uint8[b,6,6,2] x, uint8[4,2,3,3] w, {SCALES}",
+        "y = QLinearConv<channels_last = 1>(x, k, z, w, k, z, k, z)",
+        "[b,4,4,4]",
+    ),
+    (
+        "float[s,b,4] x, uint8[1,4,8] w, uint8[1,2,8] r, float[1] k, uint8[1] z",
+        'y, u = DynamicQuantizeLSTM<hidden_size = 2>(x, w, r, "", "", "", "", "", k, z, k, z)',
+        "[s,1,b,2] [1,b,2]",
+    ),
+    (
+        "float[b,2,6,6] x, float[s,4] r, int32[s] i, int32[2] n",
+        "y = CropAndResize(x, r, i, n)",
+        "[s,2,?,?]",
+    ),
+    (f"{X}, int64[b,s] i, float[9,2] c", "y = RotaryEmbedding(x, i, c, c)", "[b,s,8]"),
+    (f"{X}, int32 axis", "y = ExpandDims(x, axis)", "[?,?,?,?]"),
     ("float[b,4] x, float[s,4] w", "y = CDist(x, w)", "[b,s]"),
 ]
 
 
 def model_of(inputs, node):
     body = node.replace(" = ", " = com.microsoft.", 1)
-    model = parse(f'<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]> g ({inputs}) => () {{ {body} }}')
+    header = '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>'
+    model = parse(f"{header} g ({inputs}) => () {{ {body} }}")
     model.graph.output.extend(
         onnx.ValueInfoProto(name=name) for name in model.graph.node[0].output if name
     )
@@ -94,10 +113,8 @@ def sizes_of(value):
     return [dim.dim_param or dim.dim_value or "?" for dim in value.type.tensor_type.shape.dim]
 
 
-@pytest.mark.parametrize(("inputs", "node", "shapes"), CASES, ids=[case[1][:50] for case in CASES])
-def test_infer_declares_what_the_runtime_gives(inputs, node, shapes, save, tmp_path):
-    model = model_of(inputs, node)
-    feed = {
+def feed(model):
+    return {
         value.name: np.full(
             [SIZES.get(size, size) for size in sizes_of(value)],
             value.name != "zero",
@@ -105,12 +122,19 @@ def test_infer_declares_what_the_runtime_gives(inputs, node, shapes, save, tmp_p
         )
         for value in model.graph.input
     }
+
+
+@pytest.mark.parametrize(("inputs", "node", "shapes"), CASES, ids=[case[1][:50] for case in CASES])
+def test_infer_declares_what_the_runtime_gives(inputs, node, shapes, save, tmp_path):
+    model = model_of(inputs, node)
     run("infer", save(model), "-o", tmp_path / "out.onnx")
     declared = [sizes_of(value) for value in onnx.load(tmp_path / "out.onnx").graph.output]
     assert " ".join(f"[{','.join(map(str, sizes))}]" for sizes in declared) == shapes
-    for sizes, result in zip(declared, outputs(model, **feed), strict=True):
+    for sizes, result in zip(declared, outputs(model, **feed(model)), strict=True):
         for size, actual in zip(sizes, result.shape, strict=True):
-            assert size == "?" or sum(SIZES.get(t) or int(t) for t in str(size).split(" + ")) == actual
+            assert (
+                size == "?" or sum(SIZES.get(t) or int(t) for t in str(size).split(" + ")) == actual
+            )
 
 
 @pytest.mark.parametrize(
@@ -130,3 +154,30 @@ def test_operands_that_do_not_fit_are_a_fault(inputs, node, save):
     faults = check(save(model)).json["faults"]
     assert [fault["code"] for fault in faults] == ["shape-mismatch"]
     assert faults[0]["message"].startswith(model.graph.node[0].op_type)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "name", "value"),
+    [
+        ("Attention", "num_heads", -1),
+        ("Attention", "qkv_hidden_sizes", [8]),
+        ("SkipLayerNormalization", "epsilon", -1.0),
+        ("MatMulNBits", "bits", 3),
+        ("MatMulNBits", "block_size", 24),
+        ("FusedConv", "auto_pad", "foo"),
+        ("DynamicQuantizeLSTM", "clip", 0.0),
+        ("RotaryEmbedding", "rotary_embedding_dim", 4),
+        ("CDist", "metric", "cosine"),
+    ],
+)
+def test_a_setting_that_the_runtime_refuses_is_a_fault(op_type, name, value, save):
+    inputs, node, _ = next(case for case in CASES if f"= {op_type}" in case[1])
+    model = model_of(inputs, node)
+    assert not {"attribute-value", "missing-attribute"} & set(check(save(model)).codes)
+    settings = model.graph.node[0].attribute
+    for setting in [setting for setting in settings if setting.name == name]:
+        settings.remove(setting)
+    settings.append(helper.make_attribute(name, value))
+    with pytest.raises(Exception, match="ONNXRuntimeError"):
+        outputs(model, **feed(model))
+    assert {"attribute-value", "missing-attribute"} & set(check(save(model)).codes)

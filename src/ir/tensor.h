@@ -19,9 +19,9 @@ typedef struct om_tensor {
     om_str raw;    // raw_data; `ptr` is NULL when the data is elsewhere
     const int64_t *dims;
     om_external *external;
-    struct om_tensor *parts; // of a sparse tensor: its values, then its indices
+    struct om_tensor *parts;        // of a sparse tensor: its values, then its indices
     const struct om_tensor *floats; // of a float16 tensor whose data is made from these on demand
-    uint64_t entries;        // in the typed fields, such as float_data
+    uint64_t entries;               // in the typed fields, such as float_data
     int32_t rank;
     om_elem elem;
     uint16_t lists; // 1 << number for each typed field that has entries

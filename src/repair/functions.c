@@ -23,7 +23,8 @@ static void follow_renames(settlement *s, om_graph *body) {
 // Operator names must be identifiers, so these cannot look like our other names.
 om_str om_unused_function_name(om_function_names *names, const om_function *function) {
     const om_model *model = function->body->model;
-    for (size_t i = names->taken.count ? model->functions.count : 0; i < model->functions.count; i++)
+    for (size_t i = names->taken.count ? model->functions.count : 0; i < model->functions.count;
+         i++)
         *om_map_slot(model->ctx, &names->taken, model->functions.items[i]->name) = names;
     om_str name;
     do

@@ -3,34 +3,36 @@
     python tests/fuzz/differential.py --count 10000 --seed 1 --keep FOLDER
 
 It mutates models of the corpus and of ONNX's tests. A mutant depends only on its seed and number.
+ONNXMEND_PROGRAM names another build, such as a sanitized one.
 The exit code is 1 if onnxmend crashed or hung, or if too many of its successes were refused.
 """
 
 import argparse
 import collections
 import contextlib
+import itertools
 import json
 import os
 import random
 import re
 import signal
+import subprocess
 import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
 from mutations import MUTATIONS
 
-from helpers import ROOT, checker_error, ort_error
-
-import onnxmend  # isort: skip (helpers says where its library is)
+from helpers import ROOT, checker_error, ort_error, run
 
 LARGEST = 20000  # bytes; larger models are slower, and no more varied
-PATIENCE = 20  # seconds for one mutant
+PATIENCE = 60  # seconds for one mutant
+TARGETS = ["onnx", "ort:1.16", "tensorrt", "tensorrt:8.6", "tensorrt-rtx", "openvino", "opencv"]
 
 
 def corpus_models():
@@ -57,8 +59,25 @@ def store_inputs(model, data):
             del model.graph.input[index]
 
 
-def mutant(sources, seed, number):
-    rng = random.Random(f"{seed} {number}")
+def request(rng, model):
+    """Options that ask for more than repairs."""
+    first = model.graph.input[0].name if model.graph.input else "none"
+    return rng.choice(
+        [
+            ["--opset", rng.randrange(9, 25)],
+            ["--opset", rng.randrange(9, 25)],
+            ["--ir", rng.randrange(4, 12)],
+            ["--half"],
+            ["--fold-if"],
+            ["--dynamic", f"{first}:{rng.randrange(2)}=size"],
+            ["--target", rng.choice(TARGETS)],
+        ]
+    )
+
+
+def mutant(sources, options, number):
+    """The model, the names of its mutations, and the options for `fix`."""
+    rng = random.Random(f"{options.seed} {number}")
     encoded, data = rng.choice(rng.choice(sources))
     model = onnx.load_model_from_string(encoded)
     if data and model.ir_version > 3 and rng.random() < 0.5:
@@ -72,36 +91,36 @@ def mutant(sources, seed, number):
             applied.append(mutation.__name__)
         if len(applied) == wanted:
             break
-    return model, applied
+    return model, applied, request(rng, model) if options.requests else []
 
 
-def refusal(model):
-    if error := checker_error(model):
-        return f"checker: {error}"
-    return (error := ort_error(model)) and f"runtime: {error}"
+def refusal(path, judges):
+    return next((f"{ask.__name__}: {error}" for ask in judges if (error := ask(path))), None)
 
 
-def judge(model, options, tell):
+def judge(model, asked, options, tell):
     """Tell each outcome before the step that could end in it by a crash. The last one holds."""
-    tell("crashed", "onnxmend crashed or hung")
+    given, written = options.scratch / "given.onnx", options.scratch / "written.onnx"
+    given.write_bytes(model.SerializeToString())
+    written.unlink(missing_ok=True)
     try:
-        report = onnxmend.fix(model)
-    except onnxmend.Error:
+        result = run("fix", given, "-o", written, "--format", "json", *asked, timeout=PATIENCE / 2)
+    except (AssertionError, subprocess.TimeoutExpired) as error:
+        return tell("crashed", f"onnxmend crashed or hung: {error}")
+    if result.returncode == 2:
         return tell("declined")
-    if report.ok:
+    if result.returncode == 0:
         tell("refused", "a judge crashed or hung")
-        repaired = report.to_proto()
-        error = refusal(repaired)
+        repaired = written if written.exists() else given
         # onnx.checker does not know the operators that ONNX Runtime keeps in the default domain.
-        if error and any(warning.code == "runtime-operator" for warning in report.warnings):
-            error = ort_error(repaired)
-        if error:
+        judges = [] if "runtime-operator" in result.warning_codes else [checker_error]
+        if error := refusal(repaired, judges if "--target" in asked else [*judges, ort_error]):
             return tell("refused", error)
-    outcome = "taken" if report.ok else "declined"
+    outcome = "declined" if result.returncode else "taken"
     tell(outcome)
-    blamed = [f for f in report.faults if "run" not in f.details["rejected_by"]]
-    if options.alarms and blamed and not refusal(model):
-        tell(outcome, f"false alarm: {blamed[0].code}: {blamed[0].message}")
+    blamed = [fault for fault in result.json["faults"] if "run" not in fault["rejected_by"]]
+    if options.alarms and blamed and not asked and not refusal(given, [checker_error, ort_error]):
+        tell(outcome, f"false alarm: {blamed[0]['code']}: {blamed[0]['message']}")
 
 
 def work(sources, options, first, pipe):
@@ -112,31 +131,34 @@ def work(sources, options, first, pipe):
 
         signal.alarm(PATIENCE)
         tell("crashed", "a mutation crashed or hung")
-        judge(mutant(sources, options.seed, number)[0], options, tell)
+        model, _, asked = mutant(sources, options, number)
+        judge(model, asked, options, tell)
 
 
 def outcomes(sources, options):
-    """By number. One child does the work, and another takes over if it dies."""
-    found = {}
-    while len(found) < options.count:
+    """Each mutant's number, outcome and detail. One child works, and another if that one dies."""
+    last = [-1]
+    while last[0] + 1 < options.count:
         reading, writing = os.pipe()
         if (child := os.fork()) == 0:
             try:
-                work(sources, options, len(found), os.fdopen(writing, "w"))
+                work(sources, options, last[0] + 1, os.fdopen(writing, "w"))
             except Exception:
                 sys.excepthook(*sys.exc_info())
             os._exit(0)
         os.close(writing)
         with os.fdopen(reading) as pipe:
-            found.update((number, rest) for number, *rest in map(json.loads, pipe))
+            for _, told in itertools.groupby(map(json.loads, pipe), key=lambda entry: entry[0]):
+                *_, last = told
+                yield last
         os.waitpid(child, 0)
-    return found
 
 
 def show(sources, options, number, detail):
-    model, applied = mutant(sources, options.seed, number)
+    model, applied, asked = mutant(sources, options, number)
+    history = " ".join(map(str, applied + asked))
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : |\[with .*?\] |\S*/onnxruntime/", "", detail)
-    print(f"{options.seed}-{number} ({', '.join(applied)}): {' '.join(text.split())[:500]}")
+    print(f"{options.seed}-{number} ({history}): {' '.join(text.split())[:500]}", flush=True)
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)
         (options.keep / f"{options.seed}-{number}.onnx").write_bytes(model.SerializeToString())
@@ -150,14 +172,17 @@ def main():
     parser.add_argument("--models", type=Path, action="append", help="instead of ONNX's tests")
     parser.add_argument("--keep", type=Path, help="a folder for the mutants that are listed")
     parser.add_argument("--alarms", action="store_true", help="list faults that no judge sees")
+    parser.add_argument("--requests", action="store_true", help="add --opset, --half and the like")
     options = parser.parse_args()
     folders = options.models or [Path(onnx.__file__).parent / "backend" / "test" / "data"]
     sources = [list(corpus_models()), *filter(None, (list(models_in(f)) for f in folders))]
-    found = outcomes(sources, options)
-    for number, (_, detail) in found.items():
-        if detail:
-            show(sources, options, number, detail)
-    tally = collections.Counter(outcome for outcome, _ in found.values())
+    tally = collections.Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        options.scratch = Path(scratch)
+        for number, outcome, detail in outcomes(sources, options):
+            tally[outcome] += 1
+            if detail:
+                show(sources, options, number, detail)
     successes = tally["taken"] + tally["refused"]
     share = 100 * tally["refused"] / max(successes, 1)
     print(

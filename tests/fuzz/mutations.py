@@ -171,7 +171,10 @@ def change_dimension(rng, model):
 def open_first_axes(rng, model):
     """As exporters do that write a number for a size that varies."""
     size, graph = rng.choice([-1, -1, 0]), model.graph
-    for value in (*graph.input, *rng.choice([[], graph.output, [*graph.output, *graph.value_info]])):
+    for value in (
+        *graph.input,
+        *rng.choice([[], graph.output, [*graph.output, *graph.value_info]]),
+    ):
         for dim in value.type.tensor_type.shape.dim[:1]:
             dim.dim_value = size
 

@@ -11,7 +11,7 @@ typedef struct record {
     om_claim *claims;
     om_claim *suspect; // an unconfirmed claim that its shape rests on
     om_claim *faulty;  // a wrong or rejected claim upstream
-    bool miscounted;   // it comes after a pool whose windows ONNX's inference miscounts
+    bool misread;      // it comes after a node whose result ONNX's inference gets wrong
     bool unchecked;    // it comes after an operator that onnx.checker does not know
 } record;
 
@@ -23,8 +23,8 @@ typedef struct auditor {
     bool *informed;
     om_map abandoned; // the graphs in which the checker has met such an operator
     om_audit audit;
-    bool is_new;  // the loaders are those that OM_FAILS_NEW_LOAD means
-    bool folds;   // the walk follows ONNX Runtime after its constant folding
+    bool is_new; // the loaders are those that OM_FAILS_NEW_LOAD means
+    bool folds;  // the walk follows ONNX Runtime after its constant folding
 } auditor;
 
 bool om_loaders_are_new(const om_observer *observer) {
@@ -126,7 +126,7 @@ static void inherit_from(auditor *a, record *about, bool *informed, const om_val
     if (from->suspect && (!about->suspect || (from->suspect->wrong && !about->suspect->wrong)))
         about->suspect = from->suspect;
     about->faulty = about->faulty ? about->faulty : from->faulty;
-    about->miscounted |= from->miscounted;
+    about->misread |= from->misread;
     *informed |= a->informed[source->id];
 }
 
@@ -189,6 +189,10 @@ static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const o
         claim->narrow = true;
         list_claim(a, claim, NULL);
     }
+    // A size that ONNX gets wrong can be declared open, but a rank cannot.
+    if (clash && about->misread && !claim->wrong && shape->rank != claim->decl->rank &&
+        !a->audit.misled)
+        a->audit.misled = value->producer;
     om_claim *suspect = about->suspect;
     if (!suspect)
         claim->computed = shape;
@@ -227,7 +231,7 @@ static void watch_reader(auditor *a, const om_node *node) {
             return;
         narrow |= !wrong && about->truth->dims[i] && about->truth->dims[i]->source;
     }
-    if (wrong && about->miscounted && !a->audit.misled)
+    if (wrong && about->misread && !a->audit.misled)
         a->audit.misled = node;
     // An input that is declared empty takes nothing else.
     if (!about->suspect || (!wrong && has_size_below(about->suspect->decl, 1)))
@@ -250,6 +254,10 @@ static bool is_unchecked(auditor *a, const om_value *value) {
     return false;
 }
 
+static bool may_be_misread(const om_node *node) {
+    return om_attr_int(node, "ceil_mode", 0) || om_has_early_negative_axis(node);
+}
+
 static const om_shape *see(om_observer *observer, om_value *value, const om_shape *shape) {
     auditor *a = (auditor *)observer;
     record *about = &a->records[value->id];
@@ -262,9 +270,9 @@ static const om_shape *see(om_observer *observer, om_value *value, const om_shap
     about->unchecked = is_unchecked(a, value);
     if (node && node->op == OM_OP_Shape)
         watch_reader(a, node);
-    shape = om_as_onnx_knows(a->dims, value, shape, a->folds);
-    about->miscounted = (inherited.miscounted || (node && om_attr_int(node, "ceil_mode", 0))) &&
-                        om_shapes_clash(shape, about->truth);
+    shape = om_as_onnx_knows(a->dims, value, shape, a->is_new, a->folds);
+    about->misread = (inherited.misread || (node && may_be_misread(node))) &&
+                     om_shapes_clash(shape, about->truth);
     // A shape that is unknown, or known in full to be right, owes nothing to a doubtful claim.
     if (!shape || shape == om_shape_element(a->dims, about->truth))
         about->suspect = NULL;
@@ -315,7 +323,7 @@ static void sort_flaws(auditor *a, const om_infer *truth, const om_infer *plain)
             flaw->fails &= ~(unsigned)OM_BY_CHECKER;
         record source = inherit(a, flaw->node, &(bool){false});
         bool is_true = om_map_get_id(&truly_flawed, flaw->node->id) != NULL;
-        if (source.miscounted && !is_true && !a->audit.misled)
+        if (source.misread && !is_true && !a->audit.misled)
             a->audit.misled = flaw->node;
         if (source.suspect && !is_true)
             blame(a, source.suspect, flaw->fails & OM_FAILS_LOAD, flaw->node, flaw->message);
@@ -328,7 +336,8 @@ static void sort_flaws(auditor *a, const om_infer *truth, const om_infer *plain)
 static void list_open_sizes(auditor *a, uint32_t value_count) {
     om_claim *root = NULL;
     for (size_t i = 0; i < a->audit.claims.count && !root; i++)
-        if (a->audit.claims.items[i]->rejected_by && has_size_below(a->audit.claims.items[i]->decl, 0))
+        if (a->audit.claims.items[i]->rejected_by &&
+            has_size_below(a->audit.claims.items[i]->decl, 0))
             root = a->audit.claims.items[i];
     for (uint32_t id = 0; root && id < value_count; id++)
         for (om_claim *claim = a->records[id].claims; claim; claim = claim->next)
@@ -355,12 +364,45 @@ static om_audit walk(const om_infer *truth, const om_graphs *graphs, bool is_new
     return a.audit;
 }
 
+static bool is_empty_input(const om_graph *graph, const om_decl *decl) {
+    return graph == graph->model->graph && is_claim(graph, decl) &&
+           decl->value->kind == OM_VALUE_INPUT && !has_size_below(decl, 0) &&
+           has_size_below(decl, 1);
+}
+
+static bool has_empty_input(const om_graph *graph) {
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (is_empty_input(graph, graph->inputs.items[i]))
+            return true;
+    return false;
+}
+
+// ONNX Runtime folds a declared size of 0 into the nodes that compute with it.
+static void adopt_empty_inputs(om_ctx *ctx, om_audit *audit, const om_audit *folded) {
+    for (size_t i = 0; i < audit->claims.count; i++)
+        if (audit->claims.items[i]->rejected_by)
+            return; // the next round will tell
+    for (size_t i = 0; i < folded->claims.count; i++) {
+        om_claim *claim = folded->claims.items[i];
+        if (!(claim->rejected_by & OM_BY_ORT) || !is_empty_input(claim->graph, claim->decl))
+            continue;
+        claim->rejected_by = OM_BY_ORT;
+        claim->root = claim;
+        OM_PUSH(ctx, audit->claims, claim);
+    }
+}
+
 om_audit om_audit_claims(const om_infer *truth, const om_graphs *graphs, const om_target *target) {
     if (!truth->disputed && !truth->flaws.count && all_confirmed(graphs))
         return (om_audit){0};
     bool is_new = om_is_as_new_as(target, 28);
     om_audit audit = walk(truth, graphs, is_new, false);
-    if (truth->flaws.count)
-        audit.folded_flaws = walk(truth, graphs, is_new, true).load_flaws;
+    bool folds_zero = om_ort_minor(target) && has_empty_input(truth->model->graph);
+    if (!truth->flaws.count && !folds_zero)
+        return audit;
+    om_audit folded = walk(truth, graphs, is_new, true);
+    audit.folded_flaws = folded.load_flaws;
+    if (folds_zero)
+        adopt_empty_inputs(truth->ctx, &audit, &folded);
     return audit;
 }

@@ -26,8 +26,8 @@ struct om_claim {
 typedef struct om_audit {
     OM_VEC(om_claim *) claims; // the wrong, narrow or rejected ones, in the order of the nodes
     om_flaws load_flaws;       // what ONNX's inference refuses, through no fault of a claim
-    om_flaws folded_flaws;      // what ONNX Runtime refuses once it has folded constants
-    const om_node *misled;      // fails or goes wrong because ONNX miscounts a pool's windows
+    om_flaws folded_flaws;     // what ONNX Runtime refuses once it has folded constants
+    const om_node *misled;     // fails or goes wrong because ONNX misreads a node before it
     const bool *informed;      // by value id: ONNX's inference knows it better for some claim
 } om_audit;
 
@@ -36,6 +36,10 @@ typedef struct om_audit {
 om_audit om_audit_claims(const om_infer *truth, const om_graphs *graphs, const om_target *target);
 // For a rule that follows such an audit: whether the loaders are those of OM_FAILS_NEW_LOAD.
 bool om_loaders_are_new(const om_observer *observer);
+
+// reshape.c: a Squeeze or an Unsqueeze from before opset 11. ONNX Runtime counts such an axis from
+// the end, and ONNX's inference passes over it.
+bool om_has_early_negative_axis(const om_node *node);
 
 // corrections.c
 // Declares what is known instead. False if that is not enough for a model's output.
@@ -46,7 +50,7 @@ void om_claim_correct(const om_claim *claim);
 // What is left of `shape` for ONNX's inference, which keeps only fixed sizes and knows the contents
 // of constants alone. If it `folds`, as in ONNX Runtime, also of what follows from those.
 const om_shape *om_as_onnx_knows(om_dims *dims, const om_value *value, const om_shape *shape,
-                                 bool folds);
+                                 bool is_new, bool folds);
 // Unless `literally`, sizes below 1 count as open, which is what their writers mean. For a rank
 // that is known, and at most OM_MAX_SHAPE_RANK.
 const om_shape *om_shape_of_decl(om_dims *dims, const om_decl *decl, bool literally);

@@ -50,6 +50,38 @@ static void keep_aspect(om_infer *at, om_list *target, const om_shape *x, const 
     }
 }
 
+// onnx.checker does not read the constants of an enclosing graph, so it cannot tell the length of a
+// Slice by them. Looks at up to `*budget` values.
+static bool is_cut_by_outer_bounds(const om_value *list, int *budget) {
+    const om_node *node = list ? list->producer : NULL;
+    const om_decl *decl = list ? list->decl : NULL;
+    if (!node || --*budget < 0 || (decl && decl->rank == 1 && decl->dims[0].has_size))
+        return false;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const om_value *input = node->inputs[i];
+        if (node->op == OM_OP_Slice && i > 0 && input && input->graph != node->graph)
+            return true;
+        if ((node->op == OM_OP_Concat || node->op == OM_OP_Cast) &&
+            is_cut_by_outer_bounds(input, budget))
+            return true;
+    }
+    return false;
+}
+
+// ONNX's inference takes sizes of unknown length for an empty list.
+static void need_visible_length(om_infer *at, const om_list *target) {
+    const om_value *given = om_node_input(at->node, 3);
+    const om_shape *sizes = om_in(at, 3), *scales = om_in(at, 2);
+    if (!given || om_value_tensor(given))
+        return;
+    at->disputed = true;
+    if (!at->observer || !sizes || sizes->rank != 1 || (scales && scales->data && scales->count))
+        return;
+    if (target->count <= 0 || is_cut_by_outer_bounds(given, &(int){32}))
+        om_refuse(at, OM_CODE_SHAPE_MISMATCH, target->count <= 0 ? OM_FAILS_LOAD : OM_BY_CHECKER,
+                  " is given a list of sizes whose length loaders cannot see");
+}
+
 void om_rule_resize(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     om_list scales, target;
@@ -63,6 +95,9 @@ void om_rule_resize(om_infer *at) {
         return;
     om_give_rank(at, 0, x->rank);
     int axes[OM_MAX_FOLDED], count = chosen_axes(at, OM_FAILS_ALL, x->rank, axes);
+    need_visible_length(at, &target);
+    if (old && scales.count == 0)
+        om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_ALL, " has an empty list as its scales");
     if (scales.count > 0 && target.count > 0)
         om_refuse(at, OM_CODE_SHAPE_MISMATCH, om_since(at) < 13 ? OM_FAILS_RUN : OM_FAILS_ALL,
                   " is given both scales and sizes, but takes just one of them");
@@ -193,7 +228,8 @@ void om_rule_roi(om_infer *at) {
     bool align = at->node->op == OM_OP_RoiAlign;
     const om_shape *x = om_need_rank(at, OM_FAILS_ALL, 0, 4, 4);
     const om_shape *regions = om_need_rank(at, OM_FAILS_ALL, 1, 2, 2);
-    om_need_shape(at, om_since(at) < 22 ? OM_FAILS_RUN : OM_FAILS_NEW_ALL, 1, OM_SIZES(NULL, om_number(at, align ? 4 : 5)));
+    om_need_shape(at, om_since(at) < 22 ? OM_FAILS_RUN : OM_FAILS_NEW_ALL, 1,
+                  OM_SIZES(NULL, om_number(at, align ? 4 : 5)));
     om_need_vector(at, OM_FAILS_ALL, 2);
     om_dim count = om_need_equal(at, OM_FAILS_ALL, om_size(regions, 0), "regions",
                                  om_size(om_in(at, 2), 0), "batch indices");

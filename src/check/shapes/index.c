@@ -159,7 +159,8 @@ void om_rule_tensor_scatter(om_infer *at) {
     const om_shape *cache = om_in(at, 0);
     om_give_like(at, 0, cache);
     int axis =
-        cache ? om_need_axis(at, OM_FAILS_NEW_ALL, om_attr_int(at->node, "axis", -2), cache->rank) : -1;
+        cache ? om_need_axis(at, OM_FAILS_NEW_ALL, om_attr_int(at->node, "axis", -2), cache->rank)
+              : -1;
     if (axis == 0)
         om_refuse(at, OM_CODE_BAD_AXIS, OM_FAILS_NEW_ALL, " cannot write along its batch axis");
     if (axis <= 0)

@@ -167,8 +167,8 @@ void om_rule_expand(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     om_list target;
     om_in_list(at, NULL, 1, &target);
-    if (om_in(at, 1) && !om_in(at, 1)->data)
-        om_need_vector(at, OM_FAILS_LOAD, 1);
+    if (om_in(at, 1))
+        om_need_vector(at, om_in(at, 1)->data ? OM_FAILS_NEW_LOAD : OM_FAILS_LOAD, 1);
     if (!x || target.count < 0)
         return;
     for (int i = 0; i < target.count; i++) {

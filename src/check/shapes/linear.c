@@ -41,7 +41,8 @@ void om_rule_gemm(om_infer *at) {
         sizes[rank - 1] = om_size(a, -2);
     }
     bool flip_b = om_attr_int(at->node, "transB", 0);
-    need_inner(at, om_since(at) < 13 ? OM_FAILS_RUN : OM_FAILS_NEW_ALL, sizes[rank - 1], om_size(b, flip_b));
+    need_inner(at, om_since(at) < 13 ? OM_FAILS_RUN : OM_FAILS_NEW_ALL, sizes[rank - 1],
+               om_size(b, flip_b));
     sizes[rank - 1] = om_size(b, !flip_b);
     size_t before = at->flaws.count;
     om_need_stretch(at, OM_FAILS_RUN, 2, rank, sizes);

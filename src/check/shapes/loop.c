@@ -178,7 +178,17 @@ void om_rule_scan(om_infer *at) {
                 at, om_decl_value(&loop.body->inputs, i),
                 one_step(at, x, om_attr_at(at, "scan_input_axes", i - loop.count, 0), &steps));
     }
+    const om_shape **initial = om_copy(at->ctx, loop.shapes, loop.count, sizeof *loop.shapes);
     settle(at, &loop);
+    for (size_t i = 0; i < loop.count; i++) {
+        const om_shape *next = body_result(at, &loop, i);
+        at->disputed |= initial[i] != loop.shapes[i];
+        if (om_shapes_clash(initial[i], next))
+            om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_ALL,
+                      "'s body turns a state of shape %s into %s",
+                      om_sizes_text(at->ctx, initial[i]->rank, initial[i]->dims),
+                      om_sizes_text(at->ctx, next->rank, next->dims));
+    }
     for (size_t i = 0; i < at->node->output_count; i++) {
         if (i < loop.count)
             om_give_like(at, i, loop.shapes[i]);

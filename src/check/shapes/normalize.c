@@ -56,7 +56,8 @@ void om_rule_layer_norm(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     om_give_like(at, 0, x);
     int64_t named = om_attr_int(at->node, "axis", -1);
-    int axis = x ? om_need_axis(at, named < 0 ? OM_FAILS_ALL : OM_FAILS_NEW_ALL, named, x->rank) : -1;
+    int axis =
+        x ? om_need_axis(at, named < 0 ? OM_FAILS_ALL : OM_FAILS_NEW_ALL, named, x->rank) : -1;
     if (axis < 0)
         return;
     // ONNX Runtime also takes a parameter of any shape that has one entry for each element.

@@ -28,6 +28,9 @@ void om_in_list(om_infer *at, const char *name, size_t index, om_list *list) {
         read_attribute(at, attr, list);
     } else if (shape && shape->rank <= 1) {
         list->count = om_small_count(shape->rank, shape->dims);
+        // To ONNX's inference, a list that is declared with a length of -1 is empty.
+        if (at->observer && om_dim_fixed(om_size(shape, 0)) && shape->dims[0]->number < 0)
+            list->count = 0;
         for (int i = 0; i < list->count; i++)
             list->items[i] = shape->data ? shape->data[i] : NULL;
     }

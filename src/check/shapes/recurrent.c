@@ -38,7 +38,8 @@ static heads read_heads(om_infer *at, const om_shape *x, const char *attribute) 
         return (heads){om_size(x, 0), om_size(x, 1), om_size(x, 2), om_size(x, 3)};
     om_dim count = om_attr_size(at, attribute);
     if (!count || count->number == 0) {
-        om_refuse(at, OM_CODE_WRONG_RANK, om_node_attr(at->node, attribute) ? OM_FAILS_NEW_ALL : OM_FAILS_ALL,
+        om_refuse(at, OM_CODE_WRONG_RANK,
+                  om_node_attr(at->node, attribute) ? OM_FAILS_NEW_ALL : OM_FAILS_ALL,
                   " gets an input of 3 dimensions, and then needs a positive %s", attribute);
         count = NULL;
     }
@@ -58,6 +59,9 @@ void om_rule_attention(om_infer *at) {
     om_need_multiple(at, OM_FAILS_RUN, q.count, "query heads", k.count, "key heads");
     for (size_t past = 4; past <= 5; past++)
         om_need_rank(at, OM_FAILS_ALL, past, 4, 4);
+    om_need_shape(at, OM_FAILS_RUN, 4, OM_SIZES(k.batch, k.count, NULL, k.width));
+    om_need_shape(at, OM_FAILS_RUN, 5,
+                  OM_SIZES(v.batch, v.count, om_size(om_in(at, 4), 2), v.width));
     om_dim total = k.length;
     if (om_node_input(at->node, 4))
         total = om_dim_add(at->dims, total, om_size(om_in(at, 4), 2));

@@ -74,7 +74,9 @@ static void as_standard(om_infer *at) {
     for (; op->operands[count]; count++) {
         size_t index = (size_t)(op->operands[count] - '0');
         operands[count] = om_node_input(node, index);
-        shapes[count] = channels_last ? move_axis(at, om_in(at, index), -1, 1) : om_in(at, index);
+        shapes[count] = om_in(at, index);
+        if (channels_last && (count == 0 || is_nhwc))
+            shapes[count] = move_axis(at, shapes[count], -1, 1);
     }
     infer_as(at, op->like, shapes, operands, count);
     if (channels_last && om_node_output(node, 0))
@@ -117,7 +119,8 @@ static void quantized_concat(om_infer *at) {
 // Bytes hold several numbers each, along the last axis.
 static void gather_quantized(om_infer *at) {
     const om_shape *table = om_in(at, 0), *indices = om_in(at, 1);
-    int64_t named = om_attr_int(at->node, "gather_axis", 0), bits = om_attr_int(at->node, "bits", 4);
+    int64_t named = om_attr_int(at->node, "gather_axis", 0),
+            bits = om_attr_int(at->node, "bits", 4);
     int axis = table ? om_need_axis(at, OM_FAILS_RUN, named, table->rank) : -1;
     om_type type = at->node->inputs[0]->type;
     if (axis < 0 || !indices || !type || bits < 1)
@@ -140,6 +143,18 @@ static void distances(om_infer *at) {
     om_give(at, 0, OM_SIZES(om_size(a, 0), om_size(om_in(at, 1), 0)));
 }
 
+static void crops(om_infer *at) {
+    const om_shape *x = om_need_rank(at, OM_FAILS_RUN, 0, 4, 4);
+    om_list size;
+    om_need_shape(at, OM_FAILS_RUN, 1, OM_SIZES(NULL, om_number(at, 4)));
+    om_need_shape(at, OM_FAILS_RUN, 3, OM_SIZES(om_number(at, 2)));
+    om_in_list(at, NULL, 3, &size);
+    om_sizes sizes = {om_size(om_in(at, 1), 0), om_size(x, 1)};
+    for (int i = 0; size.count == 2 && i < 2; i++)
+        sizes[2 + i] = size.items[i];
+    om_give(at, 0, 4, sizes);
+}
+
 // Each string becomes a row of tokens.
 static void tokens(om_infer *at) {
     const om_shape *x = om_need_rank(at, OM_FAILS_RUN, 0, 1, 2);
@@ -156,13 +171,17 @@ static const runtime_op OPS[] = {
     {"BiasSoftmax", .rule = om_rule_same},
     {"BiasSplitGelu", .rule = om_rule_split_gelu},
     {"CDist", .rule = distances},
+    {"CropAndResize", .rule = crops},
     {"DequantizeLinear", as_standard, "DequantizeLinear", "012"},
+    {"DynamicQuantizeLSTM", as_standard, "LSTM", "0"},
     {"DynamicQuantizeMatMul", as_standard, "MatMul", "01"},
     {"EmbedLayerNormalization", .rule = om_rule_embed_layer_norm},
+    {"ExpandDims", as_standard, "Unsqueeze", "01"},
     {"FastGelu", .rule = om_rule_biased},
     {"FusedConv", as_standard, "Conv", "012"},
     {"FusedGemm", as_standard, "Gemm", "012"},
     {"FusedMatMul", .rule = fused_mat_mul},
+    {"GatedRMSNorm", .rule = om_rule_same},
     {"GatherBlockQuantized", .rule = gather_quantized},
     {"GatherND", as_standard, "GatherND", "01"},
     {"Gelu", .rule = om_rule_same},
@@ -171,10 +190,12 @@ static const runtime_op OPS[] = {
     {"GroupNorm", .rule = om_rule_fused_group_norm},
     {"GroupQueryAttention", .rule = om_rule_group_query_attention},
     {"Inverse", .rule = om_rule_same},
+    {"MRotaryEmbedding", .rule = om_rule_same},
     {"MatMulBnb4", .rule = packed_mat_mul},
     {"MatMulInteger16", as_standard, "MatMul", "01"},
     {"MatMulIntegerToFloat", as_standard, "MatMul", "01"},
     {"MatMulNBits", .rule = packed_mat_mul},
+    {"MaxpoolWithMask", as_standard, "MaxPool", "0"},
     {"MoE", .rule = om_rule_same},
     {"MultiHeadAttention", .rule = om_rule_multi_head_attention},
     {"MurmurHash3", .rule = om_rule_same},
@@ -186,15 +207,17 @@ static const runtime_op OPS[] = {
     {"QLinearAdd", as_standard, "Add", "03"},
     {"QLinearAveragePool", as_standard, "AveragePool", "0"},
     {"QLinearConcat", .rule = quantized_concat},
+    {"QLinearConv", as_standard, "Conv", "038"},
     {"QLinearGlobalAveragePool", as_standard, "GlobalAveragePool", "0"},
     {"QLinearLeakyRelu", .rule = om_rule_same},
     {"QLinearMul", as_standard, "Mul", "03"},
     {"QLinearSigmoid", .rule = om_rule_same},
-    {"QLinearSoftmax", .rule = om_rule_same},
+    {"QLinearSoftmax", as_standard, "Softmax", "0"},
     {"QLinearWhere", as_standard, "Where", "014"},
     {"QMoE", .rule = om_rule_same},
     {"QuantizeLinear", as_standard, "QuantizeLinear", "012"},
     {"QuickGelu", .rule = om_rule_same},
+    {"Range", as_standard, "Range", "012"},
     {"RotaryEmbedding", .rule = om_rule_same},
     {"SimplifiedLayerNormalization", as_standard, "LayerNormalization", "01"},
     {"SkipGroupNorm", .rule = om_rule_fused_group_norm},

@@ -1,4 +1,5 @@
 // Fourier transforms, and the windows and filters that go with them.
+#include "check/shapes/claims.h"
 #include "check/shapes/rule.h"
 
 // A real signal's spectrum is symmetric, so half of it will do.
@@ -39,7 +40,7 @@ void om_rule_dft(om_infer *at) {
                                                 : om_number(at, -2);
     int axis = om_dim_fixed(given) ? om_need_axis(at, OM_FAILS_ALL, given->number, x->rank) : -1;
     if (axis == x->rank - 1)
-        om_refuse(at, OM_CODE_BAD_AXIS, OM_FAILS_NEW_LOAD,
+        om_refuse(at, OM_CODE_BAD_AXIS, OM_FAILS_LOAD,
                   " works along its last axis, which holds the real and imaginary parts");
     if (x->rank > 2)
         need_parts(at, x);
@@ -85,6 +86,10 @@ void om_rule_stft(om_infer *at) {
     om_dim room = om_dim_sub(at->dims, om_size(signal, 1), frame);
     om_dim frames =
         om_dim_affine(at->dims, om_dim_floor_div(at->dims, room, om_in_number(at, 1)), 1, 1);
+    // ONNX's inference used to have the wrong default.
+    at->disputed |= !om_node_attr(at->node, "onesided");
+    if (at->observer && !om_loaders_are_new(at->observer))
+        one_sided = om_attr_int(at->node, "onesided", 0);
     om_dim bins = one_sided ? half_spectrum(at, frame) : frame;
     om_give(at, 0, OM_SIZES(om_size(signal, 0), frames, bins, om_number(at, 2)));
 }

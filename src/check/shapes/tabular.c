@@ -147,7 +147,8 @@ void om_rule_string_normalizer(om_infer *at) {
         return;
     // Loaders must be able to see the 1.
     if (x->rank == 2 && !om_dim_is(x->dims[0], 1))
-        om_refuse(at, OM_CODE_SHAPE_MISMATCH, om_dim_fixed(x->dims[0]) ? OM_FAILS_ALL : OM_FAILS_LOAD,
+        om_refuse(at, OM_CODE_SHAPE_MISMATCH,
+                  om_dim_fixed(x->dims[0]) ? OM_FAILS_ALL : OM_FAILS_LOAD,
                   " takes one row of words, but its input has %s", om_text_of(at, x->dims[0]));
     om_dim words = om_size(x, -1);
     om_sizes sizes = {om_number(at, 1)};

@@ -1,5 +1,5 @@
-// The layers that ONNX Runtime's transformer optimizer fuses. Their inputs are batches of sequences:
-// [batch, length, features].
+// The layers that ONNX Runtime's transformer optimizer fuses. Their inputs are batches of
+// sequences: [batch, length, features].
 #include "check/shapes/runtime.h"
 
 static void need_vectors(om_infer *at, size_t first, size_t last, om_dim features) {
@@ -30,9 +30,9 @@ void om_rule_packed_attention(om_infer *at) {
                           : om_need_multiple(at, OM_FAILS_RUN, columns, "columns in its weights",
                                              om_number(at, 3), "parts");
     om_dim width = head_size(at, features, heads);
-    om_dim length = cache_length(at, om_str_is(at->node->op_type, "QAttention") ? 8 : 4, 3,
-                                 om_size(x, 1),
-                                 om_attr_int(at->node, "past_present_share_buffer", 0) != 0);
+    om_dim length =
+        cache_length(at, om_str_is(at->node->op_type, "QAttention") ? 8 : 4, 3, om_size(x, 1),
+                     om_attr_int(at->node, "past_present_share_buffer", 0) != 0);
     om_give(at, 0, OM_SIZES(om_size(x, 0), om_size(x, 1), features));
     om_give(at, 1, OM_SIZES(om_number(at, 2), om_size(x, 0), heads, length, width));
 }
@@ -70,7 +70,8 @@ void om_rule_group_query_attention(om_infer *at) {
     om_dim batch = om_size(query, 0), width = head_size(at, om_size(query, 2), held);
     om_give(at, 0, OM_SIZES(batch, om_size(query, 1), om_dim_mul(at->dims, heads, width)));
     for (size_t i = 1; i <= 2; i++) {
-        om_need_shape(at, OM_FAILS_RUN, i, OM_SIZES(batch, NULL, om_dim_mul(at->dims, kv_heads, width)));
+        om_need_shape(at, OM_FAILS_RUN, i,
+                      OM_SIZES(batch, NULL, om_dim_mul(at->dims, kv_heads, width)));
         om_dim stored = om_node_input(at->node, 2 + i) ? om_size(om_in(at, 2 + i), 3) : width;
         om_give(at, i, OM_SIZES(batch, kv_heads, NULL, stored));
     }

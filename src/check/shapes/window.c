@@ -18,7 +18,14 @@ static window window_along(om_infer *at, int axis, int axes, om_dim kernel) {
     om_str auto_pad = om_attr_string(at->node, "auto_pad", "NOTSET");
     window along = {.stride = om_attr_at(at, "strides", i, 1),
                     .same = om_str_starts(auto_pad, "SAME")};
-    if (!along.same && !om_str_is(auto_pad, "VALID")) {
+    // Where there are both, ONNX Runtime goes by auto_pad and ONNX's inference by pads.
+    bool is_automatic = along.same || om_str_is(auto_pad, "VALID");
+    if (is_automatic && om_attr_count(at, "pads")) {
+        at->disputed = true;
+        if (at->observer)
+            along.same = is_automatic = false;
+    }
+    if (!is_automatic) {
         along.pad_before = om_attr_at(at, "pads", i, 0);
         along.pad_after = om_attr_at(at, "pads", i + (size_t)axes, 0);
     }

@@ -40,7 +40,9 @@ struct om_constraint {
 };
 
 // table.c: the operator's rows, which end with one that has no check; or NULL.
-const om_constraint *om_constraints_of(om_op op);
+const om_constraint *om_constraints_of(const om_schema *schema);
+// runtime.c: the same, for one of ONNX Runtime's own operators.
+const om_constraint *om_runtime_constraints_of(const om_schema *schema);
 
 // pass.c
 // Reports a breach, and returns whether to repair it. The message goes on from the node's label.
@@ -53,28 +55,31 @@ void om_drop_attribute(om_probe *probe, const char *name, om_grade grade, const 
 om_str om_find_word(const char *words, om_str text);
 // The entries of a list or a tensor; 0 if it is absent.
 int64_t om_list_length(const om_node *node, const char *name);
-om_check om_check_choice, om_check_range, om_check_flag, om_check_truth, om_check_positive, om_check_float_type,
-    om_check_present, om_check_one_of, om_check_lengths;
+om_check om_check_choice, om_check_range, om_check_flag, om_check_truth, om_check_positive,
+    om_check_float_type, om_check_present, om_check_one_of, om_check_lengths;
 
 // layers.c
 om_check om_check_window_lists, om_check_auto_pad, om_check_pool_pads, om_check_split_count,
     om_check_constant, om_check_fill, om_check_hidden_size, om_check_clip, om_check_activations,
-    om_check_odd, om_check_time_axis, om_check_sampling_ratio, om_check_scan_lists,
-    om_check_optional, om_check_last_input, om_check_stated_axes, om_check_attention_cache;
+    om_check_odd, om_check_clip_bounds, om_check_time_axis, om_check_sampling_ratio,
+    om_check_scan_lists, om_check_optional, om_check_last_input, om_check_stated_axes,
+    om_check_attention_cache;
 
 // resize.c
 om_check om_check_resize_filter, om_check_resize_operands, om_check_resize_scales;
 
 // operands.c
 om_check om_check_saturation, om_check_bit_width, om_check_zero_point, om_check_pad_axes,
-    om_check_divisor, om_check_spatial, om_check_signal, om_check_key_type, om_check_spare_entries, om_check_head_counts, om_check_locale;
+    om_check_divisor, om_check_spatial, om_check_signal, om_check_key_type, om_check_spare_entries,
+    om_check_head_counts, om_check_locale;
 
 // subgraphs.c
 om_check om_check_returned_types;
+void om_check_passed_types(om_findings *findings, om_node *call);
 
 // tabular.c
-om_check om_check_trees, om_check_tree_ensemble, om_check_split_type, om_check_linear_classifier, om_check_svm,
-    om_check_default_label, om_check_ngrams;
+om_check om_check_trees, om_check_tree_ensemble, om_check_split_type, om_check_linear_classifier,
+    om_check_svm, om_check_default_label, om_check_ngrams;
 
 // fusions.c: what it learns of the model on the way. Start it with just `findings`.
 typedef struct om_fusions {
@@ -82,8 +87,8 @@ typedef struct om_fusions {
     struct om_uses *uses;
     uint32_t *visits;    // by node id: the order in which the optimizer visits a graph's nodes
     uint32_t node_count; // that `visits` has room for
-    size_t twos; // uses of a float16 constant 2; counted at the first need
-    bool folds_a_cast; // some other float16 constant has one use
+    size_t twos;         // uses of a float16 constant 2; counted at the first need
+    bool folds_a_cast;   // some other float16 constant has one use
 } om_fusions;
 void om_prevent_fusions(om_fusions *fusions, om_node *node);
 

@@ -1,6 +1,8 @@
 // Nodes that ONNX Runtime's optimizer fuses, and then cannot load. The model is valid, and loads
 // with optimizations off.
+#include "base/limits.h"
 #include "check/shapes.h"
+#include "check/shapes/infer.h"
 #include "ir/shape.h"
 #include "ir/uses.h"
 #include "repair/constraints/constraint.h"
@@ -53,9 +55,33 @@ static const om_node *made_by(const om_node *node, uint32_t operand, om_op op) {
     return producer && producer->op == op && producer->graph == node->graph ? producer : NULL;
 }
 
+// The optimizer runs once functions are inlined. This follows a value into or out of one.
+static const om_value *across_call(const om_value *value) {
+    const om_node *producer = value->producer;
+    for (uint32_t i = 0; producer && producer->callee && i < producer->output_count; i++)
+        if (producer->outputs[i] == value)
+            return om_decl_value(&producer->callee->body->outputs, i);
+    const om_graph *body = value->graph;
+    const om_node *call = body->function && !body->owner ? body->function->caller : NULL;
+    for (size_t i = 0; call && i < body->inputs.count; i++)
+        if (body->inputs.items[i]->value == value)
+            return om_node_input(call, i);
+    return NULL;
+}
+
+static const om_value *once_inlined(const om_value *value) {
+    const om_value *next;
+    for (int step = 0; value && step < OM_MAX_CALL_DEPTH && (next = across_call(value)); step++)
+        value = next;
+    return value;
+}
+
 static bool clips_relu(om_fusions *fusions, const om_node *clip, uint32_t operand) {
-    (void)fusions;
-    return operand == 0 && made_by(clip, 0, OM_OP_Relu) && om_value_tensor(om_node_input(clip, 1));
+    const om_value *x = once_inlined(clip->inputs[0]);
+    if (operand != 0 || !x->producer || x->producer->op != OM_OP_Relu ||
+        !om_value_tensor(once_inlined(om_node_input(clip, 1))))
+        return false;
+    return x == clip->inputs[0] ? x->graph == clip->graph : uses_of(fusions, x).count == 1;
 }
 
 // x * sigmoid(x), or x * sigmoid(x * constant).
@@ -260,13 +286,11 @@ typedef struct fusion {
 
 #define ROWS(...)                                                                                  \
     (const fusion[]) {                                                                             \
-        __VA_ARGS__, {                                                                             \
-            0                                                                                      \
-        }                                                                                          \
+        __VA_ARGS__, {0}                                                                           \
     }
 
-static const fusion RESHAPES[] = {
-    {takes_reshaped_list, INTEGERS, "two reshapes", .broken_in = 23}, {0}};
+static const fusion RESHAPES[] = {{takes_reshaped_list, INTEGERS, "two reshapes", .broken_in = 23},
+                                  {0}};
 
 // Found by loading each in every release.
 static const fusion *const FUSIONS[OM_OP_COUNT] = {
@@ -283,7 +307,8 @@ static const fusion *const FUSIONS[OM_OP_COUNT] = {
 };
 
 // The optimizer removes an Identity, but does not see through -(-x).
-static void keep_apart(om_findings *findings, const fusion *fused, om_node *node, uint32_t operand) {
+static void keep_apart(om_findings *findings, const fusion *fused, om_node *node,
+                       uint32_t operand) {
     om_value *value = node->inputs[operand];
     om_ctx *ctx = findings->ctx;
     om_finding finding = {

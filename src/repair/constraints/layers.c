@@ -2,6 +2,7 @@
 #include "repair/constraints/constraint.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 static void drop_rival(om_probe *probe, const char *name, const char *rival, om_grade grade) {
     om_finding finding = {.code = OM_CODE_CONFLICTING_ATTRIBUTES,
@@ -190,6 +191,17 @@ void om_check_time_axis(om_probe *probe) {
     if (om_attr_int(probe->node, "batch_axis", 1) == om_attr_int(probe->node, "time_axis", 0))
         om_breach(probe, (om_finding){.code = OM_CODE_ATTRIBUTE_VALUE},
                   "has one axis as both its batch_axis and its time_axis");
+}
+
+// The later form, with inputs, gives `max` everywhere.
+void om_check_clip_bounds(om_probe *probe) {
+    double least = om_attr_float(probe->node, "min", 0),
+           most = om_attr_float(probe->node, "max", INFINITY);
+    om_finding finding = {.code = OM_CODE_ATTRIBUTE_VALUE,
+                          .repair = "set min to max, which is what every result then is"};
+    if (least > most &&
+        om_breach(probe, finding, "has min=%g, which is above its max=%g", least, most))
+        om_node_set_attr(probe->node, "min", OM_ATTR_FLOAT)->f = (float)most;
 }
 
 // torchvision's -1 is ONNX's default: as many samples as the region calls for.

@@ -10,8 +10,9 @@ static const char *name_of(const om_probe *probe, om_type type) {
 
 void om_check_saturation(om_probe *probe) {
     om_type to = probe->node->outputs[0]->type;
-    if (!probe->attr->i && to && to < OM_FLOAT4E2M1 &&
-        (to < OM_FLOAT8E4M3FN || to > OM_FLOAT8E5M2FNUZ))
+    bool is_small_float =
+        om_type_kind(to) == OM_KIND_FLOATING && om_elem_about(om_type_elem(to))->bits <= 8;
+    if (!probe->attr->i && to && !is_small_float)
         om_drop_attribute(probe, "saturate", OM_EXACT,
                           "has saturate=0, which is only for casts to 8-bit floats");
 }
@@ -38,7 +39,8 @@ void om_check_zero_point(om_probe *probe) {
 void om_check_pad_axes(om_probe *probe) {
     om_node *node = probe->node;
     om_value *axes = om_node_input(node, 3);
-    if (!axes || axes->type != OM_INT32 || !(axes->initializer || (axes->shape && axes->shape->data)))
+    if (!axes || axes->type != OM_INT32 ||
+        !(axes->initializer || (axes->shape && axes->shape->data)))
         return;
     om_finding finding = {.code = OM_CODE_OPERAND_TYPE, .repair = "cast the axes to int64"};
     if (om_breach(probe, finding, "has constant axes of int32, which loaders cannot read"))
@@ -60,12 +62,14 @@ void om_check_divisor(om_probe *probe) {
 // MXNet writes spatial=0 for the usual kind.
 void om_check_spatial(om_probe *probe) {
     const om_node *node = probe->node;
-    if (!probe->attr->i && om_value_rank(node->inputs[0]) > 2 && om_value_rank(node->inputs[1]) == 1)
+    if (!probe->attr->i && om_value_rank(node->inputs[0]) > 2 &&
+        om_value_rank(node->inputs[1]) == 1)
         om_drop_attribute(probe, "spatial", OM_INFERRED,
                           "has spatial=0, though its statistics are for each channel");
 }
 
-// ONNX Runtime's ConvTranspose passes over them. Its output_shape may start with batch and channels.
+// ONNX Runtime's ConvTranspose passes over them. Its output_shape may start with batch and
+// channels.
 void om_check_spare_entries(om_probe *probe) {
     static const char *const LISTS[] = {"output_shape", "kernel_shape",   "strides",
                                         "dilations",    "output_padding", "pads"};

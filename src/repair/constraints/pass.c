@@ -45,13 +45,15 @@ static bool depends_on_caller(const om_node *node, const om_constraint *constrai
 typedef enum stage { EARLY, LATE, FOR_A_CALL } stage;
 
 static void check_node(om_findings *findings, om_node *node, stage now) {
-    for (const om_constraint *row = om_constraints_of((om_op)node->op); row && row->check; row++) {
+    const om_constraint *row = node->schema ? om_constraints_of(node->schema) : NULL;
+    for (; row && row->check; row++) {
         if (now != (depends_on_caller(node, row) ? FOR_A_CALL : row->is_late ? LATE : EARLY))
             continue;
         const om_attr *attr = row->attr ? om_node_attr(node, row->attr) : NULL;
         const om_target *target = &findings->run->options->target;
         if ((attr || !row->attr) && om_is_as_new_as(target, row->release))
-            row->check(&(om_probe){findings, findings->ctx, target, node, row, attr, now == FOR_A_CALL});
+            row->check(
+                &(om_probe){findings, findings->ctx, target, node, row, attr, now == FOR_A_CALL});
     }
 }
 
@@ -89,6 +91,8 @@ static void check_graph(walk *w, const om_graph *graph) {
         const om_graph *inner;
         for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
             check_graph(w, inner);
+        if (node->callee)
+            om_check_passed_types(&w->findings, node);
         if (node->callee && !om_node_has_refs(node))
             check_call(w, node, node->callee->body);
         if (!node->op)

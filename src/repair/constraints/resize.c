@@ -34,8 +34,8 @@ static void omit_if_hidden(om_probe *probe, size_t index) {
     om_finding finding = {.code = OM_CODE_OPERAND_COUNT,
                           .rejected_by = is_constant ? OM_BY_CHECKER : 0,
                           .repair = om_format(probe->ctx, "leave the empty %s out", name)};
-    if (om_breach(probe, finding, "has both scales and sizes: loaders cannot see that its %s are empty",
-                  name))
+    if (om_breach(probe, finding,
+                  "has both scales and sizes: loaders cannot see that its %s are empty", name))
         om_node_set_input(node, index, NULL);
 }
 
@@ -59,7 +59,8 @@ void om_check_resize_operands(om_probe *probe) {
 // ONNX Runtime interpolates along the axes of an image or a volume, and no others.
 void om_check_resize_scales(om_probe *probe) {
     const om_node *node = probe->node;
-    const om_tensor *tensor = om_value_tensor(om_node_input(node, node->schema->since < 11 ? 1 : 2));
+    const om_tensor *tensor =
+        om_value_tensor(om_node_input(node, node->schema->since < 11 ? 1 : 2));
     om_numbers scales;
     if (!tensor || om_node_attr(node, "axes") || !om_tensor_read(probe->ctx, tensor, 16, &scales))
         return;

@@ -1,4 +1,4 @@
-// What the subgraphs of If, Loop, Scan and SequenceMap may return.
+// What subgraphs may return, and what a function may be passed.
 #include "check/types.h"
 #include "repair/constraints/constraint.h"
 
@@ -65,4 +65,36 @@ void om_check_returned_types(om_probe *probe) {
         declare_types(probe, graph);
     check_stacked(probe);
     check_kernel(probe);
+}
+
+static bool meets_an_operator(const om_value *value) {
+    om_nodes nodes = {0};
+    om_graph_collect(value->graph, &nodes);
+    for (size_t i = 0; i < nodes.count; i++)
+        for (uint32_t k = 0; nodes.items[i]->schema && k < nodes.items[i]->input_count; k++)
+            if (nodes.items[i]->inputs[k] == value)
+                return true;
+    return false;
+}
+
+// ONNX Runtime learns a function's types from its operators, and else allows only the older ones.
+void om_check_passed_types(om_findings *findings, om_node *call) {
+    const om_decls *formals = &call->callee->body->inputs;
+    for (size_t i = 0; om_ort_minor(&findings->run->options->target) && i < formals->count; i++) {
+        const om_value *given = om_node_input(call, i);
+        if (!given || om_type_elem(given->type) <= OM_BFLOAT16 ||
+            meets_an_operator(formals->items[i]->value))
+            continue;
+        om_finding finding = {
+            .code = OM_CODE_NO_KERNEL,
+            .node = call,
+            .rejected_by = OM_BY_ORT,
+            .message = om_format(findings->ctx,
+                                 "%s passes %s, which ONNX Runtime allows only where an operator "
+                                 "of that very function takes it",
+                                 om_node_label(call), om_type_name(findings->ctx, given->type)),
+            .kind = "passed type",
+            .advice = "inline the function, as onnx.inliner does"};
+        om_finding_add(findings, finding);
+    }
 }

@@ -1,44 +1,13 @@
 // Each operator's constraints. The judges and releases were found by loading nodes that break them.
-#include "repair/constraints/constraint.h"
-
-#define ROWS(...)                                                                                  \
-    (const om_constraint[]) {                                                                      \
-        __VA_ARGS__, {                                                                             \
-            0                                                                                      \
-        }                                                                                          \
-    }
-
-// Each of these starts a row, which may go on with a judge other than the runtime, and a release.
-#define CHOICE(name, list) .check = om_check_choice, .attr = (name), .words = (list)
-#define RANGE(name, from, to) .check = om_check_range, .attr = (name), .least = (from), .most = (to)
-#define AT_LEAST(name, from) RANGE(name, from, INT32_MAX)
-#define TYPE(name) RANGE(name, OM_FLOAT, OM_ELEM_COUNT - 1), LOADERS
-#define TYPE_OR_0(name) RANGE(name, 0, OM_ELEM_COUNT - 1), LOADERS
-#define FLAG(name) .check = om_check_flag, .attr = (name), .most = 1
-// One that loads with any number, where all but 1 mean 0.
-#define LAX_FLAG(name) .check = om_check_flag, .attr = (name), RUN
-#define POSITIVE(name) .check = om_check_positive, .attr = (name)
-#define PRESENT(names) .check = om_check_present, .words = (names)
-#define ONE_OF(names) .check = om_check_one_of, .words = (names)
-// In these, a|b stands for whichever the node has, and a list that ends in ? may be left out.
-#define ALIKE(names) .check = om_check_lengths, .words = (names)
-#define OWN(function) .check = (function)
-#define ON(name, function) .check = (function), .attr = (name)
-#define LATE(function) .check = (function), .is_late = true
-
-#define QUIRK .judge = OM_JUDGE_QUIRK
-#define LOADERS .judge = OM_JUDGE_LOADERS
-#define CHECKER .judge = OM_JUDGE_CHECKER
-#define RUN .judge = OM_JUDGE_RUN
-#define FROM(minor) .release = (minor)
+#include "repair/constraints/rows.h"
 
 // clang-format off
 #define WINDOW \
-    {CHOICE("auto_pad", "NOTSET SAME_UPPER SAME_LOWER VALID ")}, \
+    {AUTO_PAD}, \
     {OWN(om_check_window_lists), LOADERS}, {AT_LEAST("pads", 0), LOADERS, FROM(28)}
 #define POOL WINDOW, {LAX_FLAG("ceil_mode")}, {ON("pads", om_check_pool_pads), QUIRK}
 #define RECURRENT \
-    {CHOICE("direction", "forward reverse bidirectional ")}, {FLAG("layout")}, \
+    {DIRECTION}, {FLAG("layout")}, \
     {OWN(om_check_hidden_size), QUIRK}, {ON("activations", om_check_activations)}
 #define SATURATION \
     {ON("saturate", om_check_saturation), .is_late = true, QUIRK}
@@ -67,8 +36,8 @@ static const om_constraint OF_A_TYPE[] = {{TYPE("dtype")}, {0}};
 static const om_constraint SIGNAL_WINDOW[] = {{TYPE("output_datatype")}, {0}};
 static const om_constraint BLOCKS[] = {
     {AT_LEAST("blocksize", 1), LOADERS}, {CHOICE("mode", "DCR CRD ")}, {0}};
-static const om_constraint SCATTER[] = {
-    {CHOICE("reduction", "none add mul max min mean "), RUN}, {0}};
+static const om_constraint SCATTER[] = {{CHOICE("reduction", "none add mul max min mean "), RUN},
+                                        {0}};
 static const om_constraint LOSS[] = {{CHOICE("reduction", "none sum mean "), RUN}, {0}};
 static const om_constraint GELU[] = {{CHOICE("approximate", "none tanh "), RUN}, {0}};
 
@@ -77,7 +46,8 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_ArgMin] = REDUCTION,
     [OM_OP_Attention] =
         ROWS({RANGE("qk_matmul_output_mode", 0, 3)}, {POSITIVE("scale"), QUIRK},
-             {OWN(om_check_attention_cache), RUN}, {LATE(om_check_head_counts), LOADERS}),
+             {ON("softmax_precision", om_check_float_type)}, {OWN(om_check_attention_cache), RUN},
+             {LATE(om_check_head_counts), LOADERS}),
     [OM_OP_AveragePool] = ROWS(POOL),
     [OM_OP_BatchNormalization] = ROWS({ON("spatial", om_check_spatial), .is_late = true, RUN}),
     [OM_OP_Bernoulli] = OF_A_TYPE,
@@ -93,6 +63,7 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
         ROWS({PRESENT("cats_strings "), LOADERS}, {ALIKE("cats_strings cats_int64s "), LOADERS}),
     [OM_OP_CausalConvWithState] = ROWS({AT_LEAST("dilation", 1), LOADERS},
                                        {CHOICE("activation", "none silu swish "), LOADERS}),
+    [OM_OP_Clip] = ROWS({ON("min", om_check_clip_bounds), QUIRK}),
     [OM_OP_Col2Im] = ROWS({AT_LEAST("strides", 1)}, {AT_LEAST("dilations", 1)}),
     [OM_OP_ConcatFromSequence] = ROWS({FLAG("new_axis"), LOADERS}),
     [OM_OP_Constant] = ROWS({OWN(om_check_constant), CHECKER}),
@@ -102,14 +73,13 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_ConvTranspose] =
         ROWS(WINDOW, {ON("pads", om_check_auto_pad), LOADERS}, {AT_LEAST("group", 1), LOADERS},
              {LATE(om_check_spare_entries), LOADERS, FROM(28)},
-{AT_LEAST("output_padding", 0), LOADERS, FROM(28)},
+             {AT_LEAST("output_padding", 0), LOADERS, FROM(28)},
              {AT_LEAST("output_shape", 0), LOADERS, FROM(28)}),
     [OM_OP_CumProd] = RUNNING_TOTAL,
     [OM_OP_CumSum] = RUNNING_TOTAL,
     [OM_OP_DFT] = ROWS({FLAG("onesided"), RUN}, {FLAG("inverse"), RUN}),
-    [OM_OP_DeformConv] =
-        ROWS({OWN(om_check_window_lists), LOADERS}, {AT_LEAST("pads", 0), LOADERS},
-             {AT_LEAST("group", 1)}, {AT_LEAST("offset_group", 1)}),
+    [OM_OP_DeformConv] = ROWS({OWN(om_check_window_lists), LOADERS}, {AT_LEAST("pads", 0), LOADERS},
+                              {AT_LEAST("group", 1)}, {AT_LEAST("offset_group", 1)}),
     [OM_OP_DepthToSpace] = BLOCKS,
     [OM_OP_DequantizeLinear] = ROWS({TYPE_OR_0("output_dtype")}, {AT_LEAST("block_size", 0)}),
     [OM_OP_DictVectorizer] = ROWS({ONE_OF("string_vocabulary int64_vocabulary ")}),
@@ -139,8 +109,10 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
              {ALIKE("keys_tensor|keys_strings|keys_int64s|keys_floats "
                     "values_tensor|values_strings|values_int64s|values_floats ")},
              {OWN(om_check_default_label), LOADERS}, {LATE(om_check_key_type), LOADERS}),
-    [OM_OP_LayerNormalization] = ROWS({ON("stash_type", om_check_float_type), LOADERS}, {OWN(om_check_last_input), QUIRK}),
+    [OM_OP_LayerNormalization] =
+        ROWS({ON("stash_type", om_check_float_type), LOADERS}, {OWN(om_check_last_input), QUIRK}),
     [OM_OP_LinearClassifier] = ROWS(POST_TRANSFORM, {PRESENT("coefficients intercepts "), FROM(26)},
+                                    {AT_MOST_ONE("classlabels_strings classlabels_ints "), RUN},
                                     {OWN(om_check_linear_classifier), FROM(28)}),
     [OM_OP_LinearRegressor] =
         ROWS(POST_TRANSFORM, {PRESENT("coefficients ")}, {AT_LEAST("targets", 1)}),
@@ -160,8 +132,8 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_Normalizer] = ROWS({CHOICE("norm", "MAX L1 L2 ")}),
     [OM_OP_OneHotEncoder] = ROWS({ONE_OF("cats_int64s cats_strings "), LOADERS}),
     [OM_OP_Optional] = ROWS({OWN(om_check_optional), LOADERS}),
-    [OM_OP_Pad] = ROWS({CHOICE("mode", "constant reflect edge wrap ")},
-                       {LATE(om_check_pad_axes), LOADERS}),
+    [OM_OP_Pad] =
+        ROWS({CHOICE("mode", "constant reflect edge wrap ")}, {LATE(om_check_pad_axes), LOADERS}),
     [OM_OP_QLinearConv] = CONVOLUTION,
     [OM_OP_QuantizeLinear] =
         ROWS({TYPE_OR_0("output_dtype")}, {AT_LEAST("block_size", 0)},
@@ -192,12 +164,12 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
              {CHOICE("keep_aspect_ratio_policy", "stretch not_larger not_smaller ")},
              {OWN(om_check_resize_filter), QUIRK}, {LATE(om_check_resize_operands), LOADERS},
              {LATE(om_check_resize_scales), QUIRK}),
-    [OM_OP_ReverseSequence] = ROWS({RANGE("batch_axis", 0, 1)}, {RANGE("time_axis", 0, 1)},
-                                   {OWN(om_check_time_axis)}),
+    [OM_OP_ReverseSequence] =
+        ROWS({RANGE("batch_axis", 0, 1)}, {RANGE("time_axis", 0, 1)}, {OWN(om_check_time_axis)}),
     [OM_OP_RoiAlign] =
         ROWS({CHOICE("mode", "avg max ")}, {ON("sampling_ratio", om_check_sampling_ratio)}),
-    [OM_OP_RotaryEmbedding] = ROWS({AT_LEAST("num_heads", 0), FROM(26)},
-                                   {AT_LEAST("rotary_embedding_dim", 0), FROM(26)}),
+    [OM_OP_RotaryEmbedding] =
+        ROWS({AT_LEAST("num_heads", 0), FROM(26)}, {AT_LEAST("rotary_embedding_dim", 0), FROM(26)}),
     [OM_OP_STFT] = ROWS({FLAG("onesided"), CHECKER}, {LATE(om_check_signal), CHECKER, FROM(32)}),
     [OM_OP_SVMClassifier] =
         ROWS(SVM, {ONE_OF("classlabels_strings classlabels_ints ")}, {ALIKE("prob_a prob_b ")}),
@@ -212,9 +184,10 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_SequenceMap] = ROWS({LATE(om_check_returned_types), CHECKER}),
     [OM_OP_SoftmaxCrossEntropyLoss] = LOSS,
     [OM_OP_SpaceToDepth] = BLOCKS,
-    [OM_OP_Split] = ROWS({ON("num_outputs", om_check_split_count), LOADERS}, {ON("num_outputs", om_check_last_input), QUIRK}),
-    [OM_OP_StringNormalizer] = ROWS({CHOICE("case_change_action", "LOWER UPPER NONE ")},
-                                    {LATE(om_check_locale), QUIRK}),
+    [OM_OP_Split] = ROWS({ON("num_outputs", om_check_split_count), LOADERS},
+                         {ON("num_outputs", om_check_last_input), QUIRK}),
+    [OM_OP_StringNormalizer] =
+        ROWS({CHOICE("case_change_action", "LOWER UPPER NONE ")}, {LATE(om_check_locale), QUIRK}),
     [OM_OP_TensorScatter] = ROWS({CHOICE("mode", "linear circular ")}),
     [OM_OP_TfIdfVectorizer] =
         ROWS({CHOICE("mode", "TF IDF TFIDF ")}, {AT_LEAST("min_gram_length", 1)},
@@ -228,21 +201,23 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
                     "nodes_falsenodeids nodes_falseleafs nodes_hitrates? "
                     "nodes_missing_value_tracks_true? "),
               LOADERS},
-             {ALIKE("leaf_targetids leaf_weights "), LOADERS}, {OWN(om_check_tree_ensemble)}, {LATE(om_check_split_type), LOADERS}),
-    [OM_OP_TreeEnsembleClassifier] =
-        ROWS({ONE_OF("classlabels_strings classlabels_int64s ")},
-             {ALIKE("class_ids class_nodeids class_treeids class_weights|class_weights_as_tensor ")},
-             TREES),
+             {ALIKE("leaf_targetids leaf_weights "), LOADERS}, {OWN(om_check_tree_ensemble)},
+             {LATE(om_check_split_type), LOADERS}),
+    [OM_OP_TreeEnsembleClassifier] = ROWS(
+        {ONE_OF("classlabels_strings classlabels_int64s ")},
+        {ALIKE("class_ids class_nodeids class_treeids class_weights|class_weights_as_tensor ")},
+        TREES),
     [OM_OP_TreeEnsembleRegressor] = ROWS(
         {PRESENT("n_targets ")}, {AT_LEAST("n_targets", 1)},
         {CHOICE("aggregate_function", "AVERAGE SUM MIN MAX ")},
-        {ALIKE("target_ids target_nodeids target_treeids target_weights|target_weights_as_tensor ")},
+        {ALIKE(
+            "target_ids target_nodeids target_treeids target_weights|target_weights_as_tensor ")},
         TREES),
     [OM_OP_Upsample] =
         ROWS({CHOICE("mode", "nearest linear ")}, {LATE(om_check_resize_scales), QUIRK}),
     [OM_OP_ZipMap] = ROWS({ONE_OF("classlabels_strings classlabels_int64s ")}),
 };
 
-const om_constraint *om_constraints_of(om_op op) {
-    return CONSTRAINTS[op];
+const om_constraint *om_constraints_of(const om_schema *schema) {
+    return schema->runtime_only ? om_runtime_constraints_of(schema) : CONSTRAINTS[schema->op];
 }

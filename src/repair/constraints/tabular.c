@@ -88,7 +88,8 @@ void om_check_trees(om_probe *probe) {
         return;
     check_children(probe, &all, "nodes_truenodeids");
     check_children(probe, &all, "nodes_falsenodeids");
-    check_weighted_nodes(probe, &all, ints_of(probe, classifies ? "class_treeids" : "target_treeids"),
+    check_weighted_nodes(probe, &all,
+                         ints_of(probe, classifies ? "class_treeids" : "target_treeids"),
                          ints_of(probe, classifies ? "class_nodeids" : "target_nodeids"));
     const char *counted = classifies ? "classes" : "targets";
     if (om_is_as_new_as(probe->target, 26))
@@ -128,7 +129,8 @@ void om_check_split_type(om_probe *probe) {
         if (!attr || !attr->t || attr->t->elem == given)
             continue;
         om_breach(probe, (om_finding){.code = OM_CODE_OPERAND_TYPE}, "gets %s, but its %s are %s",
-                  om_type_name(probe->ctx, given), TENSORS[i], om_type_name(probe->ctx, attr->t->elem));
+                  om_type_name(probe->ctx, given), TENSORS[i],
+                  om_type_name(probe->ctx, attr->t->elem));
         return;
     }
 }
@@ -167,7 +169,8 @@ void om_check_svm(om_probe *probe) {
     int64_t classes = classifies ? length_of(probe, "classlabels_strings", "classlabels_ints") : 2;
     int64_t vectors =
         classifies ? count_vectors(probe, classes) : om_attr_int(node, "n_supports", 0);
-    if (vectors < 1 || classes < 2 || !om_list_length(node, "rho") || !om_list_length(node, "coefficients"))
+    if (vectors < 1 || classes < 2 || !om_list_length(node, "rho") ||
+        !om_list_length(node, "coefficients"))
         return;
     int64_t numbers = om_list_length(node, "support_vectors"), pairs = classes * (classes - 1) / 2;
     int64_t sigmoids = om_list_length(node, "prob_a");
@@ -175,7 +178,8 @@ void om_check_svm(om_probe *probe) {
         om_list_length(node, "coefficients") / (classes - 1) < vectors)
         REFUSE(probe, "lacks the numbers or coefficients for %" PRId64 " support vectors", vectors);
     else if (om_list_length(node, "rho") < pairs || (sigmoids && sigmoids < pairs))
-        REFUSE(probe, "lacks a rho or a prob_a for each of its %" PRId64 " pairs of classes", pairs);
+        REFUSE(probe, "lacks a rho or a prob_a for each of its %" PRId64 " pairs of classes",
+               pairs);
 }
 
 void om_check_default_label(om_probe *probe) {

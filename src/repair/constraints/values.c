@@ -59,7 +59,8 @@ static bool corrects_word(om_probe *probe, om_str text, om_str *word) {
     if (word->len)
         finding.repair = om_format(probe->ctx, "write it as '%.*s'", OM_S(*word));
     else
-        finding.note = om_format(probe->ctx, "the choices are: %.*s", (int)strlen(words) - 1, words);
+        finding.note =
+            om_format(probe->ctx, "the choices are: %.*s", (int)strlen(words) - 1, words);
     return om_breach(probe, finding, "has %s '%.*s', which %s does not know",
                      probe->constraint->attr, OM_S(text), probe->node->schema->name);
 }
@@ -125,9 +126,11 @@ void om_check_truth(om_probe *probe) {
 void om_check_positive(om_probe *probe) {
     const char *name = probe->constraint->attr;
     double number = om_attr_float(probe->node, name, 1);
-    if (number <= 0)
+    bool allows_zero = probe->constraint->least < 0;
+    if (number < 0 || (number == 0 && !allows_zero))
         om_breach(probe, (om_finding){.code = OM_CODE_ATTRIBUTE_VALUE},
-                  "has %s=%g, which must be above 0", name, number);
+                  "has %s=%g, which must be %s 0", name, number,
+                  allows_zero ? "at least" : "above");
 }
 
 // The type that a node is to compute in.
@@ -135,8 +138,10 @@ void om_check_float_type(om_probe *probe) {
     const om_node *node = probe->node;
     const char *name = probe->constraint->attr;
     int64_t type = om_attr_int(node, name, OM_FLOAT);
-    bool is_unread = (node->op == OM_OP_LayerNormalization && node->output_count == 1) ||
-                     (node->op == OM_OP_QuantizeLinear && type == 0);
+    bool is_unread =
+        (node->op == OM_OP_LayerNormalization && node->output_count == 1) ||
+        (node->op == OM_OP_Attention && node->schema->since < 25) ||
+        ((node->op == OM_OP_QuantizeLinear || node->op == OM_OP_Attention) && type == 0);
     if (!is_unread && type != OM_FLOAT && type != OM_FLOAT16 && type != OM_DOUBLE &&
         type != OM_BFLOAT16)
         om_drop_attribute(
@@ -182,7 +187,7 @@ void om_check_one_of(om_probe *probe) {
             om_drop_attribute(probe, name, OM_EXACT,
                               om_format(probe->ctx, "has an empty list as its %s", name));
     }
-    if (!found)
+    if (!found && probe->constraint->least)
         om_breach(probe, (om_finding){.code = OM_CODE_MISSING_ATTRIBUTE},
                   "needs one of the attributes %s", om_text_cstr(&choices));
 }

@@ -97,6 +97,22 @@ static bool spell_out_broadcast(om_run *run, om_fault *fault, om_node *node) {
     return true;
 }
 
+static bool state_length_of_sizes(om_run *run, om_fault *fault, const om_flaw *flaw) {
+    om_node *node = (om_node *)flaw->node;
+    om_value *sizes = om_node_input(node, 3);
+    const om_attr *axes = om_node_attr(node, "axes");
+    int64_t length = axes ? (int64_t)axes->count : om_value_rank(node->inputs[0]);
+    int64_t known = sizes ? om_value_dim(sizes, 0) : 0;
+    if ((flaw->fails & OM_FAILS_RUN) || !sizes || length < 1 || (known >= 0 && known != length) ||
+        om_node_has_refs(node) ||
+        !om_fault_repair(run, fault, OM_EXACT, "reshape the list to its length"))
+        return false;
+    om_site site = om_before(node);
+    om_value *shape = om_emit_ints(site, &length, 1);
+    om_node_set_input(node, 3, om_emit(site, "Reshape", sizes->type, OM_IN(sizes, shape)));
+    return true;
+}
+
 // Loaders check even a branch that never runs. Without it, nothing is left to refuse.
 static bool drop_branch(om_shape_pass *pass, om_fault *fault, const om_node *guard) {
     om_ruling ruling = pass->truth->rulings[guard->id];
@@ -129,13 +145,14 @@ static bool allow_uneven_branches(om_run *run, om_fault *fault) {
     om_legalizer legalizer = om_legalizer_start_typed(&findings);
     om_goal goal = {.opset = 11, .demand = OM_KERNELS};
     om_move move = om_draft_move(&legalizer, NULL, om_str_of(""), goal);
-    if (move.blocked.count || !om_fault_repair(run, fault, move.grade, "move the model to opset 11"))
+    if (move.blocked.count ||
+        !om_fault_repair(run, fault, move.grade, "move the model to opset 11"))
         return false;
     om_commit_move(&move);
     return true;
 }
 
-static bool report(om_shape_pass *pass, const charge *all) {
+static bool report_charge(om_shape_pass *pass, const charge *all) {
     om_run *run = pass->run;
     const om_flaw *flaw = all->main;
     unsigned by = all->refused_at_load | (fails_every_run(flaw) ? OM_BY_RUN : 0);
@@ -167,8 +184,10 @@ static bool report(om_shape_pass *pass, const charge *all) {
     describe(run, fault, flaw);
     if (flaw->node->op == OM_OP_If && flaw->fails == OM_FAILS_LOAD)
         return allow_uneven_branches(run, fault);
-    bool repaired = can_reshape(flaw) ? repair_operands(run, fault, all)
-                                      : spell_out_broadcast(run, fault, (om_node *)flaw->node);
+    om_node *node = (om_node *)flaw->node;
+    bool repaired = can_reshape(flaw)          ? repair_operands(run, fault, all)
+                    : node->op == OM_OP_Resize ? state_length_of_sizes(run, fault, flaw)
+                                               : spell_out_broadcast(run, fault, node);
     // What else is wrong with the node shows in the next round.
     if (repaired)
         *om_map_slot_id(run->ctx, &pass->reported, (uintptr_t)flaw->node) = NULL;
@@ -176,7 +195,7 @@ static bool report(om_shape_pass *pass, const charge *all) {
 }
 
 bool om_report_flaws(om_shape_pass *pass) {
-    if (pass->audit.misled && om_repair_pools(pass))
+    if (pass->audit.misled && om_repair_misread(pass))
         return true;
     om_ctx *ctx = pass->run->ctx;
     om_flaws found = om_infer_flaws(pass->truth), *at_load = &pass->audit.load_flaws;
@@ -204,7 +223,8 @@ bool om_report_flaws(om_shape_pass *pass) {
     bool changed = false;
     int64_t opset = om_graph_opset(pass->run->model->graph, om_str_of(""));
     // Another opset outdates all that was found.
-    for (size_t i = 0; i < charges.count && opset == om_graph_opset(pass->run->model->graph, om_str_of("")); i++)
-        changed |= report(pass, charges.items[i]);
+    for (size_t i = 0;
+         i < charges.count && opset == om_graph_opset(pass->run->model->graph, om_str_of("")); i++)
+        changed |= report_charge(pass, charges.items[i]);
     return changed;
 }

@@ -23,8 +23,8 @@ bool om_pin_dims(om_run *run);
 // flaws.c
 bool om_report_flaws(om_shape_pass *pass);
 
-// pools.c: for the pools whose last window ONNX's inference counts, though no run does.
-bool om_repair_pools(om_shape_pass *pass);
+// misread.c: for the nodes whose results ONNX's inference gets wrong.
+bool om_repair_misread(om_shape_pass *pass);
 
 // stale.c
 bool om_repair_claims(om_shape_pass *pass);

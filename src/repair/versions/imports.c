@@ -199,7 +199,8 @@ static void set_import(om_graph *body, om_str domain, int64_t version) {
 
 // Imports are searched one by one, so we write no more of them than we read.
 static bool has_room(om_versions *v, om_domain_use use, om_graph *body) {
-    if (imports_of(body)->count < OM_MAX_IMPORTS || om_import_find(imports_of(body), use.node->domain))
+    if (imports_of(body)->count < OM_MAX_IMPORTS ||
+        om_import_find(imports_of(body), use.node->domain))
         return true;
     om_finding finding = {
         .code = OM_CODE_MISSING_IMPORT,
@@ -272,7 +273,8 @@ static void drop_unused_imports(om_versions *v, om_graph *body, const om_map *us
     size_t kept = 0;
     for (size_t i = 0; i < imports->count; i++) {
         om_import import = imports->items[i];
-        if ((is_too_new(v, import) || import.version < least_version(body)) && !om_domain_is_default(import.domain) &&
+        if ((is_too_new(v, import) || import.version < least_version(body)) &&
+            !om_domain_is_default(import.domain) &&
             (!om_map_get(used, import.domain) || import.version < least_version(body))) {
             om_finding finding = {
                 .code = OM_CODE_UNUSED_IMPORT,

@@ -1,5 +1,5 @@
-// With ceil_mode, a pool drops a last window that would start in the padding. Before opset 22,
-// ONNX's inference counts it, and loaders go by that.
+// Nodes whose results ONNX's inference gets wrong. Loaders go by that, so the node is written in a
+// way that they understand.
 #include "repair/shapes/pass.h"
 
 #include "check/shapes.h"
@@ -47,6 +47,8 @@ static void cut_unread(om_node *pool, int axis, int axes) {
     om_node_set_input(pool, 0, cut);
 }
 
+// With ceil_mode, a pool drops a last window that would start in the padding. Before opset 22,
+// ONNX's inference counts it.
 static bool repair_pool(om_shape_pass *pass, om_findings *findings, om_node *pool) {
     int axes = om_value_rank(pool->inputs[0]) - 2;
     bool is_miscounted = false;
@@ -59,9 +61,9 @@ static bool repair_pool(om_shape_pass *pass, om_findings *findings, om_node *poo
         .code = OM_CODE_MISCOUNTED_POOL,
         .node = pool,
         .rejected_by = misled->op == OM_OP_Shape ? OM_BY_RUN : OM_BY_BOTH,
-        .message = om_format(findings->ctx, "%s gives shape %s, but loaders count a window more",
-                             om_node_label(pool),
-                             om_value_shape_text(findings->ctx, pool->outputs[0])),
+        .message =
+            om_format(findings->ctx, "%s gives shape %s, but loaders count a window more",
+                      om_node_label(pool), om_value_shape_text(findings->ctx, pool->outputs[0])),
         .repair = "cut off what no window reads",
         .note = om_format(findings->ctx, "that misleads them at %s", om_node_label(misled))};
     if (!om_finding_add(findings, finding)->fixed)
@@ -71,15 +73,42 @@ static bool repair_pool(om_shape_pass *pass, om_findings *findings, om_node *poo
     return true;
 }
 
-bool om_repair_pools(om_shape_pass *pass) {
+static bool repair_axes(om_shape_pass *pass, om_findings *findings, om_node *node) {
+    int rank = om_value_rank(node->op == OM_OP_Squeeze ? node->inputs[0] : node->outputs[0]);
+    if (rank < 0 || !om_first_report(pass, node))
+        return false;
+    const om_node *misled = pass->audit.misled;
+    om_finding finding = {
+        .code = OM_CODE_BAD_AXIS,
+        .node = node,
+        .rejected_by = misled->op == OM_OP_Shape ? OM_BY_RUN : OM_BY_CHECKER,
+        .message = om_format(findings->ctx,
+                             "%s has a negative axis, which loaders pass over before opset 11",
+                             om_node_label(node)),
+        .repair = "count the axis from the front",
+        .note = om_format(findings->ctx, "that misleads them at %s", om_node_label(misled))};
+    if (!om_finding_add(findings, finding)->fixed)
+        return false;
+    const om_attr *given = om_node_attr(node, "axes");
+    int64_t *axes = OM_ARRAY(findings->ctx, int64_t, given->count);
+    for (size_t i = 0; i < given->count; i++)
+        axes[i] = given->ints[i] + (given->ints[i] < 0 ? rank : 0);
+    om_node_set_ints(node, "axes", axes, given->count);
+    return true;
+}
+
+bool om_repair_misread(om_shape_pass *pass) {
     om_findings findings = om_findings_start(pass->run);
     om_nodes nodes = om_model_nodes(pass->run->model);
     bool changed = false;
     for (size_t i = 0; i < nodes.count; i++) {
         om_node *node = nodes.items[i];
-        if (node->op && node->schema->since < 22 && om_attr_int(node, "ceil_mode", 0) &&
-            !om_node_has_refs(node) &&
-            !om_str_starts(om_attr_string(node, "auto_pad", ""), "SAME"))
+        if (!node->op || om_node_has_refs(node))
+            continue;
+        if (om_has_early_negative_axis(node))
+            changed |= repair_axes(pass, &findings, node);
+        else if (node->schema->since < 22 && om_attr_int(node, "ceil_mode", 0) &&
+                 !om_str_starts(om_attr_string(node, "auto_pad", ""), "SAME"))
             changed |= repair_pool(pass, &findings, node);
     }
     return changed;

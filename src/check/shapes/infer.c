@@ -181,7 +181,7 @@ static const om_shape *input_shape(om_infer *at, const om_decl *decl) {
     if (!sequence)
         return tensor;
     // No runtime holds a sequence to its declaration, and exporters write [] for "any shape".
-    return om_shape_sequence(at->dims, decl->rank > 0 ? tensor : NULL, NULL);
+    return om_shape_sequence(at->dims, decl->rank > 0 || at->observer ? tensor : NULL, NULL);
 }
 
 static om_infer *infer_main(om_model *model, om_dims *dims, om_observer *observer,

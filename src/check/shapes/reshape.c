@@ -1,4 +1,5 @@
 // Operators that give the same elements a new shape.
+#include "check/shapes/claims.h"
 #include "check/shapes/rule.h"
 
 // The element counts of two shapes, without the sizes that both have.
@@ -52,7 +53,7 @@ static void refuse_count(om_infer *at, unsigned fails, const om_shape *x, const 
 static void balance(om_infer *at, const om_shape *x, const om_list *target, om_sizes sizes,
                     int open) {
     counts count = cancel(at, x, target, sizes, open);
-    if (count.may_be_empty && open >= 0)
+    if (open >= 0 && (count.may_be_empty || om_dim_is(count.want, 0)))
         om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_LOAD,
                   " cannot work out the -1 in %s, beside a size of 0",
                   om_sizes_text(at->ctx, target->count, target->items));
@@ -110,7 +111,7 @@ void om_rule_reshape(om_infer *at) {
     if (x && at->flaws.count == before)
         balance(at, x, &target, sizes, open);
     // Either the input or the target is wrong, so later nodes cannot be held to these sizes.
-    if (at->flaws.count != before)
+    if (at->flaws.count != before && (!at->observer || (at->refused & OM_FAILS_LOAD)))
         om_give_rank(at, 0, target.count);
     else if (x && x->data && om_small_count(target.count, sizes) == x->count)
         om_give_data(at, 0, target.count, sizes, x->data);
@@ -134,13 +135,34 @@ void om_rule_flatten(om_infer *at) {
                  x->data);
 }
 
+bool om_has_early_negative_axis(const om_node *node) {
+    bool is_early =
+        (node->op == OM_OP_Squeeze || node->op == OM_OP_Unsqueeze) && node->schema->since < 11;
+    const om_attr *axes = is_early ? om_node_attr(node, "axes") : NULL;
+    for (size_t i = 0; axes && axes->kind == OM_ATTR_INTS && i < axes->count; i++)
+        if (axes->ints[i] < 0)
+            return true;
+    return false;
+}
+
+static void read_axes(om_infer *at, om_list *axes) {
+    om_in_list(at, "axes", 1, axes);
+    if (!om_has_early_negative_axis(at->node))
+        return;
+    at->disputed = true;
+    if (at->observer && axes->count > 0)
+        axes->count = 0; // in its sorted list, ONNX's inference never gets past that axis
+}
+
 void om_rule_squeeze(om_infer *at) {
     const om_shape *x = om_in(at, 0);
     om_list axes;
     om_need_vector(at, OM_FAILS_RUN, 1);
-    om_in_list(at, "axes", 1, &axes);
+    read_axes(at, &axes);
     // ONNX Runtime takes an empty list for "all axes", and the checker for "none".
-    if (!x || axes.count < 0 || (axes.count == 0 && !axes.absent))
+    bool is_empty = axes.count == 0 && !axes.absent;
+    at->disputed |= is_empty;
+    if (!x || axes.count < 0 || (is_empty && !at->observer))
         return;
     if (!axes.fixed) {
         if (axes.count == 1 && !at->observer)
@@ -177,7 +199,7 @@ void om_rule_unsqueeze(om_infer *at) {
     om_list list;
     if (om_in(at, 1) && om_in(at, 1)->rank > 1)
         om_need_vector(at, OM_FAILS_RUN, 1);
-    om_in_list(at, "axes", 1, &list);
+    read_axes(at, &list);
     if (!x || list.count < 0 || x->rank + list.count > OM_MAX_SHAPE_RANK)
         return;
     int rank = x->rank + list.count, axes[OM_MAX_FOLDED];

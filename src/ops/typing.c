@@ -193,6 +193,8 @@ static om_type unbound_result(const om_node *node, const om_binding *binding) {
         return om_str_is(to, "TO_INT64") ? OM_INT64 : OM_STRING;
     }
     default:
+        if (om_str_is(node->op_type, "QGemm")) // it quantizes its result if it has a zero point
+            return om_node_input(node, 8) ? bound_input(node, 8, binding) : OM_FLOAT;
         return om_type_attr(node) ? from_attribute(node, first) : 0;
     }
 }

@@ -135,6 +135,7 @@ void om_half_explain(om_simulation *simulation, const bool *kept, const om_exten
     for (size_t i = 0; i < count; i++) {
         size_t root = find_root(parents, i);
         if (kept[i] && !reasons[i])
-            reasons[i] = shared[root] && sizes[root] <= MOST_WITH_ONE_REASON ? shared[root] : TOO_FINE;
+            reasons[i] =
+                shared[root] && sizes[root] <= MOST_WITH_ONE_REASON ? shared[root] : TOO_FINE;
     }
 }

@@ -27,20 +27,16 @@ void om_half_set_tolerances(om_verifier *verifier, om_run *run) {
         verifier->precision = half;
 }
 
-static bool passes_unrounded(om_simulation *simulation) {
-    return om_simulate(simulation, (om_half_trial){.limit = 1}).excess <= 1;
-}
-
 // Where the model is wrong even unrounded, rounding may still do harm of its own.
 static void look_for_culprit(om_judgement *judgement) {
     om_simulation *simulation = judgement->simulation;
     om_data_sets given = simulation->sets;
-    judgement->is_curable = passes_unrounded(simulation);
+    judgement->is_curable = om_passes_unrounded(simulation);
     if (!judgement->is_curable)
         simulation->sets = om_simulation_reference(simulation, true);
     judgement->has_culprit =
-        judgement->is_curable || (om_simulate_as_it_is(simulation, NULL).excess > 1 &&
-                                  passes_unrounded(simulation));
+        judgement->is_curable ||
+        (om_simulate_as_it_is(simulation, NULL).excess > 1 && om_passes_unrounded(simulation));
     if (judgement->has_culprit)
         judgement->culprit = om_half_culprit(simulation);
     simulation->sets = given;
@@ -49,13 +45,10 @@ static void look_for_culprit(om_judgement *judgement) {
 static om_judgement judge_copy(om_verifier *verifier, om_run *copy) {
     om_judgement judgement = {.ruined = om_half_ruined_constants(copy, true),
                               .has_outputs = om_verifier_compares(verifier)};
-    om_simulation *simulation = om_simulation_open(verifier, copy, OM_FLOAT);
+    om_simulation *simulation = om_simulation_open(verifier, copy, OM_FLOAT, false);
     judgement.failure = simulation->failure;
-    if (!simulation->failure && !judgement.has_outputs) {
-        simulation->sets = om_simulation_reference(simulation, true);
-        if (!simulation->sets.count || !passes_unrounded(simulation))
-            judgement.failure = "the data has no outputs, and the model gives none to rely on";
-    }
+    if (!simulation->failure && !judgement.has_outputs)
+        judgement.failure = om_simulation_complete(simulation);
     if (judgement.failure)
         return judgement;
     judgement.simulation = simulation;
@@ -80,8 +73,13 @@ void om_verdict_add_score(om_ctx *ctx, om_verdict *verdict, const om_verifier *v
     if (score.failed_set && !verdict->failed_data_set)
         verdict->failed_data_set = score.failed_set;
     if (score.failure) {
-        *verdict = (om_verdict){OM_HOLDS, OM_FAILS, OM_NOT_TRIED, score.failure, verdict->runtime,
-                                .failed_data_set = score.failed_set, .notes = verdict->notes};
+        *verdict = (om_verdict){OM_HOLDS,
+                                OM_FAILS,
+                                OM_NOT_TRIED,
+                                score.failure,
+                                verdict->runtime,
+                                .failed_data_set = score.failed_set,
+                                .notes = verdict->notes};
         return;
     }
     for (size_t i = 0; i < verifier->interface.outputs.count; i++) {
@@ -132,9 +130,10 @@ static void blame(om_run *run, om_verdict *verdict, const om_judgement *judgemen
     if (judgement->ruined.count)
         blame_constants(run, judgement->ruined);
     else if (simulation->verifier->precision)
-        OM_PUSH(run->ctx, verdict->notes,
-                "it does not match even if it computes in float32: if the rounding of its constants "
-                "is to blame, the float32 file is needed; convert that with fix --half");
+        OM_PUSH(
+            run->ctx, verdict->notes,
+            "it does not match even if it computes in float32: if the rounding of its constants "
+            "is to blame, the float32 file is needed; convert that with fix --half");
 }
 
 void om_half_pronounce(om_run *run, om_verdict *verdict, const om_judgement *judgement) {
@@ -142,8 +141,9 @@ void om_half_pronounce(om_run *run, om_verdict *verdict, const om_judgement *jud
     bool passes = judgement->rounded.excess <= 1;
     if (judgement->failure && verdict->runs == OM_HOLDS)
         OM_PUSH(ctx, verdict->notes,
-                om_format(ctx, "rounding to 16 bits could not be tried, so an overflow may be hidden: %s",
-                          judgement->failure));
+                om_format(
+                    ctx, "rounding to 16 bits could not be tried, so an overflow may be hidden: %s",
+                    judgement->failure));
     if (!judgement->simulation)
         return;
     bool cpu_passes = verdict->runs == OM_HOLDS && verdict->matches != OM_FAILS;
@@ -169,8 +169,8 @@ static void blame_disorder(om_run *run, const om_run *copy) {
         const om_fault *found = copy->faults.items[i];
         if (found->code != OM_CODE_UNSORTED_NODES)
             continue;
-        om_fault *fault = om_fault_add(run, found->code, found->node, found->rejected_by, "%s",
-                                       found->message);
+        om_fault *fault =
+            om_fault_add(run, found->code, found->node, found->rejected_by, "%s", found->message);
         om_fault_note(run, fault, "it was judged as if it were sorted, which fix does");
     }
 }
@@ -184,14 +184,15 @@ static void excuse_cpu(om_ctx *ctx, om_verdict *verdict, const om_options *optio
     OM_PUSH(ctx, verdict->notes,
             om_format(ctx, "bfloat16 was only simulated, as ONNX Runtime refuses the model: %s",
                       verdict->failure));
-    *verdict = (om_verdict){OM_HOLDS, OM_HOLDS, .runtime = verdict->runtime, .notes = verdict->notes};
+    *verdict =
+        (om_verdict){OM_HOLDS, OM_HOLDS, .runtime = verdict->runtime, .notes = verdict->notes};
 }
 
 om_run *om_half_verify(om_verifier *verifier, om_model *model) {
     om_run *run = OM_NEW(model->ctx, om_run);
     *run = (om_run){model->ctx, verifier->options, .model = model};
-    om_elem half = verifier->sets.count ? om_half_type_in(model) : OM_UNKNOWN;
-    om_run *copy = half ? om_half_copy(verifier, model) : NULL;
+    om_elem half = om_half_type_in(model);
+    om_run *copy = half && verifier->sets.count ? om_half_copy(verifier, model) : NULL;
     if (copy)
         om_half_set_tolerances(verifier, copy);
     om_verdict *verdict = om_verify(verifier, model);
@@ -204,6 +205,9 @@ om_run *om_half_verify(om_verifier *verifier, om_model *model) {
             excuse_cpu(run->ctx, verdict, verifier->options);
         om_half_pronounce(run, verdict, &judgement);
     }
+    if (half && !verifier->sets.count && verdict->runs == OM_HOLDS)
+        OM_PUSH(run->ctx, verdict->notes,
+                "only --data shows whether 16 bits are enough; inputs alone will do");
     run->verdict = verdict;
     return run;
 }

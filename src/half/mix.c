@@ -2,7 +2,6 @@
 // for a float16 model that does not match.
 #include "half/half.h"
 #include "half/judge.h"
-#include "ops/schema.h"
 
 // The share of the tolerance that rounding may use up on the data, since other inputs will be
 // worse. Each is tried in turn, until the finished model passes.
@@ -15,6 +14,7 @@ typedef struct mixer {
     om_half_traits traits;
     const om_culprit *culprit;
     om_data_sets sets;
+    om_noise noise;
     om_half_plan plan; // without its sites, which are those of whichever copy it is applied to
     om_score score;
     bool ran_out;
@@ -29,12 +29,13 @@ static om_half_outcome *apply(mixer *self, om_run *run) {
 }
 
 static om_simulation *simulate(mixer *self, om_run *copy, om_elem to) {
-    om_simulation *simulation = om_simulation_open(self->verifier, copy, to);
+    om_simulation *simulation = om_simulation_open(self->verifier, copy, to, true);
     simulation->sets = self->sets;
+    simulation->noise = self->noise;
     return simulation;
 }
 
-// The search rounds no large weights, and tries no Casts. This runs the finished model.
+// The first search rounds no large weights, and tries no Casts. This runs the finished model.
 static om_score try_plan(mixer *self) {
     om_run *copy = om_half_copy(self->verifier, self->run->model);
     apply(self, copy);
@@ -47,6 +48,7 @@ static om_score try_plan(mixer *self) {
 // The first simulation lasts, as faults may point into it.
 static void mix(mixer *self, om_simulation *first) {
     self->sets = first->sets;
+    self->noise = first->noise;
     self->plan.widened = first->widened;
     for (size_t round = 0; round < OM_COUNT(SHARES); round++) {
         om_simulation *simulation =
@@ -79,7 +81,12 @@ static om_half_outcome *commit(mixer *self) {
     note_widened(self);
     om_half_outcome *outcome = apply(self, run);
     om_data_sets given = self->verifier->sets;
-    self->verifier->sets = self->sets;
+    // The runtime on its own draws other numbers, so it can only show that the model runs.
+    if (self->noise.orders)
+        OM_PUSH(run->ctx, run->notes,
+                "the model draws random numbers; the runs that were compared got the same ones");
+    else
+        self->verifier->sets = self->sets;
     om_verdict *verdict = om_verify(self->verifier, run->model);
     if (verdict->runs == OM_HOLDS)
         om_verdict_add_score(run->ctx, verdict, self->verifier, self->score);
@@ -177,30 +184,6 @@ bool om_half_mend(om_verifier *verifier, om_run *run, bool last) {
     return true;
 }
 
-static const om_node *random_node(om_model *model) {
-    om_nodes nodes = om_model_nodes(model);
-    for (size_t i = 0; i < nodes.count; i++)
-        if (om_str_starts(nodes.items[i]->op_type, "Random") ||
-            nodes.items[i]->op == OM_OP_Multinomial || nodes.items[i]->op == OM_OP_Bernoulli)
-            return nodes.items[i];
-    return NULL;
-}
-
-// Why the data cannot guide a conversion, or NULL.
-static const char *find_obstacle(om_run *run, om_simulation *simulation) {
-    if (simulation->failure)
-        return om_format(run->ctx, "rounding could not be tried: %s", simulation->failure);
-    simulation->sets = om_simulation_reference(simulation, false);
-    if (!simulation->sets.count)
-        return "the float32 model does not run on the data";
-    if (om_simulate(simulation, (om_half_trial){.limit = 1}).excess <= 1)
-        return NULL;
-    const om_node *random = random_node(run->model);
-    return random ? om_format(run->ctx, "%s draws random numbers, so no two runs agree",
-                              om_node_label(random))
-                  : "the float32 model does not match the data itself";
-}
-
 void om_half_convert(om_verifier *verifier, om_run *run) {
     if (!om_half_can_convert(run))
         return;
@@ -209,12 +192,16 @@ void om_half_convert(om_verifier *verifier, om_run *run) {
     om_half_flatten(run);
     om_simulation *simulation =
         verifier->sets.count
-            ? om_simulation_open(verifier, om_half_copy(verifier, run->model), OM_FLOAT16)
+            ? om_simulation_open(verifier, om_half_copy(verifier, run->model), OM_FLOAT16, false)
             : NULL;
-    const char *obstacle = simulation ? find_obstacle(run, simulation) : NULL;
+    const char *obstacle = simulation ? simulation->failure : NULL;
+    if (simulation && !obstacle)
+        obstacle = om_simulation_complete(simulation);
     if (obstacle)
         OM_PUSH(run->ctx, run->notes,
-                om_format(run->ctx, "only rules guided the conversion, since %s", obstacle));
+                om_format(run->ctx,
+                          "only rules guided the conversion, as rounding could not be tried: %s",
+                          obstacle));
     if (!simulation || obstacle) {
         om_half_convert_by_rules(run);
         return;

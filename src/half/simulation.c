@@ -23,6 +23,7 @@ struct om_switches {
     om_probe *probe;
     OM_VEC(rounder) rounders;
     const rounder **by_tap;
+    OM_VEC(size_t) random_taps;
 };
 
 om_run *om_half_copy(const om_verifier *verifier, om_model *model) {
@@ -50,8 +51,10 @@ static bool takes_half(const om_graph *graph) {
     return false;
 }
 
-// An output stays 16 bits, unless that cannot hold the data, or is all that is left of a conversion.
-static bool should_widen(const om_verifier *verifier, const om_graph *graph, const om_decl *output) {
+// An output stays 16 bits, unless that cannot hold the data, or is all that is left of a
+// conversion.
+static bool should_widen(const om_verifier *verifier, const om_graph *graph,
+                         const om_decl *output) {
     size_t port = om_port_find(verifier->interface.outputs, output->name);
     const om_node *cast = output->value ? output->value->producer : NULL;
     if (!om_is_half(output->type) || port == SIZE_MAX || !cast)
@@ -87,15 +90,17 @@ static const om_datum **clamped_fill(om_ctx *ctx, const om_tensor *tensor) {
     return om_copy(ctx, (const void *)&fill, 1, sizeof(om_datum *));
 }
 
-// Large weights get no switch: copying them would take most of each trial. Their errors are like
-// those of the other operand, and the finished model is checked with them.
-static void add_operand_switch(om_simulation *self, size_t site, om_use use) {
+// Copying large weights takes most of a trial, and their errors are mostly like those of the other
+// operand.
+static void add_operand_switch(om_simulation *self, size_t site, om_use use, bool rounds_weights) {
     om_value *operand = om_used_value(use);
     const om_node *cast = om_is_precision_cast(operand->producer) ? operand->producer : NULL;
     const om_tensor *tensor = om_half_constant(cast ? cast->inputs[0] : operand);
-    if (tensor && (om_is_half(tensor->elem) || om_tensor_count(tensor) > OM_HALF_SMALL))
+    if (tensor &&
+        (om_is_half(tensor->elem) || (!rounds_weights && om_tensor_count(tensor) > OM_HALF_SMALL)))
         return;
-    om_value *copy = om_emit((om_site){use.graph, use.node, NULL}, "Identity", OM_FLOAT, OM_IN(operand));
+    om_value *copy =
+        om_emit((om_site){use.graph, use.node, NULL}, "Identity", OM_FLOAT, OM_IN(operand));
     if (use.node)
         om_node_set_input(use.node, use.index, copy);
     else
@@ -105,7 +110,13 @@ static void add_operand_switch(om_simulation *self, size_t site, om_use use) {
     OM_PUSH(self->ctx, self->switches->rounders, added);
 }
 
-om_simulation *om_simulation_open(om_verifier *verifier, om_run *copy, om_elem to) {
+static bool is_random(const om_node *node) {
+    return node && (om_str_starts(node->op_type, "Random") || node->op == OM_OP_Multinomial ||
+                    node->op == OM_OP_Bernoulli);
+}
+
+om_simulation *om_simulation_open(om_verifier *verifier, om_run *copy, om_elem to,
+                                  bool rounds_weights) {
     om_ctx *ctx = copy->ctx;
     om_simulation *self = OM_NEW(ctx, om_simulation);
     om_switches *switches = OM_NEW(ctx, om_switches);
@@ -116,7 +127,7 @@ om_simulation *om_simulation_open(om_verifier *verifier, om_run *copy, om_elem t
     for (size_t i = 0; i < self->sites.count; i++) {
         const om_half_site *site = &self->sites.items[i];
         for (size_t k = 0; k < site->operands.count; k++)
-            add_operand_switch(self, i, site->operands.items[k]);
+            add_operand_switch(self, i, site->operands.items[k], rounds_weights);
         for (size_t k = 0; k < site->results.count; k++)
             OM_PUSH(ctx, switches->rounders, ((rounder){i, .value = site->results.items[k]}));
     }
@@ -128,8 +139,13 @@ om_simulation *om_simulation_open(om_verifier *verifier, om_run *copy, om_elem t
             switches->by_tap[tap] = &switches->rounders.items[i];
     }
     // A tap also keeps the runtime from dropping a 16-bit value that is left, as in a function.
-    for (size_t tap = 0; tap < probe->values.count; tap++)
-        probe->left_out[tap] = !switches->by_tap[tap] && !om_is_half(probe->values.items[tap]->type);
+    for (size_t tap = 0; tap < probe->values.count; tap++) {
+        const om_value *value = probe->values.items[tap];
+        if (is_random(value->producer))
+            OM_PUSH(ctx, switches->random_taps, tap);
+        else
+            probe->left_out[tap] = !switches->by_tap[tap] && !om_is_half(value->type);
+    }
     om_attempt loaded = om_probe_load(probe, ctx, false);
     self->failure = loaded.ending == OM_DONE ? NULL : loaded.message;
     return self;
@@ -166,9 +182,16 @@ static void measure(const om_simulation *self, om_watch watch, om_extent *extent
     }
 }
 
-static om_watch run_set(om_simulation *self, om_ctx *ctx, const om_data_set *set) {
-    return om_probe_run(self->switches->probe, ctx,
-                        om_data_set_feed(ctx, set, &self->verifier->interface));
+static om_watch run_set(om_simulation *self, om_ctx *ctx, size_t set) {
+    om_switches *switches = self->switches;
+    for (size_t i = 0; self->noise.orders && i < switches->random_taps.count; i++) {
+        const om_order *drawn = &self->noise.orders[set * switches->random_taps.count + i];
+        om_order *order = &switches->probe->orders[switches->random_taps.items[i]];
+        order->replacements = drawn->replacements;
+        order->replacement_count = drawn->replacement_count;
+    }
+    return om_probe_run(switches->probe, ctx,
+                        om_data_set_feed(ctx, &self->sets.items[set], &self->verifier->interface));
 }
 
 static void score_set(om_simulation *self, om_ctx *ctx, const om_data_set *set, om_attempt attempt,
@@ -199,13 +222,14 @@ om_score om_simulate(om_simulation *simulation, om_half_trial trial) {
     om_score score = {
         .outputs = OM_ARRAY(ctx, om_comparison, simulation->verifier->interface.outputs.count)};
     if (simulation->failure)
-        score = (om_score){INFINITY, INFINITY, score.outputs, om_format(ctx, "%s", simulation->failure), 1};
+        score = (om_score){INFINITY, INFINITY, score.outputs,
+                           om_format(ctx, "%s", simulation->failure), 1};
     give_orders(simulation, trial);
     for (size_t i = 0; i < simulation->sets.count && !score.failure &&
                        !(trial.limit && score.excess > trial.limit);
          i++) {
         om_ctx *run = om_ctx_child(scratch);
-        om_watch watch = run_set(simulation, run, &simulation->sets.items[i]);
+        om_watch watch = run_set(simulation, run, i);
         if (trial.extents)
             measure(simulation, watch, trial.extents);
         score_set(simulation, ctx, &simulation->sets.items[i], watch.attempt, &score);
@@ -231,7 +255,7 @@ om_data_sets om_simulation_reference(om_simulation *simulation, bool all) {
             if (set.expected[k] && !all)
                 continue;
             if (!attempt.outputs)
-                attempt = run_set(simulation, ctx, &set).attempt;
+                attempt = run_set(simulation, ctx, i).attempt;
             if (attempt.ending != OM_DONE)
                 return (om_data_sets){0};
             set.expected[k] = attempt.outputs[k];
@@ -239,4 +263,49 @@ om_data_sets om_simulation_reference(om_simulation *simulation, bool all) {
         OM_PUSH(ctx, sets, set);
     }
     return sets;
+}
+
+static om_order order_to_repeat(om_ctx *ctx, om_watch watch, size_t tap) {
+    OM_VEC(const om_datum *) rounds = {0};
+    for (size_t i = 0; i < watch.sightings.count; i++)
+        if (watch.sightings.items[i].tap == tap && watch.sightings.items[i].kept)
+            OM_PUSH(ctx, rounds, watch.sightings.items[i].tensor);
+    return (om_order){.replacements = rounds.items, .replacement_count = rounds.count};
+}
+
+static om_noise record_noise(om_simulation *self) {
+    om_ctx *ctx = self->verifier->ctx;
+    om_switches *switches = self->switches;
+    size_t count = switches->random_taps.count;
+    om_order *orders = OM_ARRAY(ctx, om_order, self->sets.count * count);
+    give_orders(self, (om_half_trial){0});
+    for (size_t i = 0; i < count; i++)
+        switches->probe->orders[switches->random_taps.items[i]] = (om_order){.keep = true};
+    for (size_t set = 0; set < self->sets.count; set++) {
+        om_watch watch = run_set(self, ctx, set);
+        for (size_t i = 0; i < count; i++)
+            orders[set * count + i] = order_to_repeat(ctx, watch, switches->random_taps.items[i]);
+    }
+    return (om_noise){orders};
+}
+
+bool om_passes_unrounded(om_simulation *simulation) {
+    return om_simulate(simulation, (om_half_trial){.limit = 1}).excess <= 1;
+}
+
+const char *om_simulation_complete(om_simulation *simulation) {
+    simulation->sets = om_simulation_reference(simulation, false);
+    if (!simulation->sets.count)
+        return "it does not run on the data in float32";
+    if (om_passes_unrounded(simulation))
+        return NULL;
+    if (om_verifier_compares(simulation->verifier))
+        return "it does not match the data even in float32";
+    if (simulation->switches->random_taps.count) {
+        simulation->noise = record_noise(simulation);
+        simulation->sets = om_simulation_reference(simulation, true);
+        if (simulation->sets.count && om_passes_unrounded(simulation))
+            return NULL;
+    }
+    return "no two of its runs agree";
 }

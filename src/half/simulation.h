@@ -5,6 +5,7 @@
 
 #include "data/data.h"
 #include "repair/half/half.h"
+#include "runtime/ort_tap.h"
 #include "verify/verify.h"
 
 // A typed copy without functions, in a child of the model's context; NULL if its nodes cannot be
@@ -13,19 +14,27 @@ om_run *om_half_copy(const om_verifier *verifier, om_model *model);
 
 typedef struct om_switches om_switches;
 
+// What the random operators drew: by data set and operator, the order that repeats it.
+typedef struct om_noise {
+    const om_order *orders; // NULL if each run draws its own
+} om_noise;
+
 typedef struct om_simulation {
     om_ctx *ctx; // freeing it ends the simulation
     om_verifier *verifier;
     om_half_sites sites;
-    om_data_sets sets;   // what trials are compared with
+    om_data_sets sets; // what trials are compared with
+    om_noise noise;
     const bool *widened; // by output: it is to become float, as the data has it
     const char *failure; // why it did not load; else NULL
     om_switches *switches;
 } om_simulation;
 
 // Takes over `copy` and its context, and the place of any earlier simulation. `to` is as in
-// om_half_sites.
-om_simulation *om_simulation_open(om_verifier *verifier, om_run *copy, om_elem to);
+// om_half_sites. Large float weights are rounded only with `rounds_weights`, which slows each
+// trial.
+om_simulation *om_simulation_open(om_verifier *verifier, om_run *copy, om_elem to,
+                                  bool rounds_weights);
 
 // The sizes of a site's values before they are rounded.
 typedef struct om_extent {
@@ -56,9 +65,13 @@ typedef struct om_score {
 } om_score;
 
 om_score om_simulate(om_simulation *simulation, om_half_trial trial);
+bool om_passes_unrounded(om_simulation *simulation);
 // The sets, with the outputs that the model gives unrounded: all, or only where they have none.
 // They live as long as the verifier. Empty if a run fails.
 om_data_sets om_simulation_reference(om_simulation *simulation, bool all);
+// Gives the sets the outputs that they lack. If the data has none and the model draws random
+// numbers, all later runs get the same. Returns why the model then fails unrounded, or NULL.
+const char *om_simulation_complete(om_simulation *simulation);
 
 // choose.c. What the file shows of each site.
 typedef struct om_half_traits {

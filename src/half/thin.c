@@ -82,7 +82,11 @@ static void halve(thinning *self, const bool *firm, bool weights_only) {
 
 bool om_half_thin(om_simulation *simulation, bool *kept, const bool *firm, om_half_trial trial) {
     trial.kept = kept;
-    thinning self = {simulation, trial, kept, .limit = trial.limit, .least_trials = LEAST_TRIALS / 2,
+    thinning self = {simulation,
+                     trial,
+                     kept,
+                     .limit = trial.limit,
+                     .least_trials = LEAST_TRIALS / 2,
                      .deadline = om_os_clock() + SECONDS / 2};
     self.excess = fmin(om_simulate(simulation, trial).excess, trial.limit);
     // The size and the speed lie in the nodes with weights, so those have the first claim on the

@@ -20,6 +20,13 @@ const om_tensor *om_half_constant(const om_value *value) {
     return tensor && !tensor->sparse ? tensor : NULL;
 }
 
+const om_tensor *om_half_fixed(const om_value *value) {
+    const om_node *node = value ? value->producer : NULL;
+    const om_attr *fill =
+        node && node->op == OM_OP_ConstantOfShape ? om_node_attr(node, "value") : NULL;
+    return fill && fill->kind == OM_ATTR_TENSOR ? fill->t : om_half_constant(value);
+}
+
 static void add_part(void *text, om_str part) {
     om_text_add(text, part);
 }
@@ -87,7 +94,8 @@ void om_half_fold_constants(om_run *run, bool external) {
         om_node *cast = nodes.items[i];
         om_value *constant = om_is_precision_cast(cast) ? cast->inputs[0] : NULL;
         const om_tensor *tensor = om_half_constant(constant);
-        if (!tensor || (!external && tensor->external && om_half_clamped(run->ctx, tensor) == tensor))
+        if (!tensor ||
+            (!external && tensor->external && om_half_clamped(run->ctx, tensor) == tensor))
             continue;
         om_use_list readers = om_uses_of(uses, cast->outputs[0]);
         bool is_shared = om_uses_of(uses, constant).count > 1 || is_output(readers);

@@ -108,7 +108,11 @@ const char *om_half_kept_text(om_ctx *ctx, const om_kept_nodes *kept) {
     for (size_t length = 0; shown < count && (length < LONGEST_LIST || shown + 1 == count); shown++)
         length += strlen(kept->nodes.items[shown]) + 2;
     for (size_t i = 0; i < shown; i++)
-        om_text_printf(&text, "%s%s", !i ? "" : i + 1 < count ? ", " : " and ", kept->nodes.items[i]);
+        om_text_printf(&text, "%s%s",
+                       !i              ? ""
+                       : i + 1 < count ? ", "
+                                       : " and ",
+                       kept->nodes.items[i]);
     if (shown < count)
         om_text_printf(&text, " and %zu more", count - shown);
     return om_text_cstr(&text);
@@ -120,10 +124,9 @@ static const char *summary(om_ctx *ctx, const om_half_outcome *outcome, bool is_
         om_text_printf(&text, "converted to float16 (%s): the weights go from %s to %s; ",
                        om_grade_name(outcome->grade), size_text(ctx, outcome->bytes_before),
                        size_text(ctx, outcome->bytes_after));
-    om_text_printf(&text, "%zu of %zu nodes (%.0f%%) are float32", outcome->float_nodes,
-                   outcome->nodes,
-                   outcome->nodes ? 100.0 * (double)outcome->float_nodes / (double)outcome->nodes
-                                  : 0);
+    om_text_printf(
+        &text, "%zu of %zu nodes (%.0f%%) are float32", outcome->float_nodes, outcome->nodes,
+        outcome->nodes ? 100.0 * (double)outcome->float_nodes / (double)outcome->nodes : 0);
     if (outcome->error >= 0)
         om_text_printf(&text, "; the relative error is %.2g%%", 100 * outcome->error);
     else if (is_conversion)
@@ -148,7 +151,8 @@ static void note_listed_weights(om_run *run) {
 
 om_half_outcome *om_half_apply(om_run *run, om_half_plan plan) {
     om_half_outcome *outcome = OM_NEW(run->ctx, om_half_outcome);
-    *outcome = (om_half_outcome){OM_LOSSY, .bytes_before = size_of_weights(run->model), .error = -1};
+    *outcome =
+        (om_half_outcome){OM_LOSSY, .bytes_before = size_of_weights(run->model), .error = -1};
     group_kept(run->ctx, plan, outcome);
     bool widens = plan.sites.to == OM_FLOAT;
     bool *moves = OM_ARRAY(run->ctx, bool, plan.sites.count);

@@ -3,6 +3,8 @@
 #include "ops/promote.h"
 #include "ops/schema.h"
 
+#include <math.h>
+
 bool om_hands_on(const om_node *node) {
     return om_is_precision_cast(node) || (om_node_is(node, OM_MOVES) && node->op != OM_OP_Where &&
                                           node->op != OM_OP_Concat && node->op != OM_OP_Pad);
@@ -22,6 +24,35 @@ bool om_half_scalar(const om_value *value, double *number) {
         return false;
     *number = numbers.reals[0];
     return true;
+}
+
+// Whether the result is near 0 where operand `index` is.
+static bool keeps_zero(const om_node *node, uint32_t index) {
+    double constant;
+    if (node->op == OM_OP_Mul || node->op == OM_OP_Add)
+        return om_half_scalar(node->inputs[1 - index], &constant) &&
+               (node->op == OM_OP_Mul || fabs(constant) < 1e-3);
+    return node->op == OM_OP_Sqrt || (node->op == OM_OP_Clip && !index) || om_hands_on(node);
+}
+
+static bool reaches_divisor(const om_uses *uses, const om_value *value, int depth) {
+    om_use_list readers = om_uses_of(uses, value);
+    for (size_t i = 0; i < readers.count && i < 4; i++) {
+        const om_node *node = readers.items[i].node;
+        if (!node || !node->schema || !om_node_output(node, 0))
+            continue;
+        if ((node->op == OM_OP_Div && readers.items[i].index == 1) || node->op == OM_OP_Log ||
+            node->op == OM_OP_Reciprocal)
+            return true;
+        if (depth && keeps_zero(node, readers.items[i].index) &&
+            reaches_divisor(uses, node->outputs[0], depth - 1))
+            return true;
+    }
+    return false;
+}
+
+bool om_must_not_be_zero(const om_uses *uses, const om_value *value) {
+    return value && reaches_divisor(uses, value, 3);
 }
 
 static bool is_matrix(const om_tensor *tensor) {

@@ -66,8 +66,9 @@ static om_fault *blame(om_run *run, om_fault **fault, const om_node *node, doubl
     *fault = om_fault_add(run, OM_CODE_QUANTIZATION_SCALE, node, 0,
                           "%s has the scale %.2g, which rounds all ordinary values to 0",
                           om_node_label(node), step);
-    om_fault_note(run, *fault, "a calibrator gives such a scale to a value that holds a mask's fill: leave "
- "the nodes from the mask to the Softmax out of the quantization");
+    om_fault_note(run, *fault,
+                  "a calibrator gives such a scale to a value that holds a mask's fill: leave "
+                  "the nodes from the mask to the Softmax out of the quantization");
     if (is_removable)
         om_fault_repair(run, *fault, OM_INFERRED,
                         "remove each such pair of QuantizeLinear and DequantizeLinear");

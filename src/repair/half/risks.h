@@ -11,10 +11,15 @@ typedef enum om_risk {
     OM_RISK_ANGLE,
     OM_RISK_POSITION,
     OM_RISK_CONSTANT,
-    OM_RISK_LAST_FIRM = OM_RISK_CONSTANT,
+    OM_RISK_QUANTIZED,
+    OM_RISK_LAST_FIRM = OM_RISK_QUANTIZED,
     OM_RISK_NEAR_CONSTANT,
     OM_RISK_MASK,
     OM_RISK_GROWTH,
+    OM_RISK_LOUD,
+    OM_RISK_SCALED_DOWN,
+    OM_RISK_CANCELLATION,
+    OM_RISK_NEAR_ZERO,
     OM_RISK_COUNT,
     OM_RISK_RAW_INPUT,
     OM_RISK_LOOP,
@@ -44,5 +49,7 @@ bool om_hands_on(const om_node *node);
 const om_value *om_half_origin(const om_value *value);
 // A constant of one element, through such copies.
 bool om_half_scalar(const om_value *value, double *number);
+// Whether a 0 in `value` soon becomes a divisor or the operand of a logarithm.
+bool om_must_not_be_zero(const om_uses *uses, const om_value *value);
 
 #endif

@@ -33,6 +33,7 @@ static bool stays_float(const om_node *node, size_t input) {
     case OM_OP_DequantizeLinear:
     case OM_OP_QLinearMatMul:
     case OM_OP_Range:
+    case OM_OP_MeanVarianceNormalization: // its body has float constants, so the checker refuses it
         return true;
     default:
         return false;

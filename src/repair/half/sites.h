@@ -48,6 +48,8 @@ void om_half_declare(om_model *model);
 
 // constants.c. The dense tensor of a value that never changes, or NULL.
 const om_tensor *om_half_constant(const om_value *value);
+// That, or the one element of a ConstantOfShape.
+const om_tensor *om_half_fixed(const om_value *value);
 // Replaces each Cast of a constant to or from 16 bits by a constant. Weights in external data are
 // left for a later call unless `external` is set.
 void om_half_fold_constants(om_run *run, bool external);

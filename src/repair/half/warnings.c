@@ -47,27 +47,25 @@ om_elem om_half_type_in(const om_model *model) {
     return found;
 }
 
-// Whether a 0 in `value` soon becomes a divisor or the operand of a logarithm.
-static bool must_not_be_zero(const om_uses *uses, const om_value *value, int depth) {
-    om_use_list readers = om_uses_of(uses, value);
-    for (size_t i = 0; i < readers.count && i < 4; i++) {
-        const om_node *node = readers.items[i].node;
-        if (!node || !node->schema)
-            continue;
-        if ((node->op == OM_OP_Div && readers.items[i].index == 1) || node->op == OM_OP_Log ||
-            node->op == OM_OP_Reciprocal)
-            return true;
-        if (depth && (node->op == OM_OP_Sqrt || om_hands_on(node)) &&
-            must_not_be_zero(uses, om_node_output(node, 0), depth - 1))
-            return true;
-    }
-    return false;
-}
-
 static bool is_epsilon(const om_uses *uses, const om_node *reader, uint32_t index) {
     bool guards = reader->op == OM_OP_Add || reader->op == OM_OP_Max ||
                   (reader->op == OM_OP_Clip && index == 1);
-    return guards && must_not_be_zero(uses, om_node_output(reader, 0), 3);
+    return guards && om_must_not_be_zero(uses, om_node_output(reader, 0));
+}
+
+// A program that tests a Softmax for NaN has meant its mask to be infinite.
+static bool is_tested_for_nan(const om_uses *uses, const om_node *node, int depth) {
+    om_use_list readers = node->schema && om_node_output(node, 0)
+                              ? om_uses_of(uses, node->outputs[0])
+                              : (om_use_list){0};
+    for (size_t i = 0; i < readers.count && i < 4; i++) {
+        const om_node *reader = readers.items[i].node;
+        if (reader &&
+            (node->op == OM_OP_Softmax ? reader->op == OM_OP_IsNaN
+                                       : depth && is_tested_for_nan(uses, reader, depth - 1)))
+            return true;
+    }
+    return false;
 }
 
 // The float16 forms of the limits to which converters move what is out of range.
@@ -77,13 +75,7 @@ static bool is_converter_limit(double size) {
 
 static const char *damage_to(om_run *run, const om_uses *uses, const om_node *reader,
                              uint32_t index, bool clamped) {
-    const om_value *operand = reader->inputs[index];
-    const om_attr *fill = operand && operand->producer &&
-                                  operand->producer->op == OM_OP_ConstantOfShape
-                              ? om_node_attr(operand->producer, "value")
-                              : NULL;
-    const om_tensor *tensor =
-        fill && fill->kind == OM_ATTR_TENSOR ? fill->t : om_half_constant(operand);
+    const om_tensor *tensor = om_half_fixed(reader->inputs[index]);
     om_numbers numbers;
     if (!tensor || tensor->elem != OM_FLOAT16)
         return NULL;
@@ -94,7 +86,8 @@ static const char *damage_to(om_run *run, const om_uses *uses, const om_node *re
             largest = fmax(largest, fabs(numbers.reals[i]));
     om_ctx_free(scratch);
     // Infinity is the natural limit for a comparison, and the natural padding before one.
-    if (isinf(largest) && !om_node_is(reader, OM_SELECTS) && reader->op != OM_OP_Pad)
+    if (isinf(largest) && !om_node_is(reader, OM_SELECTS) && reader->op != OM_OP_Pad &&
+        !is_tested_for_nan(uses, reader, 3))
         return "an infinite float16 constant, as any beyond 65504 becomes";
     if (largest == 0 && is_epsilon(uses, reader, index))
         return "an epsilon of 0 in float16, as any below 3e-8 becomes";
@@ -154,7 +147,7 @@ void om_half_warn(om_run *run) {
         om_finding_add(&findings, (om_finding){OM_CODE_HALF_CONSTANT, ruined.items[i].reader,
                                                .message = ruined.items[i].message, .kind = "",
                                                .note = "if a converter did this, convert the "
-                                                         "float32 model with fix --half"});
+                                                       "float32 model with fix --half"});
     const uint8_t *risks = om_half_risks(run, false);
     om_nodes nodes = om_model_nodes(run->model);
     for (size_t i = 0; i < nodes.count; i++) {

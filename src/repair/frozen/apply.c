@@ -8,7 +8,6 @@
 typedef struct editor {
     om_size_maker maker;
     om_thaw *t;
-    om_values replaced;
     const om_node *failed; // where a size was out of reach
 } editor;
 
@@ -18,7 +17,7 @@ static void replace(editor *e, om_node *node, size_t operand, om_value *value) {
         return;
     }
     if (om_node_input(node, operand))
-        OM_PUSH(e->t->ctx, e->replaced, node->inputs[operand]);
+        OM_PUSH(e->t->ctx, e->maker.spare, node->inputs[operand]);
     om_node_set_input(node, operand, value);
 }
 
@@ -217,6 +216,6 @@ const om_node *om_apply_changes(om_thaw *t) {
     om_graphs bodies = om_model_bodies(model);
     for (size_t i = 0; i < bodies.count; i++)
         edit_graph(&e, bodies.items[i]);
-    om_drop_unused(model, &e.replaced);
+    om_drop_unused(model, &e.maker.spare);
     return e.failed;
 }

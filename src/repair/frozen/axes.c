@@ -91,7 +91,7 @@ static void ask_for(om_thaw *t, const om_dynamic_axis *wanted) {
     axis->traced = axis->least = axis->most = size->number;
 }
 
-static bool is_named_batch(om_str name) {
+bool om_is_named_batch(om_str name) {
     static const char *const NAMES[] = {"b", "B", "bs", "N"};
     bool found = om_str_find(name, "atch") != SIZE_MAX || om_str_find(name, "BATCH") != SIZE_MAX;
     for (size_t i = 0; i < OM_COUNT(NAMES); i++)
@@ -99,13 +99,25 @@ static bool is_named_batch(om_str name) {
     return found;
 }
 
-// Without a name to go by, the batch is what leads its input.
+static bool is_named_otherwise(om_str name) {
+    static const char *const WORDS[] = {"len",  "seq",   "time", "token", "frame", "step",
+                                        "node", "point", "edge", "eight", "idth",  "count"};
+    bool found = false;
+    for (size_t i = 0; i < OM_COUNT(WORDS); i++)
+        found |= om_str_find(name, WORDS[i]) != SIZE_MAX;
+    return found;
+}
+
+// Without a name to go by, the batch is what leads its input, or is the only axis and called n.
 static void mark_batch(om_thaw *t) {
     bool named = false;
     for (size_t i = 0; i < t->axes.count; i++)
-        named |= t->axes.items[i]->batch = is_named_batch(t->axes.items[i]->source.name);
+        named |= t->axes.items[i]->batch = om_is_named_batch(t->axes.items[i]->source.name);
     for (size_t i = 0; !named && i < t->axes.count; i++)
-        t->axes.items[i]->batch = t->axes.items[i]->source.axis == 0;
+        t->axes.items[i]->batch =
+            (t->axes.items[i]->source.axis == 0 &&
+             !is_named_otherwise(t->axes.items[i]->source.name)) ||
+            (t->axes.count == 1 && om_str_is(t->axes.items[i]->source.name, "n"));
 }
 
 void om_find_axes(om_thaw *t) {
@@ -125,20 +137,29 @@ static const om_axis *axis_of(const om_thaw *t, om_dim symbol) {
     return symbol->source ? om_axis_at(t, symbol->source->input, symbol->source->axis) : NULL;
 }
 
-om_axes om_axes_in(const om_thaw *t, om_dim size) {
+om_axes om_axes_by(om_dim size, om_axes (*of_symbol)(const void *, om_dim), const void *user) {
     if (!size)
         return OM_AXES_OTHER;
     if (!size->newest_symbol)
         return 0;
-    if (size->kind == OM_DIM_SYMBOL) {
-        const om_axis *axis = axis_of(t, size);
-        return axis ? (om_axes)1 << axis->index : OM_AXES_OTHER;
-    }
-    om_axes axes = size->left ? om_axes_in(t, size->left) | om_axes_in(t, size->right) : 0;
+    if (size->kind == OM_DIM_SYMBOL)
+        return of_symbol(user, size);
+    om_axes axes = 0;
+    if (size->left)
+        axes = om_axes_by(size->left, of_symbol, user) | om_axes_by(size->right, of_symbol, user);
     for (int i = 0; i < size->term_count; i++)
         for (int j = 0; j < OM_MAX_FACTORS && size->terms[i].factors[j]; j++)
-            axes |= om_axes_in(t, size->terms[i].factors[j]);
+            axes |= om_axes_by(size->terms[i].factors[j], of_symbol, user);
     return axes;
+}
+
+static om_axes axes_of_symbol(const void *user, om_dim symbol) {
+    const om_axis *axis = axis_of(user, symbol);
+    return axis ? (om_axes)1 << axis->index : OM_AXES_OTHER;
+}
+
+om_axes om_axes_in(const om_thaw *t, om_dim size) {
+    return om_axes_by(size, axes_of_symbol, t);
 }
 
 om_axes om_batch_axes(const om_thaw *t) {

@@ -1,8 +1,8 @@
 // Choosing among the readings of a node's constants, by what each leads to.
 #include "repair/frozen/thaw.h"
 
-// How many nodes a trial follows, and a trial within a trial.
-static const int HORIZONS[] = {240, 60};
+// How many nodes a trial follows, and trials within trials.
+static const int HORIZONS[] = {240, 60, 4};
 enum { MOST_ALTERNATIVES = 400, UNLIKELY = 3, UNFOUNDED = 5 };
 
 void om_add_reading(om_readings *readings, om_reading reading) {
@@ -15,8 +15,8 @@ void om_add_reading(om_readings *readings, om_reading reading) {
     readings->items[at] = reading;
 }
 
-// Goes on as if the reading were right. Returns all that this costs.
-static int try_reading(om_thaw *t, const om_node *node, const om_reading *reading, bool *troubled) {
+// Goes on as if the reading were right. Adds what this costs, and says whether it needed any help.
+static bool try_reading(om_thaw *t, const om_node *node, om_reading *reading) {
     om_mark mark = om_mark_now(t);
     int64_t visits = t->at->visits_left;
     int steps = HORIZONS[t->trials++];
@@ -35,12 +35,15 @@ static int try_reading(om_thaw *t, const om_node *node, const om_reading *readin
     int64_t trouble = t->walk.trouble - mark.trouble;
     // A later node overruled it.
     refuted |= t->changes[node->id] != reading->changes && node->op != OM_OP_Reshape;
-    int64_t cost = refuted ? OM_COST_UNFOUNDED / 2 : t->walk.cost - mark.cost + trouble;
-    *troubled = refuted || trouble > 0;
+    int64_t slight = refuted ? 0 : (t->walk.cost - mark.cost + 1) / 2;
+    int64_t cost = refuted ? OM_COST_UNFOUNDED / 2 : slight + trouble;
+    bool troubled = refuted || trouble > 0 || t->walk.requests > mark.requests;
     om_take_back(t, mark);
     t->budget -= visits - t->at->visits_left;
     t->at->visits_left = visits;
-    return reading->cost + (int)(cost < OM_COST_UNFOUNDED / 2 ? cost : OM_COST_UNFOUNDED / 2);
+    reading->slight = cost < OM_COST_UNFOUNDED / 2 ? (int)slight : 0;
+    reading->cost += (int)(cost < OM_COST_UNFOUNDED / 2 ? cost : OM_COST_UNFOUNDED / 2);
+    return troubled;
 }
 
 // Ranks the readings anew. One that is clearly less likely gets a trial only if the likeliest runs
@@ -51,13 +54,13 @@ static void look_ahead(om_thaw *t, const om_node *node, om_readings *readings) {
         rival >= OM_COST_UNFOUNDED || (t->trials && rival >= likeliest + OM_COST_CLEAR))
         return;
     om_readings ranked = {0};
-    bool troubled = false, ignored;
+    bool troubled = false;
     int ahead = 0;
     for (int i = 0; i < readings->count; i++) {
         om_reading reading = readings->items[i];
         bool close = reading.cost < likeliest + OM_COST_CLEAR;
         if (close || (troubled && !t->trials && reading.cost < OM_COST_UNFOUNDED))
-            reading.cost = try_reading(t, node, &reading, i ? &ignored : &troubled);
+            troubled |= try_reading(t, node, &reading) && i == 0;
         else
             reading.cost += ahead;
         if (i == 0)
@@ -87,16 +90,24 @@ static uint64_t place_of(om_thaw *t, const om_node *node, const om_readings *rea
     return place;
 }
 
+// Later nodes that merely read less smoothly do not rule a reading out.
+static bool is_close(const om_reading *best, const om_reading *rival) {
+    int gap = rival->cost - best->cost;
+    return gap < OM_COST_CLEAR ||
+           (gap < 2 * OM_COST_CLEAR && gap - (rival->slight - best->slight) < OM_COST_CLEAR);
+}
+
 static void offer(om_thaw *t, const om_node *node, const om_readings *readings, uint64_t place,
                   int chosen) {
-    int best = readings->items[0].cost;
-    bool guess = readings->items[1].cost < best + OM_COST_CLEAR;
+    bool guess = false;
+    for (int i = 1; i < readings->count; i++)
+        guess |= is_close(readings->items, &readings->items[i]);
     if (t->revisits || !om_first_time(t, place) ||
         (!guess && !chosen && t->walk.alternatives.count > MOST_ALTERNATIVES))
         return;
     for (int i = 0; i < readings->count; i++) {
         int cost = readings->items[i].cost;
-        bool close = guess && cost < best + OM_COST_CLEAR;
+        bool close = guess && is_close(readings->items, &readings->items[i]);
         if (!close && i != chosen && !t->run->exploring)
             continue;
         const char *repair =
@@ -127,7 +138,7 @@ void om_choose(om_thaw *t, const om_node *node, om_readings *readings) {
     const om_change *changes = readings->items[chosen].changes;
     for (int i = 0; i < own.count; i++) {
         if (own.items[i].changes == changes) {
-            t->walk.cost += own.items[i].cost;
+            t->walk.cost += own.items[i].cost - own.items[i].usual;
             break;
         }
     }

@@ -131,11 +131,12 @@ void om_read_slice(om_thaw *t, const om_node *node) {
             const om_change *changes =
                 with_entry(t, node, t->changes[node->id], (om_change){.operand = 1}, i, from);
             changes = with_entry(t, node, changes, (om_change){.operand = 2}, i, to);
-            om_add_reading(&readings,
-                           (om_reading){changes,
-                                        om_format(t->ctx, "%s:%s of %s", bound_text(t, from),
-                                                  bound_text(t, to), om_dim_text(t->ctx, whole)),
-                                        starts.costs[j / ends.count] + ends.costs[j % ends.count]});
+            om_add_reading(
+                &readings,
+                (om_reading){changes,
+                             om_format(t->ctx, "%s:%s of %s", bound_text(t, from),
+                                       bound_text(t, to), om_dim_text(t->ctx, whole)),
+                             .cost = starts.costs[j / ends.count] + ends.costs[j % ends.count]});
         }
         om_choose(t, node, &readings);
     }
@@ -248,10 +249,10 @@ static void read_padding(om_thaw *t, const om_node *node, int entry, om_dim size
     int64_t after = pads->data[entry]->number, padded = (int64_t)om_traced(t, size) + after;
     bool known = om_is_thawed(t, size);
     om_readings readings = {0};
-    om_add_reading(
-        &readings,
-        (om_reading){changes,
-                     om_format(t->ctx, "pad %s by %" PRId64, om_dim_text(t->ctx, size), after), 1});
+    om_add_reading(&readings, (om_reading){changes,
+                                           om_format(t->ctx, "pad %s by %" PRId64,
+                                                     om_dim_text(t->ctx, size), after),
+                                           .cost = 1});
     for (size_t i = 0; i < OM_COUNT(MULTIPLES); i++) {
         int64_t multiple = MULTIPLES[i];
         if (multiple <= after || (known ? padded % multiple != 0 : !t->run->exploring))
@@ -264,7 +265,7 @@ static void read_padding(om_thaw *t, const om_node *node, int entry, om_dim size
                 (om_reading){om_add_change(t, changes, om_entry_change(t, pads, 1, entry, pad)),
                              om_format(t->ctx, "pad %s to a multiple of %" PRId64,
                                        om_dim_text(t->ctx, size), multiple),
-                             known ? RIVAL : OM_COST_UNFOUNDED});
+                             .cost = known ? RIVAL : OM_COST_UNFOUNDED});
     }
     om_dim fill = om_dim_affine(t->dims, size, -1, padded);
     if (known && fill)
@@ -272,7 +273,7 @@ static void read_padding(om_thaw *t, const om_node *node, int entry, om_dim size
             &readings,
             (om_reading){om_add_change(t, changes, om_entry_change(t, pads, 1, entry, fill)),
                          om_format(t->ctx, "pad %s to %" PRId64, om_dim_text(t->ctx, size), padded),
-                         UNLIKELY});
+                         .cost = UNLIKELY});
     om_choose(t, node, &readings);
 }
 

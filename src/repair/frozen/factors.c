@@ -43,13 +43,16 @@ int om_pieces_of(om_thaw *t, int rank, const om_dim *sizes, om_piece *pieces) {
     return count;
 }
 
-static void keep(om_thaw *t, om_dim size, const order *found) {
-    if (found->count < 2 || om_dim_product(t->dims, found->factors, found->count) != size)
-        return;
-    void **slot = om_map_slot_id(t->ctx, &t->walk.orders, size->id);
+static void remember(om_thaw *t, om_map *map, om_dim size, const order *found) {
+    void **slot = om_map_slot_id(t->ctx, map, size->id);
     if (!*slot)
         *slot = OM_NEW(t->ctx, const order *);
     om_set(t, *slot, om_copy(t->ctx, found, 1, sizeof *found));
+}
+
+static void keep(om_thaw *t, om_dim size, const order *found) {
+    if (found->count > 1 && om_dim_product(t->dims, found->factors, found->count) == size)
+        remember(t, &t->walk.orders, size, found);
 }
 
 static void add_gap(om_thaw *t, order *found, double gap) {
@@ -76,7 +79,27 @@ static void record_merge(om_thaw *t, om_dim size, double from, const om_piece *p
     keep(t, size, &found);
 }
 
+int om_segments_of(const om_thaw *t, om_dim size, const om_dim **segments) {
+    const order *const *cell = om_map_get_id(&t->walk.segments, size->id);
+    *segments = cell && *cell ? (*cell)->factors : NULL;
+    return *segments ? (*cell)->count : 0;
+}
+
+static void record_segments(om_thaw *t, const om_node *node) {
+    int axis = (int)(om_attr_int(node, "axis", 0) % OM_SIZES_ROOM);
+    om_dim size = om_size(node->outputs[0]->shape, axis);
+    order found = {.count = (int)node->input_count};
+    if (!size || om_dim_fixed(size) || found.count < 2 || found.count > MOST_FACTORS)
+        return;
+    for (int i = 0; i < found.count; i++)
+        if (!(found.factors[i] = om_size(om_shape_in(t, node, (size_t)i), axis)))
+            return;
+    remember(t, &t->walk.segments, size, &found);
+}
+
 void om_record_orders(om_thaw *t, const om_node *node) {
+    if (node->op == OM_OP_Concat)
+        record_segments(t, node);
     bool repeats = node->op == OM_OP_Concat || node->op == OM_OP_Tile;
     if (!repeats && node->op != OM_OP_Reshape && node->op != OM_OP_Flatten)
         return;

@@ -35,7 +35,26 @@ static bool is_bookkeeping(const om_thaw *t, const om_node *node) {
            node->outputs[0]->type == OM_INT64;
 }
 
-static void read_count(om_thaw *t, const om_node *node, int entry) {
+static bool is_in_list(const om_shape *list, om_dim size) {
+    for (int i = 0; i < list->count; i++)
+        if (list->data[i] == size)
+            return true;
+    return false;
+}
+
+// Whether it is an input's own size, or stands there, counted from the end, in a feature map.
+static bool is_in_place(const om_thaw *t, om_dim size, int position) {
+    bool mapped = false;
+    for (size_t i = 0; i < t->walk.maps.count; i++) {
+        const om_shape *map = t->walk.maps.items[i];
+        if (om_size(map, position) == size)
+            return true;
+        mapped |= map->rank == 4 && (map->dims[2] == size || map->dims[3] == size);
+    }
+    return size->source && !mapped;
+}
+
+static void read_entry(om_thaw *t, const om_node *node, int entry) {
     om_dim number = list_of(t, node)->data[entry], under = size_under(t, node, entry);
     if (!om_dim_fixed(number) || number->number < 2)
         return;
@@ -45,16 +64,17 @@ static void read_count(om_thaw *t, const om_node *node, int entry) {
         return;
     }
     // Two copies, or copies of a whole axis, are more often meant as they stand.
-    bool likely = number->number > 2 && (!under || om_dim_is(under, 1));
+    bool likely = number->number > (!under || om_dim_is(under, 1) ? 2 : 4);
     om_readings readings = {0};
     const om_shape *list = list_of(t, node);
     om_add_reading(&readings, (om_reading){t->changes[node->id],
                                            om_sizes_text(t->ctx, list->count, list->data),
-                                           likely ? RIVAL : 0});
+                                           .cost = likely ? RIVAL : 0});
     for (size_t i = 0; i < t->walk.sizes.count && readings.count <= MOST_FOLLOWED; i++) {
         om_dim size = t->walk.sizes.items[i];
         int cost = om_cost_as(t, size, (double)number->number,
-                              (likely ? 0 : RIVAL) + (size->source ? 0 : 1));
+                              (likely ? 0 : RIVAL) + is_in_list(list, size) +
+                                  !is_in_place(t, size, entry - list->count));
         if (cost >= 0)
             om_add_reading(&readings,
                            (om_reading){with_size(t, node, entry, size, false), .cost = cost});
@@ -66,13 +86,29 @@ static void read_count(om_thaw *t, const om_node *node, int entry) {
 void om_read_growth(om_thaw *t, const om_node *node) {
     const om_shape *list = list_of(t, node);
     for (int i = 0; list && !is_bookkeeping(t, node) && i < list->count; i++)
-        read_count(t, node, i);
+        read_entry(t, node, i);
+}
+
+// A reading gives way to a request, and one request not to another.
+static bool is_requested(const om_thaw *t, const om_node *node, int entry) {
+    const om_shape *after = NULL;
+    bool by_request = false;
+    for (const om_change *change = t->changes[node->id]; change; change = change->next) {
+        if (change->kind != OM_CHANGE_LIST || change->operand != list_operand(node))
+            continue;
+        if (after && change->shape->data[entry] != after->data[entry])
+            break;
+        after = change->shape;
+        by_request = change->requested;
+    }
+    return by_request && !om_dim_fixed(after->data[entry]);
 }
 
 bool om_request_growth(om_thaw *t, const om_node *node, int axis, om_request request) {
     const om_shape *list = list_of(t, node);
     int entry = list ? axis - (node->outputs[0]->shape->rank - list->count) : -1;
-    if (entry < 0 || !om_dim_fixed(list->data[entry]))
+    const om_shape *own = om_own_list(t, node, list_operand(node));
+    if (entry < 0 || !own || !om_dim_fixed(own->data[entry]) || is_requested(t, node, entry))
         return false;
     om_dim size = request.size, under = size_under(t, node, entry);
     if (node->op == OM_OP_Range) {
@@ -134,8 +170,9 @@ void om_read_resize(om_thaw *t, const om_node *node) {
     }
     list = list_of(t, node);
     om_readings readings = {0};
-    om_add_reading(&readings, (om_reading){t->changes[node->id],
-                                           om_sizes_text(t->ctx, list->count, list->data), RIVAL});
+    om_add_reading(&readings,
+                   (om_reading){t->changes[node->id],
+                                om_sizes_text(t->ctx, list->count, list->data), .cost = RIVAL});
     for (size_t i = 0; i < t->walk.maps.count; i++) {
         const om_shape *map = t->walk.maps.items[i];
         // Nobody resizes a map to its own size on purpose.
@@ -161,6 +198,16 @@ static bool is_flattened(const om_node *node) {
     for (int i = 0; next && i < 16; next = next->next, i++)
         if (om_node_input(next, 0) == node->outputs[0] && next->op != OM_OP_Shape)
             return next->op == OM_OP_Flatten || next->op == OM_OP_Reshape;
+    return false;
+}
+
+// Tracing guards the Squeeze of a dynamic size with an If.
+bool om_is_squeezed(const om_node *pool) {
+    const om_node *next = pool->next;
+    for (int i = 0; next && i < 8; next = next->next, i++)
+        if (next->op == OM_OP_If ||
+            (next->op == OM_OP_Squeeze && om_node_input(next, 0) == pool->outputs[0]))
+            return true;
     return false;
 }
 
@@ -198,17 +245,19 @@ void om_read_pool(om_thaw *t, const om_node *node) {
                      om_axes_have(om_axes_in(t, x->dims[i]), t->axes.items[k]);
     }
     bool average = node->op == OM_OP_AveragePool;
+    usual &= !(global && x->rank == 3 && om_is_squeezed(node));
     if (!thawed || (usual && (!average || !asked)) || (!global && !asked))
         return;
     om_change change = {.kind = OM_CHANGE_POOL,
                         .shape = om_shape_tensor(t->dims, x->rank, sizes, NULL)};
     om_readings readings = {0};
-    om_add_reading(&readings, (om_reading){t->changes[node->id], "windows of a fixed size",
-                                           global || (!usual && is_flattened(node)) ? RIVAL : 0});
+    om_add_reading(&readings,
+                   (om_reading){t->changes[node->id], "windows of a fixed size",
+                                .cost = global || (!usual && is_flattened(node)) ? RIVAL : 0});
     om_add_reading(&readings, (om_reading){om_add_change(t, t->changes[node->id], change),
                                            om_format(t->ctx, "pool any size to %s",
                                                      om_sizes_text(t->ctx, x->rank - 2, sizes + 2)),
-                                           global || !usual ? 1 : UNLIKELY});
+                                           .cost = global || !usual ? 1 : UNLIKELY});
     om_choose(t, node, &readings);
     if (!global && t->changes[node->id] && t->changes[node->id]->kind == OM_CHANGE_POOL)
         om_add_doubt(t, "%s is taken for adaptive pooling, which then runs only on multiples of %s",

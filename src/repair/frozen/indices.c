@@ -42,7 +42,8 @@ static bool is_zero(const om_value *value) {
 }
 
 // Makes a constant operand count the rows along its first axis, in that place of its last one.
-static bool count_rows(om_thaw *t, const om_node *node, size_t operand, om_dim rows, int column) {
+static bool count_rows(om_thaw *t, const om_node *node, size_t operand, om_dim rows, om_dim step,
+                       int column) {
     const om_shape *shape = om_shape_in(t, node, operand);
     const om_change *earlier = om_change_of(t->changes[node->id], operand);
     if (earlier && earlier->table && earlier->table->counts_rows)
@@ -56,8 +57,9 @@ static bool count_rows(om_thaw *t, const om_node *node, size_t operand, om_dim r
                         .operand = (uint32_t)operand,
                         .requested = true,
                         .shape = om_shape_tensor(t->dims, shape->rank, sizes, NULL)};
-    change.table = om_fit_table(t, node->inputs[operand], change.shape,
-                                &(om_table){.counts_rows = true, .row_column = column});
+    change.table =
+        om_fit_table(t, node->inputs[operand], change.shape,
+                     &(om_table){.counts_rows = true, .row_column = column, .row_step = step});
     if (!change.table)
         return false;
     om_set_changes(t, node, om_add_change(t, t->changes[node->id], change));
@@ -65,12 +67,14 @@ static bool count_rows(om_thaw *t, const om_node *node, size_t operand, om_dim r
     return true;
 }
 
-// Looks for arange(1) among what the operand is worked out from.
-static bool find_rows(om_thaw *t, const om_node *node, size_t operand, om_dim rows, int depth) {
+// Looks for arange(1) among what the operand is worked out from. Unless it is multiplied on the
+// way, the distance between rows, `step`, was folded into it.
+static bool find_rows(om_thaw *t, const om_node *node, size_t operand, om_dim rows, om_dim step,
+                      int depth) {
     const om_value *value = om_node_input(node, operand);
     const om_node *from = value ? value->producer : NULL;
     if (value && om_value_tensor(value))
-        return is_zero(value) && count_rows(t, node, operand, rows, 0);
+        return is_zero(value) && count_rows(t, node, operand, rows, step, 0);
     if (!from || depth == MOST_DEPTH)
         return false;
     uint32_t operands = 1;
@@ -96,7 +100,7 @@ static bool find_rows(om_thaw *t, const om_node *node, size_t operand, om_dim ro
     }
     for (uint32_t i = 0; i < operands; i++) {
         size_t requests = t->walk.requests;
-        if (!find_rows(t, from, i, rows, depth + 1))
+        if (!find_rows(t, from, i, rows, from->op == OM_OP_Mul ? NULL : step, depth + 1))
             continue;
         if (t->walk.requests > requests)
             om_revisit(t, from);
@@ -105,11 +109,14 @@ static bool find_rows(om_thaw *t, const om_node *node, size_t operand, om_dim ro
     return false;
 }
 
-static void read_rows(om_thaw *t, const om_node *node, om_dim rows, int column) {
+static void read_rows(om_thaw *t, const om_node *node, om_dim size, om_dim rows, int column) {
     const om_value *indices = node->inputs[1];
+    om_dim step = size == rows ? NULL : om_dim_exact_div(t->dims, size, rows);
     bool found = om_value_tensor(indices) && node->op != OM_OP_Gather
-                     ? count_rows(t, node, 1, rows, column)
-                     : find_rows(t, node, 1, rows, 0);
+                     ? count_rows(t, node, 1, rows, step, column)
+                     : find_rows(t, node, 1, rows, step, 0);
+    if (!found)
+        t->walk.cost += OM_COST_ODD;
     if (!found)
         om_add_doubt(t, "%s picks along %s by numbers that were fixed for a single row",
                      om_node_label(node), om_dim_text(t->ctx, rows));
@@ -128,32 +135,22 @@ static void read_position(om_thaw *t, const om_node *node, om_dim size) {
     om_readings readings = {0};
     const om_change *changes = t->changes[node->id];
     om_add_reading(&readings, (om_reading){changes, om_format(t->ctx, "entry %" PRId64, index),
-                                           index > 1 ? RIVAL : 0});
+                                           .cost = index > 1 ? RIVAL : 0});
     int cost = om_cost_as(t, size, (double)index + 1, 1);
     if (cost >= 0)
         om_add_reading(
             &readings,
             (om_reading){
                 om_add_change(t, changes, om_entry_change(t, list, 1, 0, om_dim_int(t->dims, -1))),
-                "the last entry", cost});
+                "the last entry", .cost = cost});
     om_dim middle = om_dim_floor_div(t->dims, size, om_dim_int(t->dims, 2));
     if (om_is_thawed(t, size) && index > 1 && index == traced / 2 && middle)
         om_add_reading(
             &readings,
             (om_reading){om_add_change(t, changes, om_entry_change(t, list, 1, 0, middle)),
-                         "the middle entry", RIVAL + 1});
+                         "the middle entry", .cost = RIVAL + 1});
     if (readings.count > 1)
         om_choose(t, node, &readings);
-}
-
-// Coordinates that run over a whole axis of the data get its size by the request of a later node.
-static void read_coordinates(om_thaw *t, const om_node *node, om_dim size) {
-    const om_shape *indices = om_shape_in(t, node, 1);
-    for (int i = 0; i + 1 < indices->rank; i++)
-        if (indices->dims[i] == size)
-            return;
-    om_add_doubt(t, "%s has fixed indices into an axis of size %s", om_node_label(node),
-                 om_dim_text(t->ctx, size));
 }
 
 static void read_squeeze(om_thaw *t, const om_node *node, const om_shape *x) {
@@ -177,16 +174,72 @@ void om_read_gather(om_thaw *t, const om_node *node) {
         om_dim size = om_size(x, (int)(om_attr_int(node, "axis", 0) % OM_SIZES_ROOM));
         om_axes axes = om_axes_in(t, size);
         if (holds_single_row(t, size, &rows))
-            read_rows(t, node, rows, 0);
+            read_rows(t, node, size, rows, 0);
         else if (axes && !(axes & OM_AXES_OTHER))
             read_position(t, node, size);
     } else if (x && !om_attr_int(node, "batch_dims", 0)) {
         om_dim width = om_size(om_shape_in(t, node, 1), -1);
         for (int i = 0; om_dim_fixed(width) && i < width->number && i < x->rank; i++) {
             if (holds_single_row(t, x->dims[i], &rows))
-                read_rows(t, node, rows, i);
-            else if (om_is_thawed(t, x->dims[i]) && om_value_tensor(node->inputs[1]))
-                read_coordinates(t, node, x->dims[i]);
+                read_rows(t, node, x->dims[i], rows, i);
         }
     }
+}
+
+static void pair_axis(om_thaw *t, const om_node *node, size_t operand, int axis, om_dim size) {
+    om_dim own = om_size(om_shape_in(t, node, operand), axis);
+    om_request request = {size, .conflict = &(om_conflict){.input = NULL}};
+    if (om_dim_fixed(own) && om_is_thawed(t, size) && om_traced(t, size) == (double)own->number &&
+        om_request_operand(t, node, operand, axis, request))
+        t->walk.requests++;
+}
+
+// Indices may cover less than the data, so no operator needs the two to grow together.
+void om_read_paired(om_thaw *t, const om_node *node) {
+    const om_shape *x = om_shape_in(t, node, 0), *indices = om_shape_in(t, node, 1);
+    if (!x || !indices)
+        return;
+    bool tuples = node->op == OM_OP_GatherND || node->op == OM_OP_ScatterND;
+    bool writes = node->op == OM_OP_ScatterND || node->op == OM_OP_ScatterElements;
+    om_dim width = om_size(indices, -1);
+    int64_t count = !tuples ? x->rank : om_dim_fixed(width) ? width->number : 0;
+    int64_t along = om_attr_int(node, "axis", 0);
+    for (int i = 0; i < count && i < x->rank; i++) {
+        bool indexed = !tuples && (i == along || i - x->rank == along);
+        bool paired = i < indices->rank - tuples && !indexed;
+        if (paired && writes)
+            pair_axis(t, node, 0, i, om_shape_in(t, node, 1)->dims[i]);
+        // A single tuple is no run over the axis.
+        if (paired && !(tuples && om_dim_is(indices->dims[i], 1)))
+            pair_axis(t, node, 1, i, om_shape_in(t, node, 0)->dims[i]);
+        bool follows = false;
+        for (int j = 0; j < indices->rank; j++)
+            follows |= om_shape_in(t, node, 1)->dims[j] == x->dims[i];
+        if (!follows && om_is_thawed(t, x->dims[i]) && om_value_tensor(node->inputs[1]))
+            om_add_doubt(t, "%s has fixed indices into an axis of size %s", om_node_label(node),
+                         om_dim_text(t->ctx, x->dims[i]));
+    }
+}
+
+// The k of a TopK that sorts a whole axis, and the diagonal of a mask beside a cache of keys.
+void om_read_count(om_thaw *t, const om_node *node) {
+    const om_shape *x = om_shape_in(t, node, 0), *list = om_own_list(t, node, 1);
+    if (!x || !list || list->count != 1 || !om_dim_fixed(list->data[0]) ||
+        list->data[0]->number < 2)
+        return;
+    om_dim size = node->op == OM_OP_TopK
+                      ? om_size(x, (int)(om_attr_int(node, "axis", -1) % OM_SIZES_ROOM))
+                      : om_dim_affine(t->dims, om_dim_sub(t->dims, om_size(x, -1), om_size(x, -2)),
+                                      1, om_attr_int(node, "upper", 1) != 0);
+    const om_change *changes = t->changes[node->id];
+    int cost = om_cost_as(t, size, (double)list->data[0]->number, 0);
+    if (cost < 0)
+        return;
+    om_readings readings = {0};
+    om_add_reading(&readings,
+                   (om_reading){changes, om_dim_text(t->ctx, list->data[0]), .cost = RIVAL});
+    om_add_reading(&readings,
+                   (om_reading){om_add_change(t, changes, om_entry_change(t, list, 1, 0, size)),
+                                .cost = cost});
+    om_choose(t, node, &readings);
 }

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { LARGEST = 1 << 20, MOST_UNKNOWNS = 4, MOST_VALUES = 40, MOST_TRIED = 12, HORIZON = 600 };
-enum { MOST_SOLVED = 20000, BY_POSITION = 3, BY_VALUE = 1 };
+enum { LARGEST = 1 << 20, MOST_UNKNOWNS = 4, MOST_VALUES = 40, MOST_TRIED = 16, HORIZON = 600 };
+enum { MOST_SOLVED = 20000, BY_POSITION = 3, BY_VALUE = 1, MOST_NESTED_WALKS = 6 };
 
 typedef struct span {
     int64_t least, most; // empty if `most` is below `least`
@@ -100,22 +100,61 @@ static void add_node_hints(lesson *self, const om_node *node) {
     om_thaw *t = self->t;
     const om_shape *x = om_shape_in(t, node, 0), *list = om_own_list(t, node, 1);
     const om_attr *kernel = om_node_attr(node, "kernel_shape");
+    if (node->op == OM_OP_Split) {
+        const om_dim *segments;
+        om_dim whole = om_size(x, (int)(om_attr_int(node, "axis", 0) % OM_SIZES_ROOM));
+        int parts = whole && list ? om_segments_of(t, whole, &segments) : 0;
+        for (int i = 0; parts && parts == list->count && i < parts; i++)
+            if (om_dim_fixed(list->data[i]))
+                add_hint(self, segments[i], list->data[i]->number, BY_POSITION);
+        return;
+    }
     om_piece pieces[OM_MAX_PIECES];
     int count = x ? om_pieces_of(t, x->rank, x->dims, pieces) : -1;
     for (int i = 0; i < count; i++) {
         om_dim size = pieces[i].size;
-        int axis = pieces[i].axis;
+        int axis = pieces[i].axis, rough = count > x->rank;
         if (kernel && kernel->kind == OM_ATTR_INTS && axis >= 2 && (size_t)axis < kernel->count + 2)
             add_hint(self, x->dims[axis], kernel->ints[axis - 2], BY_POSITION);
         for (int j = 0; list && !om_dim_fixed(size) && j < list->count; j++) {
             om_dim entry = list->data[j];
             om_dim pair = j ? om_dim_mul(t->dims, list->data[j - 1], entry) : NULL;
             bool aligned = j == axis || list->count - j == x->rank - axis;
+            bool in_turn = j == i || list->count - j == count - i;
             if (om_dim_fixed(entry))
-                add_hint(self, size, entry->number, aligned ? BY_POSITION : BY_VALUE);
+                add_hint(self, size, entry->number,
+                         in_turn   ? BY_POSITION
+                         : aligned ? BY_POSITION - rough
+                                   : BY_VALUE);
             if (om_dim_fixed(pair))
                 add_hint(self, size, pair->number, j - 1 <= axis + 1 ? BY_POSITION - 1 : BY_VALUE);
         }
+    }
+}
+
+// A size that is merged here is often taken apart again further on.
+static void add_later_hints(lesson *self, om_dim size) {
+    om_piece pieces[OM_MAX_PIECES];
+    int count = om_pieces_of(self->t, 1, &size, pieces), left = HORIZON;
+    int64_t whole = om_dim_divisor(size == self->need.a ? self->need.b : self->need.a);
+    for (const om_node *node = self->need.node; node && left--; node = node->next) {
+        const om_shape *list = node->op == OM_OP_Reshape ? om_own_list(self->t, node, 1) : NULL;
+        for (int j = 0; list && j < list->count; j++) {
+            int64_t number = om_dim_fixed(list->data[j]) ? list->data[j]->number : 0;
+            for (int i = 0; number > 0 && whole % number == 0 && i < count; i++)
+                add_hint(self, pieces[i].size, number, BY_VALUE);
+        }
+    }
+}
+
+// A sum over the levels of a feature pyramid has no factors, but images are multiples of its
+// stride.
+static void add_period_hints(lesson *self) {
+    int64_t period = om_dim_period(self->need.a, LARGEST) * om_dim_period(self->need.b, LARGEST);
+    for (int k = 0; period > 1 && k < self->count; k++) {
+        bool bare = !self->hint_counts[k];
+        for (int64_t i = 1; bare && i <= MOST_VALUES; i++)
+            add_hint(self, self->unknowns[k]->symbol, i * period, 0);
     }
 }
 
@@ -123,7 +162,7 @@ static void add_node_hints(lesson *self, const om_node *node) {
 static void add_divisor_hints(lesson *self, om_dim size, om_dim other) {
     om_piece pieces[OM_MAX_PIECES];
     int count = om_pieces_of(self->t, 1, &size, pieces);
-    int64_t number = om_dim_divisor(other);
+    int64_t number = size->term_count > 1 ? 0 : om_dim_divisor(other);
     for (int64_t divisor = 1; divisor <= number && divisor <= 4096; divisor++) {
         for (int i = 0; number % divisor == 0 && i < count; i++)
             add_hint(self, pieces[i].size, divisor, 0);
@@ -143,9 +182,13 @@ static void keep(lesson *self) {
             if (shared.most >= shared.least && self->hints[k][i].votes > votes)
                 votes = self->hints[k][i].votes;
         }
-        // Batches are small, and other axes are not.
-        bool odd = self->unknowns[k]->batch ? next.values[k].least > 8 : next.values[k].most < 2;
-        next.cost += 2 * (BY_POSITION - votes) + odd;
+        // Batches are small, other axes are not, and images are not far from square.
+        const om_axis *axis = self->unknowns[k], *earlier = self->unknowns[k ? k - 1 : 0];
+        span own = next.values[k], other = next.values[k ? k - 1 : 0];
+        int odd = axis->batch ? (own.least > 4) + 2 * (own.least > 8) : 3 * (own.most < 3);
+        if (!axis->batch && !earlier->batch && axis->source.input == earlier->source.input)
+            odd += 3 * (own.least > 3 * other.most || other.least > 3 * own.most);
+        next.cost += 2 * (BY_POSITION - votes + odd);
     }
     for (int i = 0; i < self->found; i++)
         if (!memcmp(self->best[i].values, next.values, sizeof next.values))
@@ -189,6 +232,7 @@ static void adopt(lesson *self, const solution *chosen) {
         if (!axis->evidence.a)
             axis->evidence = self->need;
     }
+    self->t->tables = (om_map){0};
     memset(self->t->changes, 0, self->t->run->model->node_count * sizeof *self->t->changes);
 }
 
@@ -209,15 +253,32 @@ static bool overlap(const lesson *self, const solution *a, const solution *b) {
     return true;
 }
 
+// What the nodes up to `last_visit` cost under these values, and the likeliest of those to come.
+static int64_t try_solution(lesson *self, const solution *tried, int64_t last_visit) {
+    om_thaw *t = self->t;
+    om_axis before[OM_MAX_AXES];
+    for (size_t i = 0; i < t->axes.count; i++)
+        before[i] = *t->axes.items[i];
+    adopt(self, tried);
+    t->lessons++;
+    om_take_walk(t, last_visit);
+    for (int i = 0; i < MOST_NESTED_WALKS && t->walk.lesson.a && om_learn(t); i++)
+        om_take_walk(t, last_visit);
+    t->lessons--;
+    for (size_t i = 0; i < t->axes.count; i++)
+        *t->axes.items[i] = before[i];
+    return t->walk.cost + t->walk.trouble + (t->walk.lesson.a ? 4 * OM_COST_CONFLICT : 0);
+}
+
 static const solution *choose(lesson *self) {
     om_thaw *t = self->t;
+    if (t->lessons)
+        return self->best;
     int64_t last_visit = t->walk.visits + HORIZON;
     solution *best = self->best;
     for (int i = 0; self->found > 1 && i < self->found; i++) {
         solution tried = best[i];
-        adopt(self, &tried);
-        om_take_walk(t, last_visit);
-        tried.cost = tried.cost / 2 + t->walk.cost + t->walk.trouble;
+        tried.cost = tried.cost / 2 + try_solution(self, &tried, last_visit);
         int at = i;
         for (; at > 0 && best[at - 1].cost > tried.cost; at--)
             best[at] = best[at - 1];
@@ -269,8 +330,10 @@ bool om_learn(om_thaw *t) {
     for (size_t i = t->walk.hinted.count; i-- > 0;)
         add_node_hints(self, t->walk.hinted.items[i]);
     if (self->count > 1) {
+        add_later_hints(self, om_dim_fixed(self->need.a) ? self->need.b : self->need.a);
         add_divisor_hints(self, self->need.a, self->need.b);
         add_divisor_hints(self, self->need.b, self->need.a);
+        add_period_hints(self);
     }
     enumerate(self, 0);
     if (self->found)

@@ -1,6 +1,8 @@
 // Where two sizes must be equal, and are so only for the example.
 #include "repair/frozen/thaw.h"
 
+#include <math.h>
+
 // Whether other traced values could make the sizes equal.
 static bool can_teach(const om_thaw *t, om_need need) {
     om_axes axes = om_axes_in(t, need.a) | om_axes_in(t, need.b);
@@ -29,6 +31,9 @@ static void meet_relation(om_thaw *t, om_need need) {
 }
 
 bool om_meet(om_thaw *t, om_need need) {
+    if (need.kind == OM_NEED_MULTIPLE && is_known(t, need.a) && is_known(t, need.b) &&
+        fmod(om_traced(t, need.a), om_traced(t, need.b)) != 0)
+        t->walk.trouble += OM_COST_CONFLICT;
     if (need.kind == OM_NEED_MULTIPLE || om_can_agree(t, need.a, need.b))
         return false;
     bool known = is_known(t, need.a) && is_known(t, need.b), relation = om_is_relation(t, need);
@@ -36,7 +41,7 @@ bool om_meet(om_thaw *t, om_need need) {
         return false;
     bool equal = known && om_same_size(om_traced(t, need.a), om_traced(t, need.b));
     if (!equal && can_teach(t, need)) {
-        if (t->trials || t->walk.last_visit)
+        if (t->trials)
             t->walk.trouble += known ? OM_COST_CONFLICT : OM_COST_ODD;
         else if (!t->walk.lesson.a)
             t->walk.lesson = need;
@@ -56,7 +61,7 @@ bool om_meet(om_thaw *t, om_need need) {
                           .conflict = &conflict,
                           .loose = need.kind == OM_NEED_BROADCAST};
     if (equal && om_request_need(t, need, first_lags ? need.a : need.b, request)) {
-        t->walk.trouble += OM_COST_REQUEST;
+        t->walk.cost += OM_COST_REQUEST;
         t->walk.requests++;
         return true;
     }
@@ -96,7 +101,7 @@ static void meet_declared(om_thaw *t, const om_decl *output, int position) {
     om_request request = {.size = axis ? axis->symbol : NULL,
                           .conflict = &(om_conflict){.input = NULL}};
     if (axis && axis->traced == size->number && om_request_result(t, value, position, request)) {
-        t->walk.trouble += OM_COST_REQUEST;
+        t->walk.cost += OM_COST_REQUEST;
         t->walk.requests++;
     } else if (named && named->traced && !named->held &&
                !om_axes_have(om_axes_in(t, size), named)) {
@@ -127,6 +132,6 @@ void om_meet_outputs(om_thaw *t) {
     for (size_t k = 0; k < t->axes.count && !(followed & OM_AXES_OTHER); k++) {
         const om_axis *axis = t->axes.items[k];
         if (axis->batch && axis->traced && !axis->held && !om_axes_have(followed, axis))
-            t->walk.trouble += OM_COST_ODD;
+            t->walk.trouble += OM_COST_MIXED;
     }
 }

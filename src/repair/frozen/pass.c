@@ -3,10 +3,11 @@
 
 #include "check/shapes/claims.h"
 #include "legalize/legalizer.h"
+#include "repair/frozen/kin.h"
 #include "repair/frozen/table.h"
 
 // A walk is repeated after each lesson, conflict and round of requests.
-enum { MOST_WALKS = 32, TRIAL_VISITS_PER_NODE = 60, SPARE_TRIAL_VISITS = 1000000 };
+enum { MOST_WALKS = 48, TRIAL_VISITS_PER_NODE = 60, SPARE_TRIAL_VISITS = 1000000 };
 // The first opset in which Slice, Pad and Range take their numbers as inputs.
 enum { FLEXIBLE_OPSET = 11 };
 
@@ -76,6 +77,8 @@ static void hold(om_thaw *t, om_conflict conflict) {
         bool is_soft = !axis->asked && axis->traced && !axis->evidence.node;
         if (axis->asked || (axis->traced && !is_soft && !conflict.trained))
             om_report_conflict(t, axis, conflict);
+        if (!axis->traced && !conflict.trained)
+            axis->unexplained = conflict.need.node;
         axis->cleared = true;
         axis->held = !is_soft;
     }
@@ -140,7 +143,7 @@ static bool make_plan(om_thaw *t) {
             conflict = t->walk.conflicts.items[0];
         if (conflict.need.a || find_trained_table(t, &conflict))
             hold(t, conflict);
-        else if (!clear_unproven(t))
+        else if (!clear_unproven(t) && !om_learn_from_suspects(t))
             return true;
     }
     return false;
@@ -171,7 +174,9 @@ static bool raise_opset(om_run *run) {
     return true;
 }
 
-static void declare_inputs(om_thaw *t) {
+// True if it changed any.
+static bool declare_inputs(om_thaw *t) {
+    bool changed = false;
     om_graph *graph = t->run->model->graph;
     for (size_t i = 0; i < graph->inputs.count; i++) {
         om_decl *decl = graph->inputs.items[i];
@@ -181,10 +186,14 @@ static void declare_inputs(om_thaw *t) {
                 (!decl->dims[j].has_size && om_str_eq(decl->dims[j].name, axis->source.name)) ||
                 !axis->source.name.len)
                 continue;
+            if (!decl->dims[j].has_size)
+                om_forget_name(t->run->model, decl->dims[j].name);
             decl->dims[j] = (om_decl_dim){.name = axis->source.name};
             om_touch_decl(graph, decl);
+            changed = true;
         }
     }
+    return changed;
 }
 
 // After the repair, inference must find nothing that is still frozen.
@@ -229,12 +238,15 @@ static void repair(om_thaw *t, om_fault *fault) {
     confirm(t, fault, failed);
 }
 
-bool om_thaw_sizes(om_run *run, const om_infer *truth) {
+static bool thaw(om_run *run, const om_infer *truth) {
     om_thaw *t = OM_NEW(run->ctx, om_thaw);
     *t = (om_thaw){.run = run, .ctx = run->ctx, .dims = truth->dims, .truth = truth};
     om_find_axes(t);
     bool asked = run->options->dynamic.count > 0;
-    if (!t->axes.count || (!find_evidence(t, truth, true).a && !asked && !run->exploring))
+    if (!t->axes.count)
+        return false;
+    bool suspected = om_find_suspects(t);
+    if (!find_evidence(t, truth, true).a && !suspected && !asked && !run->exploring)
         return false;
     if (om_infer_failed(truth, 0)) {
         if (asked)
@@ -251,7 +263,15 @@ bool om_thaw_sizes(om_run *run, const om_infer *truth) {
     om_fault *fault = om_report_thaw(t);
     if (fault && fault->fixed)
         repair(t, fault);
-    else if (!fault)
-        declare_inputs(t);
+    else if (!fault && declare_inputs(t))
+        om_redeclare_shapes(om_infer_model(run->model, t->dims, NULL));
     return true;
+}
+
+bool om_thaw_sizes(om_run *run, const om_infer *truth) {
+    bool stale = thaw(run, truth);
+    if (stale)
+        truth = om_infer_model(run->model, truth->dims, NULL);
+    stale |= om_mend_sized_nodes(run, truth);
+    return om_part_shared_names(run, truth) || stale;
 }

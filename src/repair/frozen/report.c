@@ -2,6 +2,7 @@
 #include "repair/frozen/table.h"
 
 #include "exporters/exporter.h"
+#include "repair/frozen/frozen.h"
 
 #include <inttypes.h>
 
@@ -153,6 +154,14 @@ static const char *describe_axis(om_thaw *t, const om_axis *axis, const om_node 
 
 // What tracing folds away at size 1, or for a cache, leaves nothing to find.
 static void doubt_axis(om_thaw *t, const om_axis *axis) {
+    const om_node *node = axis->evidence.node;
+    const om_value *given = node ? om_node_input(node, 0) : NULL;
+    bool open = given && given->kind == OM_VALUE_INPUT && given->shape && given->shape->rank > 1;
+    for (int i = 0; open && i < given->shape->rank; i++)
+        open = !om_dim_fixed(given->shape->dims[i]);
+    if (open)
+        om_add_doubt(t, "no size of %.*s is declared, so %s may be meant to give it one",
+                     OM_S(given->name), om_node_label(node));
     if (axis->traced == 1 && !axis->batch)
         om_add_doubt(t,
                      "%s was 1 in the example, where masks and positions along it leave no trace",
@@ -182,6 +191,9 @@ static om_fault *add_fault(om_thaw *t, const tally *all) {
         const om_node *node = all->first_for[i] ? all->first_for[i]
                               : axis->asked     ? NULL
                                                 : all->first;
+        if (axis->unexplained)
+            om_add_doubt(t, "%s is left as it is, though %s seems to fix it", axis->label,
+                         om_node_label(axis->unexplained));
         if (axis->held || !axis->traced || !(axis->asked || all->total))
             continue;
         const char *message = describe_axis(t, axis, node);
@@ -203,10 +215,24 @@ static om_fault *add_fault(om_thaw *t, const tally *all) {
     return fault;
 }
 
+static const om_thawed *summarize(om_thaw *t, om_fault *fault) {
+    om_thawed *thawed = OM_NEW(t->ctx, om_thawed);
+    *thawed = (om_thawed){.fault = fault, .doubted = t->walk.doubts.count > 0};
+    for (size_t i = 0; i < t->axes.count; i++) {
+        const om_axis *axis = t->axes.items[i];
+        if (axis->traced && !axis->held)
+            OM_PUSH(t->ctx, thawed->axes,
+                    ((om_thawed_axis){axis->source, axis->label, axis->traced, axis->least,
+                                      axis->most, axis->batch}));
+    }
+    return thawed;
+}
+
 om_fault *om_report_thaw(om_thaw *t) {
     const tally *all = count_edits(t);
     om_fault *fault = add_fault(t, all);
     offer_all(t, fault);
+    om_report_suspects(t, fault);
     if (!fault)
         return NULL;
     bool asked = false;
@@ -219,6 +245,7 @@ om_fault *om_report_thaw(om_thaw *t) {
     if (t->run->exporter->framework && !strcmp(t->run->exporter->framework, "PyTorch"))
         fault->advice =
             asked ? "export with dynamic_shapes, or dynamic_axes, for these axes" : ADVICE;
+    t->run->thawed = summarize(t, fault);
     om_grade grade = t->walk.doubts.count ? OM_GUESS : OM_INFERRED;
     if (all->total)
         om_fault_repair(t->run, fault, grade, "take the sizes from the inputs, in %s",
@@ -241,9 +268,14 @@ void om_report_conflict(om_thaw *t, const om_axis *axis, om_conflict conflict) {
         reason = om_format(t->ctx, "%s %s needs it to be %s",
                            conflict.trained ? "for its weights," : "as it stands,",
                            om_node_label(node), traced_text(t, axis));
+    const char *message = om_format(t->ctx, "%s %s dynamic, but %s", axis->label,
+                                    axis->asked ? "is to be" : "is declared", reason);
+    // A size that is merely left open may be meant to be that of the other input, or 1.
+    bool loose = conflict.input && !axis->asked &&
+                 (!axis->source.name.len || conflict.need.kind == OM_NEED_BROADCAST);
     om_fault *fault =
-        om_fault_add(t->run, OM_CODE_FROZEN_SIZE, node, OM_BY_RUN, "%s %s dynamic, but %s",
-                     axis->label, axis->asked ? "is to be" : "is declared", reason);
+        loose ? om_warning_add(t->run, OM_CODE_FROZEN_SIZE, node, "%s", message)
+              : om_fault_add(t->run, OM_CODE_FROZEN_SIZE, node, OM_BY_RUN, "%s", message);
     om_fault_symptom(t->run, fault, node, "%.*s needs %s to equal %s", OM_S(node->op_type),
                      om_dim_text(t->ctx, conflict.need.a), om_dim_text(t->ctx, conflict.need.b));
     if (conflict.input)

@@ -95,28 +95,41 @@ static bool takes_weights(const om_thaw *t, const om_node *node, size_t operand,
     }
 }
 
+// The probe that the node holds against `size`; one without a symbol if there is none.
+static probe find_opponent(om_thaw *t, const om_node *node, const probes *all, om_dim size) {
+    om_needs needs = om_infer_changed(t, node, all->changes);
+    om_infer_changed(t, node, NULL);
+    for (int k = 0; k < all->count; k++) {
+        om_dim symbol = all->items[k].symbol;
+        for (size_t i = 0; i < needs.count; i++) {
+            om_need need = needs.items[i];
+            if ((stands_for(need.a, symbol) && stands_for(need.b, size)) ||
+                (stands_for(need.b, symbol) && stands_for(need.a, size)))
+                return all->items[k];
+        }
+    }
+    return (probe){0};
+}
+
 bool om_request_need(om_thaw *t, om_need need, om_dim have, om_request request) {
     const om_node *node = need.node;
     if (node->has_graphs || node->callee)
         return false;
     probes all = make_probes(t, node, have, 0, 0);
-    om_needs needs = om_infer_changed(t, node, all.changes);
-    om_infer_changed(t, node, NULL);
-    for (int k = 0; k < all.count; k++) {
-        probe tried = all.items[k];
-        bool meets = false;
-        for (size_t i = 0; i < needs.count; i++) {
-            om_need other = needs.items[i];
-            meets |= (stands_for(other.a, tried.symbol) && stands_for(other.b, request.size)) ||
-                     (stands_for(other.b, tried.symbol) && stands_for(other.a, request.size));
-        }
-        request.weights = takes_weights(t, node, tried.operand, tried.axis);
-        if (meets)
-            return om_request_operand(t, node, tried.operand, tried.axis, request);
+    probe found = find_opponent(t, node, &all, request.size);
+    // A list of sizes may happen to have that length, and says nothing once it is probed.
+    for (int i = 0; !found.symbol && all.count > 1 && i < all.count; i++) {
+        probes one = make_probes(t, node, NULL, all.items[i].operand, all.items[i].axis);
+        found = find_opponent(t, node, &one, request.size);
     }
-    // The size is worked out from weights, or is an attribute that describes them.
-    request.conflict->trained = node->input_count > 1 && om_shape_in(t, node, 1) &&
-                                takes_weights(t, node, 1, OM_MAX_SHAPE_RANK);
+    if (found.symbol) {
+        request.weights = takes_weights(t, node, found.operand, found.axis);
+        return om_request_operand(t, node, found.operand, found.axis, request);
+    }
+    // The size is worked out from weights or an attribute, or is what the operator itself takes.
+    request.conflict->trained = om_dim_fixed(have) && node->op != OM_OP_Reshape &&
+                                node->op != OM_OP_Expand && node->op != OM_OP_Split &&
+                                node->op != OM_OP_SplitToSequence && node->op != OM_OP_Col2Im;
     return false;
 }
 
@@ -153,11 +166,33 @@ static bool request_through(om_thaw *t, const om_node *node, const om_value *val
     return om_request_operand(t, node, origin.operand, origin.axis, request);
 }
 
+// Each operand takes its part of a size that another Concat joined in the same way.
+static bool request_segments(om_thaw *t, const om_node *node, int axis, om_request request) {
+    const om_dim *segments;
+    int64_t along = om_attr_int(node, "axis", 0);
+    if ((along < 0 ? along + node->outputs[0]->shape->rank : along) != axis ||
+        om_segments_of(t, request.size, &segments) != (int)node->input_count)
+        return false;
+    om_mark mark = om_mark_now(t);
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        request.size = segments[i];
+        if (!om_shape_in(t, node, i) || !om_request_operand(t, node, i, axis, request)) {
+            om_take_back(t, mark);
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool request_of_node(om_thaw *t, const om_node *node, const om_value *value, int axis,
                             om_request request) {
     switch (node->op) {
     case OM_OP_Reshape:
         return om_request_reshape(t, node, axis, request);
+    case OM_OP_Concat:
+        if (request_segments(t, node, axis, request))
+            return true;
+        break;
     case OM_OP_Slice:
         if (om_request_slice(t, node, axis, request))
             return true;

@@ -3,12 +3,14 @@
 #include "repair/frozen/thaw.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { MOST_VARYING = 7, MOST_PLACES = 6, MOST_DIVISOR = 1 << 14, MOST_TRIED = 400 };
 enum { MERGED = 4, SPLIT_OUTSIDE = 4, SPLIT_INSIDE = 7, DISPLACED = 6, UNWISHED = 20 };
 
 typedef struct place {
     int entry, cost;
+    bool merges;
 } place;
 
 typedef struct varying {
@@ -73,7 +75,8 @@ static bool overlaps(const target *to, int entry, double from, double end) {
 }
 
 // -1 if the factor cannot go there. `from` and `end` bound its whole axis.
-static int cost_of_place(const target *to, om_piece piece, int entry, double from, double end) {
+static int cost_of_place(const target *to, om_piece piece, int entry, double from, double end,
+                         bool *merges) {
     double first = to->before[entry], last = to->before[entry + 1];
     double own_end = piece.before * piece.traced;
     om_dim given = to->sizes[entry];
@@ -89,8 +92,12 @@ static int cost_of_place(const target *to, om_piece piece, int entry, double fro
         return cost + (piece.traced == 1 && entry > 0 && to->traced[entry - 1] == 1);
     }
     if (fmod(to->traced[entry], piece.traced) == 0 &&
-        (cost || (!below(piece.before, first) && !below(last, own_end))))
-        return cost + MERGED + (piece.traced == 1 && same(last, own_end));
+        (cost || (!below(piece.before, first) && !below(last, own_end)))) {
+        *merges = true;
+        // A size of 1 between two entries joins the later, unless that holds the features.
+        bool is_last = entry > 0 && entry + 1 == to->list->count;
+        return cost + MERGED + (piece.traced > 1 ? 0 : is_last ? 2 : same(last, own_end));
+    }
     if (entry == to->open)
         return cost;
     cost += to->traced[entry] == 1 ? MERGED : 0;
@@ -105,7 +112,9 @@ static bool find_places(target *to, const om_piece *pieces, int count) {
             return false;
         double from = INFINITY, end = 0;
         for (int j = 0; j < count; j++) {
-            if (pieces[j].axis == pieces[i].axis) {
+            bool shifted = abs(i - j) == 1 && pieces[j].size != pieces[i].size &&
+                           om_axes_in(to->t, pieces[j].size) == om_axes_in(to->t, pieces[i].size);
+            if (pieces[j].axis == pieces[i].axis || shifted) {
                 from = fmin(from, pieces[j].before);
                 end = pieces[j].before * pieces[j].traced;
             }
@@ -113,12 +122,13 @@ static bool find_places(target *to, const om_piece *pieces, int count) {
         varying *factor = &to->factors[to->count++];
         factor->piece = pieces[i];
         for (int entry = 0; entry < to->list->count && factor->count < MOST_PLACES; entry++) {
-            int cost = cost_of_place(to, pieces[i], entry, from, end), at = factor->count;
+            bool merges = false;
+            int cost = cost_of_place(to, pieces[i], entry, from, end, &merges), at = factor->count;
             if (cost < 0)
                 continue;
             for (factor->count++; at > 0 && factor->places[at - 1].cost > cost; at--)
                 factor->places[at] = factor->places[at - 1];
-            factor->places[at] = (place){entry, cost};
+            factor->places[at] = (place){entry, cost, merges};
         }
     }
     return true;
@@ -156,7 +166,7 @@ static om_dim size_of_entry(const target *to, int entry) {
                             by);
 }
 
-static void add_reading(target *to, int cost) {
+static void add_reading(target *to, int cost, int usual) {
     om_thaw *t = to->t;
     om_dim sizes[OM_MAX_SHAPE_RANK];
     bool changed = false;
@@ -180,14 +190,14 @@ static void add_reading(target *to, int cost) {
             return;
     // A reading that changes nothing is still stated, as its sizes are simpler than a -1's.
     om_change change = {.kind = OM_CHANGE_LIST, .operand = 1, .shape = list, .loose = !changed};
-    om_add_reading(&to->readings,
-                   (om_reading){om_add_change(t, t->changes[to->node->id], change), .cost = cost});
+    om_add_reading(&to->readings, (om_reading){om_add_change(t, t->changes[to->node->id], change),
+                                               .cost = cost, .usual = usual});
 }
 
-static void assign(target *to, int index, int cost) {
+static void assign(target *to, int index, int cost, int usual) {
     if (index == to->count) {
         to->tried++;
-        add_reading(to, cost);
+        add_reading(to, cost, usual);
         return;
     }
     varying *factor = &to->factors[index];
@@ -196,16 +206,18 @@ static void assign(target *to, int index, int cost) {
         place option = factor->places[i];
         int extra = 0;
         if (earlier && earlier->taken > option.entry) {
-            if (earlier->piece.axis != factor->piece.axis)
+            // The shift of relative positions reads [t, t + 1] as [t + 1, t].
+            if (earlier->piece.axis != factor->piece.axis &&
+                om_axes_in(to->t, earlier->piece.size) != om_axes_in(to->t, factor->piece.size))
                 continue;
-            extra = DISPLACED;
+            extra = earlier->piece.axis == factor->piece.axis ? DISPLACED : 0;
         }
         // Two factors in one entry are a merge, even if one of them is 1.
         if (earlier && earlier->taken == option.entry && option.cost < MERGED &&
             to->sizes[option.entry] && om_dim_fixed(to->sizes[option.entry]))
             extra = 1;
         factor->taken = option.entry;
-        assign(to, index + 1, cost + option.cost + extra);
+        assign(to, index + 1, cost + option.cost + extra, usual + (MERGED - 1) * option.merges);
     }
 }
 
@@ -229,9 +241,13 @@ static void note_division(om_thaw *t, const om_node *node, const om_shape *x) {
     for (int i = 0; change && !change->loose && i < change->shape->count; i++)
         if (om_dim_period(change->shape->data[i], MOST_DIVISOR) > 1)
             all |= om_axes_in(t, change->shape->data[i]);
-    if (all && !t->trials &&
-        om_dim_product(t->dims, x->dims, x->rank) !=
-            om_dim_product(t->dims, change->shape->data, change->shape->count))
+    if (!all || om_dim_product(t->dims, x->dims, x->rank) ==
+                    om_dim_product(t->dims, change->shape->data, change->shape->count))
+        return;
+    t->walk.cost += OM_COST_UNEVEN;
+    if (all & om_batch_axes(t))
+        t->walk.trouble += OM_COST_ODD;
+    if (!t->trials)
         om_add_note(t, "%s arranges %s as %s, so only sizes that divide evenly run",
                     om_node_label(node), om_sizes_text(t->ctx, x->rank, x->dims),
                     om_sizes_text(t->ctx, change->shape->count, change->shape->data));
@@ -250,7 +266,7 @@ void om_read_reshape(om_thaw *t, const om_node *node) {
     om_piece pieces[OM_MAX_PIECES];
     int count = thawed && read_target(&to, x) ? om_pieces_of(t, x->rank, x->dims, pieces) : -1;
     if (count > 0 && find_places(&to, pieces, count))
-        assign(&to, 0, 0);
+        assign(&to, 0, 0, 0);
     if (hidden && !to.readings.count && (!x || om_dim_fixed(list->data[0])))
         om_add_doubt(t,
                      "the shape that reaches %s does not follow from the inputs' shapes, so its "

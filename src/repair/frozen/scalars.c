@@ -114,14 +114,14 @@ static void read_operand(om_thaw *t, const om_node *node, size_t operand, double
                 om_add_reading(&readings,
                                (om_reading){om_add_change(t, t->changes[node->id], change),
                                             om_format(t->ctx, "%g is %s", number, text),
-                                            cost + (cost >= OM_COST_UNFOUNDED && !summed)});
+                                            .cost = cost + (cost >= OM_COST_UNFOUNDED && !summed)});
         }
     }
     if (!readings.count)
         return;
     om_add_reading(&readings,
                    (om_reading){t->changes[node->id], om_format(t->ctx, "%g is a constant", number),
-                                likely ? RIVAL : 0});
+                                .cost = likely ? RIVAL : 0});
     om_choose(t, node, &readings);
 }
 

@@ -11,6 +11,7 @@ typedef enum om_table_form {
     OM_TABLE_RAMP,     // by a step along each: positions, grids
     OM_TABLE_DIAGONAL, // by column - row alone: triangles, bands, identities, distances
     OM_TABLE_WAVE,     // each column is the sine or cosine of a multiple of the position
+    OM_TABLE_PARTS,    // it joins tables of the forms above, as the anchors of a pyramid do
     OM_TABLE_EDGE,     // only the last entry along each differs, as in the mask of shifted windows
     OM_TABLE_CUT,      // in no way that we know: smaller sizes take its start
 } om_table_form;
@@ -24,9 +25,15 @@ typedef struct om_table_axis {
     // base.
     int scaled_by;
     bool scaled, from_end;
+    om_dim step; // of a ramp, where that is a size
 } om_table_axis;
 
 enum { OM_MAX_TABLE_RANK = 12 };
+
+typedef struct om_table_part {
+    om_tensor *tensor;
+    om_change change;
+} om_table_part;
 
 struct om_table {
     om_table_form form;
@@ -44,6 +51,9 @@ struct om_table {
     // It is arange(1), in that place of its last axis.
     bool counts_rows;
     int row_column;
+    om_dim row_step; // NULL for 1
+    const om_table_part *parts;
+    int part_count, part_axis;
 };
 
 // table_fit.c
@@ -70,6 +80,7 @@ typedef struct om_size_maker {
     om_thaw *t;
     om_site site;
     om_map made, sources;
+    om_values spare;            // values that may have no use left
     OM_VEC(double) frequencies; // of all the sines in the model's tables
 } om_size_maker;
 // Sizes may be read from this value from here on.

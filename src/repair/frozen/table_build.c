@@ -80,6 +80,8 @@ static om_value *build_steps(builder *b, int index, double *base) {
         base[i] += axis->from_end ? span : 0;
     }
     om_value *position = positions_along(b, index);
+    if (axis->step)
+        return emit(b, "Mul", position, number(b, axis->step, 0, b->working));
     if (axis->from_end)
         position = emit(b, "Sub", position, number(b, axis->size, -1, b->working));
     om_dim divisor = om_dim_max(b->dims, om_dim_affine(b->dims, axis->size, 1, -axis->scaled_by),
@@ -103,13 +105,19 @@ static om_value *build_ramp(builder *b) {
         size_t width = table->rank > 1 ? (size_t)table->axes[table->rank - 1].count : 1;
         for (size_t i = 0; i < b->origins.count; i++)
             steps[i] = b->origins.items[i] % width == (size_t)table->row_column;
-        terms[count++] = multiples(b, 0, steps);
+        om_value *rows = multiples(b, 0, steps);
+        terms[count++] = table->row_step
+                             ? emit(b, "Mul", rows, number(b, table->row_step, 0, b->working))
+                             : rows;
     }
     if (table->start)
         terms[count++] = number(b, table->start, 0, b->working);
     bool shifted = false;
     for (size_t i = 0; i < b->origins.count; i++)
         shifted |= base[i] != 0;
+    // A step that is a size brings none of the other axes along.
+    for (int k = 0; k < table->shaped_count; k++)
+        shifted |= table->axes[table->shaped[k]].step != NULL;
     om_value *sum = shifted ? constant(b, b->working, b->origin_dims, base) : terms[--count];
     while (count)
         sum = emit(b, "Add", sum, terms[--count]);
@@ -269,8 +277,26 @@ static om_value *build_form(builder *b, om_value *original) {
                                           : build_diagonal(b);
 }
 
+static om_value *build_parts(om_size_maker *maker, const om_table *table) {
+    om_value **parts = OM_ARRAY(maker->t->ctx, om_value *, (size_t)table->part_count);
+    for (int i = 0; i < table->part_count; i++) {
+        om_value *own = om_emit_tensor(maker->site, table->parts[i].tensor);
+        own->shape = om_shape_of_tensor(maker->t->dims, table->parts[i].tensor);
+        OM_PUSH(maker->t->ctx, maker->spare, own);
+        parts[i] = om_build_table(maker, own, &table->parts[i].change);
+        if (!parts[i])
+            return NULL;
+    }
+    om_value *joined =
+        om_emit(maker->site, "Concat", table->elem, parts, (size_t)table->part_count);
+    om_node_set_attr(joined->producer, "axis", OM_ATTR_INT)->i = table->part_axis;
+    return joined;
+}
+
 om_value *om_build_table(om_size_maker *maker, om_value *original, const om_change *change) {
     const om_table *table = change->table;
+    if (table->form == OM_TABLE_PARTS)
+        return build_parts(maker, table);
     bool merged = table->rank != change->shape->rank, expands = false;
     om_dim sizes[OM_MAX_TABLE_RANK];
     for (int i = 0; i < table->rank; i++) {

@@ -93,6 +93,29 @@ static void read_ramp_ends(om_thaw *t, om_table *table, om_table_axis *axis) {
     }
 }
 
+// arange(h * w).view(h, w) and arange(b) * n step by a size.
+static void read_ramp_step(om_thaw *t, om_table *table, int index) {
+    om_table_axis *axis = &table->axes[table->shaped[index]];
+    double span = span_along(table, 0, axis), step = span / (double)(axis->count - 1);
+    for (size_t i = 0; i < table->count; i++)
+        if (axis->scaled || axis->from_end ||
+            (om_table_origin(table, i) == i && span_along(table, i, axis) != span))
+            return;
+    om_dim inner = om_dim_int(t->dims, 1);
+    for (int k = table->shaped_count - 1; k > index; k--)
+        inner = om_dim_mul(t->dims, inner, table->axes[table->shaped[k]].size);
+    if (om_cost_as(t, inner, step, 0) == 0)
+        axis->step = inner;
+    for (size_t i = 0; !axis->step && !is_floating(table) && step > 2 && i < t->walk.sizes.count;
+         i++) {
+        om_dim size = t->walk.sizes.items[i];
+        if (om_cost_as(t, size, step, 0) != 0 || size == axis->size)
+            continue;
+        axis->step = size;
+        table->doubt = om_format(t->ctx, "is taken to step by %s", om_dim_text(t->ctx, size));
+    }
+}
+
 static bool fit_ramp(om_thaw *t, om_table *table) {
     bool all_round = true, short_axis = false;
     for (size_t i = 0; i < table->count; i++) {
@@ -113,8 +136,10 @@ static bool fit_ramp(om_thaw *t, om_table *table) {
     // Any two numbers lie on a line.
     if (table->elem == OM_BOOL || (short_axis && !all_round))
         return false;
-    for (int k = 0; k < table->shaped_count; k++)
+    for (int k = 0; k < table->shaped_count; k++) {
         read_ramp_ends(t, table, &table->axes[table->shaped[k]]);
+        read_ramp_step(t, table, k);
+    }
     return true;
 }
 
@@ -234,9 +259,12 @@ static bool fit_edge(om_table *table) {
     return evident;
 }
 
-static bool lay_out(om_thaw *t, om_table *table, const om_shape *shape) {
+// With an axis for each factor of the shape's sizes, unless they are to stay `whole`.
+static bool lay_out(om_thaw *t, om_table *table, const om_shape *shape, bool whole) {
     om_piece pieces[OM_MAX_PIECES];
-    int count = om_pieces_of(t, shape->rank, shape->dims, pieces);
+    int count = whole ? shape->rank : om_pieces_of(t, shape->rank, shape->dims, pieces);
+    for (int i = 0; whole && i < count; i++)
+        pieces[i] = (om_piece){shape->dims[i], .traced = om_traced(t, shape->dims[i])};
     if (count < 0 || count > OM_MAX_TABLE_RANK)
         return false;
     table->rank = count;
@@ -279,6 +307,78 @@ static bool fit(om_thaw *t, om_table *table, const om_tensor *tensor) {
            table->count > (size_t)table->axes[table->shaped[0]].count || !is_floating(table);
 }
 
+static bool follows_rule(const om_table *table) {
+    return table->rank >= 0 && table->form < OM_TABLE_EDGE;
+}
+
+// Its rank is -1 if nothing fits.
+static om_table fit_layouts(om_thaw *t, om_table blank, const om_tensor *tensor,
+                            const om_shape *shape) {
+    om_table table = blank, whole = blank;
+    if (!lay_out(t, &table, shape, false) || !fit(t, &table, tensor))
+        table.rank = -1;
+    bool tries_whole = !follows_rule(&table) && table.rank != shape->rank &&
+                       lay_out(t, &whole, shape, true) && fit(t, &whole, tensor);
+    return tries_whole && follows_rule(&whole) ? whole : table;
+}
+
+static om_tensor *cut_tensor(om_ctx *ctx, const om_tensor *tensor, const double *numbers, int axis,
+                             size_t first, size_t count) {
+    int64_t *dims = om_copy(ctx, tensor->dims, (size_t)tensor->rank, sizeof *dims);
+    size_t inner = 1, length = (size_t)dims[axis];
+    for (int i = axis + 1; i < tensor->rank; i++)
+        inner *= (size_t)dims[i];
+    size_t total = (size_t)om_tensor_count(tensor) / length * count, block = count * inner;
+    double *kept = OM_ARRAY(ctx, double, total);
+    for (size_t i = 0; i < total; i++)
+        kept[i] = numbers[(i / block * length + first) * inner + i % block];
+    dims[axis] = (int64_t)count;
+    return om_tensor_of_reals(ctx, tensor->elem, tensor->rank, dims, kept);
+}
+
+static bool fit_parts(om_thaw *t, om_table *table, const om_tensor *tensor, const om_shape *shape,
+                      int axis) {
+    const om_dim *segments;
+    int count = om_segments_of(t, shape->dims[axis], &segments);
+    om_numbers numbers;
+    if (!count || tensor->rank != shape->rank || om_tensor_count(tensor) < 1 ||
+        om_traced(t, shape->dims[axis]) != (double)tensor->dims[axis] ||
+        !om_tensor_read(t->ctx, tensor, MOST_ELEMENTS, &numbers))
+        return false;
+    om_table_part *parts = OM_ARRAY(t->ctx, om_table_part, (size_t)count);
+    om_sizes sizes;
+    om_copy_sizes(sizes, shape);
+    size_t first = 0;
+    for (int i = 0; i < count; i++) {
+        size_t length = (size_t)om_traced(t, sizes[axis] = segments[i]);
+        parts[i].tensor = cut_tensor(t->ctx, tensor, numbers.reals, axis, first, length);
+        parts[i].change.shape = om_shape_tensor(t->dims, shape->rank, sizes, NULL);
+        om_table own = fit_layouts(t, (om_table){.elem = tensor->elem}, parts[i].tensor,
+                                   parts[i].change.shape);
+        if (!follows_rule(&own))
+            return false;
+        parts[i].change.table = om_copy(t->ctx, &own, 1, sizeof own);
+        table->doubt = own.doubt ? own.doubt : table->doubt;
+        first += length;
+    }
+    table->form = OM_TABLE_PARTS;
+    table->parts = parts;
+    table->part_count = count;
+    table->part_axis = axis;
+    return true;
+}
+
+static om_table fit_any(om_thaw *t, om_table blank, const om_tensor *tensor,
+                        const om_shape *shape) {
+    om_table table = fit_layouts(t, blank, tensor, shape);
+    for (int i = 0; !follows_rule(&table) && !blank.counts_rows && i < shape->rank; i++) {
+        om_table joined = blank;
+        if (fit_parts(t, &joined, tensor, shape, i))
+            return joined;
+    }
+    return table;
+}
+
 const om_table *om_fit_table(om_thaw *t, const om_value *value, const om_shape *shape,
                              const om_table *earlier) {
     const om_tensor *tensor = om_value_tensor(value);
@@ -286,15 +386,16 @@ const om_table *om_fit_table(om_thaw *t, const om_value *value, const om_shape *
     if (earlier) {
         table.counts_rows = earlier->counts_rows;
         table.row_column = earlier->row_column;
+        table.row_step = earlier->row_step;
     }
-    if (tensor->sparse || !lay_out(t, &table, shape))
+    if (tensor->sparse || !lay_out(t, &table, shape, false))
         return NULL;
     uint64_t key = om_key(value->id, table.counts_rows ? (uint64_t)table.row_column + 1 : 0);
     for (int i = 0; i < table.rank; i++)
         key = om_key(om_key(key, table.axes[i].size->id), (uint64_t)table.axes[i].count);
     om_table *known = om_map_get_id(&t->tables, key);
     if (!known) {
-        table.rank = fit(t, &table, tensor) ? table.rank : -1;
+        table = fit_any(t, table, tensor, shape);
         known = om_copy(t->ctx, &table, 1, sizeof table);
         *om_map_slot_id(t->ctx, &t->tables, key) = known;
     }
@@ -302,12 +403,12 @@ const om_table *om_fit_table(om_thaw *t, const om_value *value, const om_shape *
 }
 
 // PyTorch's parameters and buffers keep their names, which hold a dot below the top module.
-static bool looks_folded(const om_value *value, bool follows_rule) {
+static bool looks_folded(const om_value *value, bool has_rule) {
     om_str name = value->name;
     if (value->producer || om_str_starts(name, "onnx::") || om_str_starts(name, "/"))
         return true;
     return (name.len && name.ptr[0] >= '0' && name.ptr[0] <= '9') ||
-           (follows_rule && om_str_find(name, ".") == SIZE_MAX);
+           (has_rule && om_str_find(name, ".") == SIZE_MAX);
 }
 
 bool om_table_is_trained(const om_thaw *t, const om_value *value, const om_table *table) {
@@ -316,7 +417,7 @@ bool om_table_is_trained(const om_thaw *t, const om_value *value, const om_table
         first++;
     bool is_list = first + 1 >= table->rank || table->count == (size_t)table->axes[first].count;
     bool batch = first < table->rank && (om_axes_in(t, table->axes[first].size) & om_batch_axes(t));
-    if (table->form == OM_TABLE_REPEAT && !table->numbers)
+    if ((table->form == OM_TABLE_REPEAT && !table->numbers) || table->form == OM_TABLE_PARTS)
         return false;
     // A scale or a bias, or a class's weight.
     if (is_list && table->form != OM_TABLE_RAMP && !(batch && table->rank > 1))

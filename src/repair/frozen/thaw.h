@@ -7,6 +7,7 @@
 #define OM_REPAIR_FROZEN_THAW_H
 
 #include "check/shapes/rule.h"
+#include "repair/frozen/frozen.h"
 
 // The dynamic axes of the inputs that share a name, or one that has none.
 typedef struct om_axis {
@@ -21,6 +22,7 @@ typedef struct om_axis {
     bool held;    // it cannot vary, and counts as the number `traced`
     bool cleared; // an output's declaration was tried as evidence, in vain
     bool batch;
+    const om_node *unexplained; // it is held since no example fits what this node needs
 } om_axis;
 
 // A set of axes, a bit for each.
@@ -58,8 +60,10 @@ struct om_change {
 enum {
     OM_COST_CLEAR = 4,
     OM_COST_REQUEST = 2,
-    OM_COST_CUT = 5,  // a table that follows no rule
-    OM_COST_ODD = 12, // rows that mix, a relation between two axes
+    OM_COST_UNEVEN = 8, // a Reshape then runs only on multiples of some number
+    OM_COST_CUT = 5,    // a table that follows no rule
+    OM_COST_ODD = 12,   // a relation between two axes, an output that is not as declared
+    OM_COST_MIXED = 30, // the rows of a batch affect each other
     OM_COST_CONFLICT = 60,
     OM_COST_UNFOUNDED = 1000, // nothing in the file suggests it; only data can
 };
@@ -68,6 +72,8 @@ typedef struct om_reading {
     const om_change *changes; // all of the node's
     const char *text;         // completes "take it as"; NULL to describe the newest change
     int cost;
+    int usual;  // the part of `cost` that says nothing against the readings of earlier nodes
+    int slight; // the part that comes from later nodes' readings, and so is weak evidence
 } om_reading;
 enum { OM_MAX_READINGS = 8 };
 typedef struct om_readings {
@@ -84,6 +90,14 @@ typedef struct om_conflict {
     bool trained;       // weights fix the size
 } om_conflict;
 
+// A sign that `need` held for the example, though the model runs without it.
+typedef struct om_suspect {
+    om_need need;
+    const char *sign; // completes the node's name; NULL if only data can tell
+    uint64_t place;
+    bool taken, used;
+} om_suspect;
+
 typedef struct om_saved om_saved;
 
 // What one walk finds.
@@ -96,6 +110,7 @@ typedef struct om_walk {
     OM_VEC(const om_shape *) maps;  // feature maps of distinct varying sizes so far
     OM_VEC(const om_node *) hinted; // nodes whose numbers may be traced sizes
     om_map orders;                  // by size: the order of its factors
+    om_map segments;                // by size: what a Concat joined into it
     om_map once;                    // the remarks, questions and steps so far
     om_need lesson;                 // it ended at this need, which tells a traced value
     int64_t cost, trouble;          // of its readings; of what they led to
@@ -117,6 +132,8 @@ typedef struct om_thaw {
     om_walk walk;
     OM_VEC(om_saved) saved;
     OM_VEC(om_alternative) traced_alternatives;
+    OM_VEC(om_suspect) suspects;
+    int lessons;    // enclosing trials of traced values
     int trials;     // enclosing trials of a reading
     int revisits;   // enclosing visits on behalf of a later node
     int64_t budget; // of visits in trials
@@ -131,6 +148,8 @@ static inline uint64_t om_key(uint64_t a, uint64_t b) {
 // Fails on a --dynamic that does not fit the inputs.
 void om_find_axes(om_thaw *t);
 om_axis *om_axis_at(const om_thaw *t, const om_value *input, int position);
+// The union of what `of_symbol` gives for the symbols in `size`.
+om_axes om_axes_by(om_dim size, om_axes (*of_symbol)(const void *, om_dim), const void *user);
 om_axes om_axes_in(const om_thaw *t, om_dim size);
 static inline bool om_axes_have(om_axes axes, const om_axis *axis) {
     return axes >> axis->index & 1;
@@ -213,6 +232,13 @@ bool om_request_need(om_thaw *t, om_need need, om_dim have, om_request request);
 // Settles traced values from the lesson of the last walk. False if none fit.
 bool om_learn(om_thaw *t);
 
+// suspects.c
+// Reads the true shapes, so call it before any walk. True if one counts as evidence.
+bool om_find_suspects(om_thaw *t);
+// True if one of them has settled a traced value.
+bool om_learn_from_suspects(om_thaw *t);
+void om_report_suspects(om_thaw *t, om_fault *fault);
+
 // factors.c: a size as the ordered factors that were merged into it.
 enum { OM_MAX_PIECES = 48 };
 typedef struct om_piece {
@@ -223,6 +249,8 @@ typedef struct om_piece {
 } om_piece;
 // Returns how many there are, or -1.
 int om_pieces_of(om_thaw *t, int rank, const om_dim *sizes, om_piece *pieces);
+// The sizes that a Concat joined into this one, and how many; else 0.
+int om_segments_of(const om_thaw *t, om_dim size, const om_dim **segments);
 // Remembers the order in which the node merges sizes.
 void om_record_orders(om_thaw *t, const om_node *node);
 
@@ -240,7 +268,10 @@ void om_read_growth(om_thaw *t, const om_node *node);
 void om_read_resize(om_thaw *t, const om_node *node);
 void om_read_pool(om_thaw *t, const om_node *node);
 bool om_request_growth(om_thaw *t, const om_node *node, int axis, om_request request);
+bool om_is_squeezed(const om_node *pool);
 // indices.c
+void om_read_paired(om_thaw *t, const om_node *node);
+void om_read_count(om_thaw *t, const om_node *node);
 void om_read_gather(om_thaw *t, const om_node *node);
 // Counts a step of `width` entries along `size`; enough of them are an unrolled loop.
 void om_count_step(om_thaw *t, const om_node *node, om_dim size, int64_t start, int64_t width);

@@ -215,16 +215,52 @@ static void remember(om_thaw *t, const om_shape *shape) {
         OM_PUSH(t->ctx, walk->maps, shape);
 }
 
+static bool has_rows_at(const om_thaw *t, const om_shape *shape, int64_t axis) {
+    om_dim size = om_size(shape, (int)(axis % OM_SIZES_ROOM));
+    return size && (om_axes_in(t, size) & om_batch_axes(t));
+}
+
 // A batch that was merged into the wrong axis shows when its rows meet each other.
-static bool mixes_rows(const om_thaw *t, const om_shape *shape) {
-    om_axes batch = om_batch_axes(t), seen = 0;
-    for (int i = 0; i < shape->rank; i++) {
-        om_axes axes = om_axes_in(t, shape->dims[i]) & batch;
-        if (axes & seen)
-            return true;
-        seen |= axes;
+static bool mixes_rows(const om_thaw *t, const om_node *node) {
+    const om_shape *x = om_shape_in(t, node, 0), *y = node->outputs[0]->shape;
+    int count = 0;
+    switch (node->op) {
+    case OM_OP_MatMul:
+    case OM_OP_Einsum:
+        for (int i = 0; i < y->rank; i++)
+            count += has_rows_at(t, y, i);
+        return count > 1 || (node->op == OM_OP_MatMul && has_rows_at(t, x, -1));
+    case OM_OP_Softmax:
+    case OM_OP_LogSoftmax:
+    case OM_OP_LayerNormalization:
+        return has_rows_at(t, x, om_attr_int(node, "axis", -1));
+    case OM_OP_Conv:
+    case OM_OP_ConvTranspose:
+    case OM_OP_MaxPool:
+    case OM_OP_AveragePool:
+    case OM_OP_InstanceNormalization:
+        for (int i = 2; x && i < x->rank; i++)
+            count += has_rows_at(t, x, i);
+        return count > 0;
+    case OM_OP_LSTM:
+    case OM_OP_GRU:
+    case OM_OP_RNN:
+        return has_rows_at(t, x, om_attr_int(node, "layout", 0));
+    case OM_OP_Attention:
+        return has_rows_at(t, om_shape_in(t, node, 1), -2);
+    default:
+        return false;
     }
-    return false;
+}
+
+static void weigh_mixing(om_thaw *t, const om_node *node) {
+    t->walk.trouble += OM_COST_MIXED;
+    for (size_t i = 0; i < t->axes.count; i++) {
+        const om_axis *axis = t->axes.items[i];
+        if (axis->batch && axis->traced == 1 && !axis->held)
+            om_add_doubt(t, "%s lets the entries along %s affect each other", om_node_label(node),
+                         axis->label);
+    }
 }
 
 static bool is_tensor(const om_value *value) {
@@ -251,9 +287,8 @@ void om_finish_node(om_thaw *t, const om_node *node) {
     if (!is_tensor(om_node_output(node, 0)))
         return;
     om_record_orders(t, node);
-    if ((node->op == OM_OP_MatMul || node->op == OM_OP_Einsum) &&
-        mixes_rows(t, node->outputs[0]->shape))
-        t->walk.trouble += OM_COST_ODD;
+    if (mixes_rows(t, node))
+        weigh_mixing(t, node);
 }
 
 static const struct {
@@ -261,17 +296,34 @@ static const struct {
     bool hints; // its numbers suggest traced values
     void (*read)(om_thaw *t, const om_node *node);
 } READERS[] = {
-    {OM_OP_Reshape, true, om_read_reshape},  {OM_OP_Slice, false, om_read_slice},
-    {OM_OP_Split, false, om_read_split},     {OM_OP_Pad, false, om_read_pad},
-    {OM_OP_Expand, false, om_read_growth},   {OM_OP_Tile, false, om_read_growth},
-    {OM_OP_Range, false, om_read_growth},    {OM_OP_ConstantOfShape, false, om_read_growth},
-    {OM_OP_Resize, false, om_read_resize},   {OM_OP_AveragePool, true, om_read_pool},
-    {OM_OP_MaxPool, true, om_read_pool},     {OM_OP_Gather, false, om_read_gather},
-    {OM_OP_GatherND, false, om_read_gather}, {OM_OP_ScatterND, false, om_read_gather},
-    {OM_OP_Squeeze, false, om_read_gather},  {OM_OP_Mul, false, om_read_scalar},
-    {OM_OP_Div, false, om_read_scalar},      {OM_OP_Add, false, om_read_scalar},
-    {OM_OP_Sub, false, om_read_scalar},      {OM_OP_Mod, false, om_read_scalar},
-    {OM_OP_Min, false, om_read_scalar},      {OM_OP_Clip, false, om_read_scalar},
+    {OM_OP_Reshape, true, om_read_reshape},
+    {OM_OP_Slice, false, om_read_slice},
+    {OM_OP_Split, true, om_read_split},
+    {OM_OP_Pad, false, om_read_pad},
+    {OM_OP_Expand, false, om_read_growth},
+    {OM_OP_Tile, false, om_read_growth},
+    {OM_OP_Range, false, om_read_growth},
+    {OM_OP_ConstantOfShape, false, om_read_growth},
+    {OM_OP_Resize, false, om_read_resize},
+    {OM_OP_AveragePool, true, om_read_pool},
+    {OM_OP_MaxPool, true, om_read_pool},
+    {OM_OP_Gather, false, om_read_gather},
+    {OM_OP_GatherND, false, om_read_gather},
+    {OM_OP_ScatterND, false, om_read_gather},
+    {OM_OP_Squeeze, false, om_read_gather},
+    {OM_OP_Mul, false, om_read_scalar},
+    {OM_OP_Div, false, om_read_scalar},
+    {OM_OP_Add, false, om_read_scalar},
+    {OM_OP_Sub, false, om_read_scalar},
+    {OM_OP_Mod, false, om_read_scalar},
+    {OM_OP_ScatterND, false, om_read_paired},
+    {OM_OP_GatherND, false, om_read_paired},
+    {OM_OP_ScatterElements, false, om_read_paired},
+    {OM_OP_GatherElements, false, om_read_paired},
+    {OM_OP_Trilu, false, om_read_count},
+    {OM_OP_TopK, false, om_read_count},
+    {OM_OP_Min, false, om_read_scalar},
+    {OM_OP_Clip, false, om_read_scalar},
 };
 
 static void add_hint(om_thaw *t, const om_node *node) {

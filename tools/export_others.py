@@ -20,6 +20,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+PROGRAMS = Path(__file__).resolve().parent / "programs"
 ROWS = (7, 5, 10)
 SKLEARN_MODULES = """calibration cluster compose cross_decomposition decomposition
     discriminant_analysis ensemble feature_selection gaussian_process impute linear_model multiclass
@@ -142,10 +143,11 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="the folder to add cases to")
     parser.add_argument("--tries", type=int, default=3, help="for each program")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--programs", type=Path, metavar="FILE", help="other programs")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable()
-    text = (Path(__file__).resolve().parent / "programs" / f"{args.framework}.txt").read_text()
+    text = (args.programs or PROGRAMS / f"{args.framework}.txt").read_text()
     programs = [line for line in text.splitlines() if not line.startswith("#")]
     for number, program in enumerate(programs):
         for attempt in range(args.tries):

@@ -1,5 +1,6 @@
 """TensorFlow's operators as tf2onnx leaves them, with what NumPy says that each computes."""
 
+import colorsys
 import math
 
 import numpy as np
@@ -18,8 +19,6 @@ ZERO, OPEN = np.int32(0), np.int32(-1)
 
 # operator: [(graph text, inputs by name, expected outputs), ...]
 CASES = {}
-# The same as (operator, operands, attributes, expected), for a judge that has TensorFlow.
-CALLS = []
 
 
 def _declared(array, name):
@@ -36,13 +35,16 @@ def case(operators, operands, expected, constants_from=9, **attributes):
         if name not in inputs
     ]
     settings = ", ".join(f"{k} = {v!r}".replace("'", '"') for k, v in attributes.items())
-    expected = np.asarray(expected)
+    several = expected if isinstance(expected, tuple) else [expected]
+    results = {f"y{i}": np.asarray(result) for i, result in enumerate(several)}
+    expected = list(results.values())
     for operator in operators.split():
         text = f"""g ({", ".join(_declared(array, name) for name, array in inputs.items())})
-            => ({_declared(expected, "y")}) {f"<{', '.join(constants)}>" if constants else ""}
-            {{ y = {operator}{f"<{settings}>" if settings else ""}({", ".join(arrays)}) }}"""
-        CASES.setdefault(operator, []).append((text, inputs, [expected]))
-        CALLS.append((operator, list(arrays.values()), attributes, expected))
+            => ({", ".join(_declared(array, name) for name, array in results.items())})
+            {f"<{', '.join(constants)}>" if constants else ""}
+            {{ {", ".join(results)} =
+                {operator}{f"<{settings}>" if settings else ""}({", ".join(arrays)}) }}"""
+        CASES.setdefault(operator, []).append((text, inputs, expected))
 
 
 def scattered(ufunc, into, at, updates):
@@ -77,15 +79,25 @@ case("TruncateMod", [WHOLE - 5, np.int32(3)], np.fmod(WHOLE - 5, 3))
 case("Xdivy", [np.float32([0, 3]), np.float32([0, 2])], np.float32([0, 1.5]))
 case("Xlogy", [np.float32([0, 3]), np.float32([0, 2])], np.float32([0, 3 * np.log(2)]))
 case("Xlog1py", [np.float32([0, 3]), np.float32([-1, 1])], np.float32([0, 3 * np.log(2)]))
-for n in range(1, 5):
-    square = (RNG.uniform(-1, 1, (2, n, n)) + 3 * np.eye(n)).astype(np.float32)
+case("Bitcast", [WHOLE], WHOLE.view(np.uint32), type=12)
+for n in (1, 2, 9, 4):
+    # The rows are shuffled and the corner is 0, so that only pivoting gives an answer.
+    square = np.roll(RNG.uniform(-1, 1, (2, n, n)) + 5 * np.eye(n), 1, 1).astype(np.float32)
+    square[:, 0, 0] *= n == 1
     case("MatrixInverse", [square], np.linalg.inv(square))
-    case("MatrixInverse", [square], np.linalg.inv(square).swapaxes(1, 2), adjoint=1)
+case("MatrixInverse", [square], np.linalg.inv(square).swapaxes(1, 2), adjoint=1)
+case("Cholesky", [np.tril(square @ square.swapaxes(1, 2))],
+     np.linalg.cholesky(square @ square.swapaxes(1, 2)))  # fmt: skip
+FULL = square[0] + 3 * np.eye(4, dtype=np.float32)
+case("MatrixTriangularSolve", [FULL, X], np.linalg.solve(np.tril(FULL), X))
+case("MatrixTriangularSolve", [FULL, X], np.linalg.solve(np.triu(FULL).T, X), lower=0, adjoint=1)
+WITH_SINGULAR = np.stack([*square, np.ones((4, 4), np.float32)])
+case("LogMatrixDeterminant", [WITH_SINGULAR], tuple(np.linalg.slogdet(WITH_SINGULAR)))
 case("MatrixSolve", [square[0], X], np.linalg.solve(square[0], X))
 case("MatrixDeterminant", [square], np.linalg.det(square))
 
 case("CheckNumericsV2", [X], X, message="")
-case("DeepCopy EnsureShape GuaranteeConst Snapshot", [X], X)
+case("DeepCopy EnsureShape GuaranteeConst PreventGradient Snapshot", [X], X)
 case("Rank", [X], np.int32(2))
 case("ReverseV2", [X, np.int32([0, -1])], X[::-1, ::-1], constants_from=1)
 case("Bucketize", [WHOLE], np.digitize(WHOLE, [0, 2.5]).astype("i"), boundaries=[0.0, 2.5])
@@ -132,3 +144,33 @@ case(
     separator="-",
 )
 case("StaticRegexFullMatch", [WORDS], [True, False], pattern="c.*")
+case("Diag", [X[1]], np.diag(X[1]))
+case("DiagPart", [FULL], np.diag(FULL))
+case("BroadcastArgs", [np.int32([2, 1, 3]), np.int32([4, 1])], np.int32([2, 4, 3]))
+case("Cumsum", [X, ZERO], np.cumsum(X[::-1], 0)[::-1] - X, exclusive=1, reverse=1)
+case("NthElement", [X, np.int32(0)], X.min(1))
+case("NthElement", [WHOLE, np.int32(1)], np.int32([0, 2]), reverse=1)
+case("HistogramFixedWidth", [WHOLE, np.int32([0, 6]), np.int32(4)], np.int32([2, 2, 1, 1]))
+RGB = np.float32([*RNG.uniform(0, 1, (12, 3)), [0, 0, 0], [0.5, 0.5, 0.5], [1, 0.2, 1]])
+HSV = np.float32([colorsys.rgb_to_hsv(*pixel) for pixel in RGB])
+case("RGBToHSV", [RGB], HSV)
+case("HSVToRGB", [HSV], RGB)
+LOWEST, HIGHEST = np.full(3, np.finfo(np.float32).min), np.full(3, 2**31 - 1, np.int32)
+case("UnsortedSegmentMax SegmentMax", [X, IDS, np.int32(3)], [X[2], LOWEST, X[::3].max(0)])
+case("UnsortedSegmentMin", [WHOLE, np.int32([1, 1]), np.int32(2)], [HIGHEST, WHOLE.min(0)])
+GAPPED = np.int32([0, 0, 2, 2])
+case("SegmentMin", [X, GAPPED], [X[:2].min(0), 0 * X[0], X[2:].min(0)])
+case("SegmentMean", [X, GAPPED], [X[:2].mean(0), 0 * X[0], X[2:].mean(0)])
+# What tf2onnx leaves of a SparseSegmentSum.
+case("SegmentSum", [X, np.int32([3, 1, 1]), np.int32([0, 0, 1])], [X[3] + X[1], X[1]])
+TABLE = np.array([["a", "b", "c"], ["d", "", "f"]], object)
+case("ReduceJoin", [TABLE, OPEN], np.array(["a b c", "d  f"], object), 1, separator=" ")
+PADDED = np.pad(np.float32(IMAGE), [(0, 0), (1, 1), (0, 1), (0, 0)], constant_values=-np.inf)
+# Axes: image, row, column, channel, and the row and column in the window.
+WINDOWS = np.lib.stride_tricks.sliding_window_view(PADDED, (3, 2), (1, 2))[:, ::2, :, :, ::2]
+SWEEP = {"strides": [1, 2, 1, 1], "rates": [1, 2, 1, 1], "padding": "SAME"}
+PATCHES = np.maximum(WINDOWS, 0).transpose(0, 1, 2, 4, 5, 3).reshape(1, 2, 4, 8)
+case("ExtractImagePatches", [np.float32(IMAGE)], PATCHES, ksizes=[1, 2, 2, 1], **SWEEP)
+FILTER = np.float32(RNG.uniform(-9, 9, (2, 2, 2)))
+DILATED = (WINDOWS + FILTER.transpose(2, 0, 1)).max((4, 5))
+case("Dilation2D", [np.float32(IMAGE), FILTER], DILATED, **SWEEP)

@@ -221,14 +221,15 @@ def test_data_finds_a_known_wrong_setting(save, tmp_path, graph, inputs, expecte
 
 @pytest.mark.parametrize("operator", CASES)
 def test_a_tensorflow_operator_is_rewritten_from_an_old_opset(save, operator):
-    for text, inputs, [expected] in CASES[operator]:
+    for text, inputs, results in CASES[operator]:
         result, fixed = fix(save(exported(text, "tf2onnx", 10)))
         assert result.returncode == 0, result.stdout
         assert (result.codes[0], result.json["grade"]) == ("unknown-operator", "exact")
         assert_sound(fixed)
         # Near 0 only a relative error tells Log1p from Log(1 + x).
         floor = 0 if operator in ("Log1p", "Expm1") else 1e-6
-        assert_same(outputs(fixed, **inputs)[0], expected, rtol=1e-3, atol=floor)
+        for got, expected in zip(outputs(fixed, **inputs), results, strict=True):
+            assert_same(got, expected, rtol=1e-3, atol=floor)
 
 
 def test_tensorflow_operators_in_a_row_and_in_their_own_domain(save):

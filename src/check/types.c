@@ -77,8 +77,7 @@ om_loop_layout om_loop_layout_of(const om_node *node) {
 static void infer_graph(checker *c, om_graph *graph);
 
 // The exporter typed the body by its declarations, so those count where they are there.
-static void pass_input(checker *c, om_node *owner, om_graph *body, size_t index,
-                       om_type type) {
+static void pass_input(checker *c, om_node *owner, om_graph *body, size_t index, om_type type) {
     om_value *input = om_decls_value(&body->inputs, index);
     if (!input)
         return;

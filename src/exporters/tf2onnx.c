@@ -14,10 +14,19 @@ static bool parses_compared_string(om_scene *s) {
     return uses.count > 0;
 }
 
+// TensorFlow interpolates in float, and gives float, whatever the image is.
+static bool interpolates_other_floats(om_scene *s) {
+    bool is_other = om_type_kind(s->elem) == OM_KIND_FLOATING && s->elem != OM_FLOAT;
+    s->elem = OM_FLOAT;
+    return is_other && s->node->outputs[0]->meant->expected == OM_FLOAT &&
+           !om_str_is(om_attr_string(s->node, "mode", "nearest"), "nearest");
+}
+
 // clang-format off
 static const om_habit HABITS[] = {
     {OM_ASK_CAST, OM_OP_Cast, parses_compared_string, .is_silent = true,
      .fault = "strings are cast to numbers to compare them, which fails on any other text"},
+    {OM_ASK_TYPE, OM_OP_Resize, interpolates_other_floats, .program = "tf.image.resize"},
     {0},
 };
 // clang-format on

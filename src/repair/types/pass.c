@@ -76,8 +76,8 @@ void om_pass_types(om_run *run) {
     om_question_settings(run);
     om_type_check check = om_types_infer(run);
     om_target witness = witness_for(run);
-    if (check.sound && !run->exploring && !om_truncates_late(run) &&
-        !om_errs_silently(run) && !om_overflows_index(run) && !lacks_a_kernel(run, &witness))
+    if (check.sound && !run->exploring && !om_truncates_late(run) && !om_errs_silently(run) &&
+        !om_overflows_index(run) && !lacks_a_kernel(run, &witness))
         return;
     om_engine engine = {.run = run, .ctx = run->ctx, .target = &witness};
     om_shapes_infer(run); // for ranks: a 0-d tensor promotes differently

@@ -122,8 +122,7 @@ static void mark_mixed(om_size_trace *trace, om_node *node) {
 static void mark_twin(om_size_trace *trace, const om_value *size, om_graph *graph, size_t index) {
     const om_value *other = graph ? om_decls_value(&graph->outputs, index) : NULL;
     if (!size || !other || size->meant->was != OM_INT64 || size->meant->strength != OM_NUMBER ||
-        other->meant->strength != OM_NUMBER ||
-        (om_value_tensor(size) && !trace->sizes[other->id].is_traced))
+        other->meant->strength != OM_NUMBER)
         return;
     om_size next = {.sink = trace->sizes[other->id].sink, .is_needed = true, .is_direct = true};
     mark_output(trace, graph, index, next);

@@ -353,6 +353,14 @@ static bool is_mended_as_half(const search *s, om_run *run) {
     return true;
 }
 
+// Whoever records a failure has been through the search, and now asks where the model goes wrong.
+static bool is_known_to_fail(om_data_sets sets) {
+    for (size_t i = 0; i < sets.count; i++)
+        if (sets.items[i].recording && om_str_is(sets.items[i].recording->graph->name, "failure"))
+            return true;
+    return false;
+}
+
 om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *asked) {
     // The model is repaired in float32 first.
     om_options *options = om_copy(ctx, asked, 1, sizeof *asked);
@@ -368,7 +376,8 @@ om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *ask
     om_half_set_tolerances(s.verifier, run);
     if (options->data.count && !is_mended_as_half(&s, run)) {
         // What quantization has lost, no choice of types brings back.
-        if (s.is_broken || !om_model_is_quantized(run->model))
+        if ((s.is_broken || !om_model_is_quantized(run->model)) &&
+            !is_known_to_fail(s.verifier->sets))
             run = search_with_data(&s, options, run);
         om_half_mend(s.verifier, run, true);
     }

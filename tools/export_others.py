@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
 """Export the programs of tools/programs/ with tf2onnx, jax2onnx or skl2onnx, for score.py.
 
-Each program is tried with random element types and opsets. Every export is kept, sound or not, if
-the framework runs the program and the exporter writes a file.
+Each program is tried with random element types and opsets. Every export is kept if the framework
+runs the program and the exporter writes a file. Those that onnx.checker and ONNX Runtime take are
+named loads-*.
 """
 
 import argparse
 import importlib
-import json
 import logging
 import random
 import re
@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from export_cases import Arrays, is_refused, write_data_set, write_facts
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 ROWS = (7, 5, 10)
@@ -26,7 +26,6 @@ SKLEARN_MODULES = """calibration cluster compose cross_decomposition decompositi
     discriminant_analysis ensemble feature_selection gaussian_process impute linear_model multiclass
     multioutput naive_bayes neighbors neural_network pipeline preprocessing random_projection svm
     tree"""
-Arrays = dict[str, Any]
 # The model, and the function that gives its outputs in the framework.
 Export = tuple[onnx.ModelProto, Callable[[Arrays], list[Any]]]
 
@@ -85,7 +84,8 @@ def export_sklearn(program: str, sample: Arrays, opset: int) -> Export:
         target_opset=opset,
         options={"zipmap": False} if classifies else None,
     )
-    methods = ["predict", "predict_proba", "transform"]
+    selects = hasattr(estimator, "get_support")
+    methods = ["transform"] if selects else ["predict", "predict_proba", "transform"]
     methods = [method for method in methods if hasattr(estimator, method)][
         : len(model.graph.output)
     ]
@@ -124,17 +124,12 @@ def write_case(folder: Path, framework: str, program: str) -> None:
     if not all(np.isfinite(r).all() for rs in results for r in rs if r.dtype.kind == "f"):
         raise ValueError("the scorer compares finite numbers")
     for index, (inputs, outputs) in enumerate(zip(data, results, strict=True)):
-        data_set = folder / f"test_data_set_{index}"
-        data_set.mkdir(parents=True)
-        for position, value in enumerate(model.graph.input):
-            tensor = numpy_helper.from_array(inputs[value.name], value.name)
-            onnx.save_tensor(tensor, str(data_set / f"input_{position}.pb"))
-        for position, result in enumerate(outputs):
-            onnx.save_tensor(numpy_helper.from_array(result), data_set / f"output_{position}.pb")
+        write_data_set(folder, index, {v.name: inputs[v.name] for v in model.graph.input}, outputs)
     onnx.save(model, folder / "model.onnx")
     tolerance = 2e-2 if dtype == "float16" else 1e-3
-    facts = {"source": program, "dtype": dtype, "kind": framework, "decidable": True}
-    (folder / "case.json").write_text(json.dumps({**facts, "rtol": tolerance, "atol": tolerance}))
+    write_facts(folder, tolerance, source=program, dtype=dtype, kind=framework)
+    if not is_refused(folder / "model.onnx"):
+        folder.rename(folder.with_name(f"loads-{folder.name}"))
 
 
 def main() -> None:

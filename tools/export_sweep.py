@@ -10,7 +10,6 @@ import contextlib
 import importlib.util
 import inspect
 import io
-import json
 import random
 import re
 import shutil
@@ -21,9 +20,8 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
-from onnx import numpy_helper
+from export_cases import is_refused, write_data_set, write_facts
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "corpus" / "programs.txt"
 DTYPES = ["float32"] * 3 + ["int64", "int32"] * 2
@@ -100,25 +98,10 @@ def write_case(folder: Path, program: str, chooser: random.Random, dynamo_share:
     export(module, data[0], how, opset, folder / "model.onnx")
     kept = [value.name for value in onnx.load(str(folder / "model.onnx")).graph.input]
     for index, result in enumerate(results):
-        data_set = folder / f"test_data_set_{index}"
-        data_set.mkdir()
-        for position, name in enumerate(kept):
-            tensor = numpy_helper.from_array(data[index][name].numpy(), name)
-            onnx.save_tensor(tensor, str(data_set / f"input_{position}.pb"))
-        onnx.save_tensor(numpy_helper.from_array(result), str(data_set / "output_0.pb"))
+        write_data_set(folder, index, {name: data[index][name].numpy() for name in kept}, [result])
     tolerance = 2e-2 if "float16" in dtypes.values() else 1e-4
-    facts = {"tool": f"torch {torch.__version__} {how}, opset {opset}", "source": program}
-    more = {"dtypes": dtypes, "kind": how, "rtol": tolerance, "atol": tolerance, "decidable": True}
-    (folder / "case.json").write_text(json.dumps({**facts, **more}, indent=2))
-
-
-def is_refused(model: Path) -> bool:
-    try:
-        onnx.checker.check_model(str(model), full_check=True)
-        onnxruntime.InferenceSession(str(model), providers=["CPUExecutionProvider"])
-    except Exception:
-        return True
-    return False
+    tool = f"torch {torch.__version__} {how}, opset {opset}"
+    write_facts(folder, tolerance, tool=tool, source=program, dtypes=dtypes, kind=how)
 
 
 def main() -> None:
@@ -130,7 +113,6 @@ def main() -> None:
     parser.add_argument("--programs", type=Path, default=PROGRAMS, metavar="FILE")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    onnxruntime.set_default_logger_severity(4)
     programs = [line for line in args.programs.read_text().splitlines() if not line.startswith("#")]
     release = "".join(torch.__version__.split(".")[:2])
     for number, program in enumerate(programs):

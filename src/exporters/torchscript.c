@@ -153,11 +153,13 @@ static bool restores_first_type(om_scene *s) {
     const om_value *source = om_cast_source(s->node->outputs[0]);
     const om_node *node = source->producer;
     om_type target = s->node->outputs[0]->meant->was;
-    if (!source->meant->cause || !node || !node->schema ||
-        node->schema->since >= INTEGERS_SINCE[node->op] || source->type == target)
+    if (!node || !node->schema || node->schema->since >= INTEGERS_SINCE[node->op] ||
+        source->type == target)
         return false;
     const om_meant *first = om_cast_source(node->inputs[0])->meant;
     bool widened = first->cause != NULL;
+    if (!source->meant->cause && !widened)
+        return false;
     for (uint32_t i = 1; i < node->input_count; i++) {
         const om_value *other = node->inputs[i] ? om_cast_source(node->inputs[i]) : NULL;
         bool was_made_float = other && other != node->inputs[i] && other->type == target;

@@ -186,6 +186,8 @@ void om_walk_cast(om_engine *engine, om_node *node) {
                                 : om_habit_at(engine, OM_ASK_CAST, &scene);
     if (habit && habit->fault)
         cause = blame_habit(engine, node, habit, scene.elem);
+    else if (habit && !cause && source->producer && om_node_input(source->producer, 0))
+        cause = source->producer->inputs[0]->meant->behind;
     if (result->meant->forced) {
         cause = result->meant->size_cause;
         scene.elem = result->meant->forced;

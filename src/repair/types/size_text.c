@@ -143,6 +143,9 @@ static void write_bare(writer *w, const om_value *value, int depth, int preceden
         write_letter(w, value);
     } else if (node->op == OM_OP_Cast || om_node_is(node, OM_MOVES)) {
         write_value(w, node->inputs[0], depth - 1, precedence);
+    } else if (node->op == OM_OP_Neg) {
+        om_text_printf(&w->text, "-");
+        write_value(w, node->inputs[0], depth - 1, INFIX[OM_OP_Mul].precedence + 1);
     } else if (INFIX[node->op].sign) {
         int own = INFIX[node->op].precedence;
         om_text_printf(&w->text, "%s", own < precedence ? "(" : "");

@@ -73,6 +73,9 @@ static bool commutes_with_truncation(const om_size_trace *trace, om_use use) {
         return use.index == 0 && other_operands_are_whole(trace, use);
     case OM_OP_Add:
         return other_operands_are_whole(trace, use);
+    case OM_OP_Neg:
+        // Arithmetic after it would get a negative number.
+        return size_of(trace, use.node->outputs[0])->is_direct;
     default:
         return om_passes_on(use.node) || om_node_is(use.node, OM_SELECTS);
     }

@@ -87,6 +87,9 @@ const om_exporter om_dynamo = {
     .node_prefix = "node_",
     .cast = ".to()",
     .source_lines = "export again with a recent PyTorch and keep the nodes' metadata",
+    .name_axes = "export with dynamic_shapes for these axes",
+    .keep_sizes = "export with an example whose dynamic sizes are above 1, and call no int() or "
+                  "float() on a size",
     .manners = OM_PROMOTE | OM_DECLARE_RESULTS,
     .habits = HABITS,
 };

@@ -74,6 +74,8 @@ struct om_exporter {
     const char *cast;         // how a program converts a tensor: "tf.cast"
     const char *source_lines; // how to export so that reports can show them
     const char *unconverted;  // what to do about an operator that it passed on, if it does that
+    const char *name_axes;    // how to export an axis as dynamic
+    const char *keep_sizes;   // how to keep tracing from freezing a size
 
     unsigned manners;
     const om_habit *habits; // up to an empty row; may be NULL

@@ -7,4 +7,5 @@ const om_exporter om_jax2onnx = {
     .producer = "jax2onnx",
     .graphs = {"*jax_model*"},
     .cast = ".astype()",
+    .name_axes = "name these axes in the inputs of to_onnx, as in (\"B\", 8)",
 };

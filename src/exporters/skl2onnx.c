@@ -24,5 +24,6 @@ const om_exporter om_skl2onnx = {
     .graphs = {"ONNX(*"},
     .outputs = {"variable", "output_probability"},
     .cast = ".astype() and the same type in initial_types",
+    .name_axes = "give these axes the size None in initial_types",
     .habits = HABITS,
 };

@@ -39,5 +39,7 @@ const om_exporter om_tf2onnx = {
     .outputs = {"*:0"},
     .cast = "tf.cast",
     .unconverted = "convert with a newer tf2onnx and a higher --opset, or use other operations",
+    .name_axes = "give these axes the size None in the input signature",
+    .keep_sizes = "take sizes from tf.shape(x), and not from x.shape",
     .habits = HABITS,
 };

@@ -270,6 +270,9 @@ const om_exporter om_torchscript = {
     .graphs = {"main_graph", "torch_jit", "torch-jit-export"},
     .cast = ".to()",
     .source_lines = "export again with torch.onnx.export(..., verbose=True)",
+    .name_axes = "export with dynamic_axes for these axes",
+    .keep_sizes = "keep sizes as tensors while tracing: x.size(0) for len(x), no int(), float() or "
+                  ".item() on a size, and no NumPy; or export with dynamo=True",
     .manners = OM_PROMOTE | OM_TRUST_BELIEFS | OM_DROP_INT,
     .habits = HABITS,
 };

@@ -111,7 +111,9 @@ void om_rule_reshape(om_infer *at) {
     if (x && at->flaws.count == before)
         balance(at, x, &target, sizes, open);
     // Either the input or the target is wrong, so later nodes cannot be held to these sizes.
-    if (at->flaws.count != before && (!at->observer || (at->refused & OM_FAILS_LOAD)))
+    // Loaders do go on with an input's default, which is no fault in itself.
+    bool is_default = om_since(at) >= 5 && at->node->inputs[1]->kind == OM_VALUE_INPUT;
+    if (at->flaws.count != before && !(at->observer && is_default))
         om_give_rank(at, 0, target.count);
     else if (x && x->data && om_small_count(target.count, sizes) == x->count)
         om_give_data(at, 0, target.count, sizes, x->data);

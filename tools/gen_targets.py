@@ -1,6 +1,7 @@
 """Generates src/targets/*.gen.c by probing the installed OpenVINO, OpenCV and TensorRT-RTX."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from gen_probes import Example, Prober, formal_at, node_test_examples
 from gen_trials import Limits, Trait, Trials
 from score_target import LOADERS
 
+TABLES = Path(__file__).resolve().parent.parent / "src" / "targets"
 OPSET = 24
+ROW = re.compile(r" +(?:OM_REFUSES\(|\[OM_OP_)(\w+)")
 # All three have these, and their descriptors say with what limits.
 UNPROBED = ("Dropout", "If", "Loop")
 IMAGE = np.arange(16, dtype=np.float32).reshape(1, 1, 4, 4)
@@ -43,10 +46,13 @@ WORDING = {
 
 
 def probed_schemas() -> list[tuple[Schema, int]]:
-    """The last version of each operator up to OPSET, and an opset that has it."""
-    last = {s.name: s for s in standard_schemas() if s.since <= OPSET and not s.deprecated}
+    """The last version of each operator up to OPSET, or its first, and an opset that has it."""
+    last: dict[str, Schema] = {}
+    for schema in standard_schemas():
+        if not schema.deprecated and (schema.since <= OPSET or schema.name not in last):
+            last[schema.name] = schema
     ended = {s.name for s in standard_schemas() if s.deprecated and s.since > last.get(s.name, s).since}
-    return [(s, s.since if s.domain or s.name in ended else OPSET) for s in last.values()]
+    return [(s, s.since if s.domain or s.name in ended else max(s.since, OPSET)) for s in last.values()]
 
 
 def restriction_row(schema: Schema, trait: Trait) -> str:
@@ -63,26 +69,40 @@ def restriction_row(schema: Schema, trait: Trait) -> str:
     return f"    OM_REFUSES({schema.name}, om_{test}, {', '.join(fields)}),\n"
 
 
-def write_table(judge: Judge, found: dict[Schema, Limits]) -> None:
+def kept_rows(name: str, probed: list[str]) -> list[str]:
+    """Of the present table, those for the operators that were not probed again."""
+    lines = (TABLES / f"{name}.gen.c").read_text().splitlines(keepends=True)
+    return [line for line in lines if (row := ROW.match(line)) and row[1] not in probed]
+
+
+def in_order(rows: list[str]) -> str:
+    return "".join(sorted(rows, key=lambda row: ROW.findall(row)[0]))
+
+
+def write_table(judge: Judge, found: dict[Schema, Limits], only: list[str]) -> None:
     name = judge.name.replace("-", "_")
     restrictions = [restriction_row(s, t) for s, limits in found.items() for t in limits.refused]
     rows = []
     for schema, limits in found.items():
         masks = [hex(sum(1 << element for element in elements)) for elements in limits.lacking]
         rows.append(f"    [OM_OP_{schema.name}] = {braces('true', braces(*masks))},\n")
+    for row in kept_rows(name, only) if only else []:
+        (restrictions if "OM_REFUSES" in row else rows).append(row)
     parts = [
         '#include "targets/probed.h"\n',
-        f"static const om_restriction restrictions[] = {{\n{''.join(restrictions)}    {{0}},\n}};\n",
-        f"const om_probed om_{name}_probed = {{{{\n{''.join(rows)}}}, restrictions}};\n",
+        f"static const om_restriction restrictions[] = {{\n{in_order(restrictions)}    {{0}},\n}};\n",
+        f"const om_probed om_{name}_probed = {{{{\n{in_order(rows)}}}, restrictions}};\n",
     ]
     origin = f"tools/gen_targets.py from {judge.name} {judge.version}"
     write_generated(f"{name}.gen.c", origin, parts, "targets")
 
 
-def survey(judge: Judge, standard: Judge, cache: Path) -> dict[Schema, Limits]:
+def survey(judge: Judge, standard: Judge, cache: Path, only: list[str]) -> dict[Schema, Limits]:
     """Each failure goes to a log in the cache."""
     found, log = {}, []
     for schema, opset in probed_schemas():
+        if only and schema.name not in only:
+            continue
         examples = node_test_examples(cache).get(schema.name, [])
         examples = [EXAMPLES[schema.name]] if schema.name in EXAMPLES else examples
         trials = Trials(judge, standard, Prober(schema, examples, standard=True), opset)
@@ -97,13 +117,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path, help="a folder for the runtimes' verdicts")
     parser.add_argument("--only", choices=list(LOADERS), action="append")
+    parser.add_argument("--operator", nargs="+", default=[], help="probe only these, and keep the other rows")
     arguments = parser.parse_args()
     cache = arguments.cache.resolve()
     cache.mkdir(parents=True, exist_ok=True)
     standard = Judge("ort", cache)
     for name in arguments.only or LOADERS:
         judge = Judge(name, cache)
-        write_table(judge, survey(judge, standard, cache))
+        write_table(judge, survey(judge, standard, cache, arguments.operator), arguments.operator)
         judge.stop()
     standard.stop()
 

@@ -47,15 +47,24 @@ bool om_depends_on_inputs(const om_value *value) {
     return reaches_source(&(trace){.is_source = is_data, .through_sizes = true}, value);
 }
 
-static bool is_controlled(const om_value *value) {
+static bool is_carried(const om_value *value) {
     const om_node *owner = value->graph->owner;
-    if (value->producer)
-        return value->producer->op == OM_OP_If;
     return value->kind == OM_VALUE_INPUT && owner && owner->op == OM_OP_Loop;
 }
 
+static bool is_chosen(const om_value *value) {
+    return value->producer && value->producer->op == OM_OP_If;
+}
+
 bool om_depends_on_control(const om_value *value) {
-    return value && value->graph->owner && reaches_source(&(trace){.is_source = is_controlled}, value);
+    trace t = {.is_source = is_chosen};
+    if (reaches_source(&t, value)) {
+        // A drafted value is in no graph of the model yet, so its operands tell where it will be.
+        for (size_t i = 0; i < t.count; i++)
+            if (t.seen[i]->graph->owner)
+                return true;
+    }
+    return reaches_source(&(trace){.is_source = is_carried}, value);
 }
 
 om_stretch om_stretch_of(const om_node *node, size_t index) {

@@ -52,6 +52,7 @@ void om_pass_tensorrt(om_run *run) {
     for (size_t i = 0; i < OM_COUNT(STEPS); i++)
         if (STEPS[i](run))
             om_fold_ifs(run);
+    om_separate_fusions(run);
     om_check_int64(run);
     om_check_limits(run);
 }

@@ -77,6 +77,29 @@ bool om_rank_is_not(const om_node *node, const om_restriction *row) {
     return shape && shape->rank >= 0 && shape->rank != row->number;
 }
 
+bool om_resizes_outer_axis(const om_node *node, const om_restriction *row) {
+    const om_value *sizes = om_node_input(node, 3), *scales = om_node_input(node, node->schema->since < 11 ? 1 : 2);
+    const om_shape *shape = node->inputs[0]->shape, *list = sizes ? sizes->shape : scales ? scales->shape : NULL;
+    if (!shape || !list || !list->data || list->count != shape->rank)
+        return false;
+    for (int axis = 0; axis < row->number && axis < shape->rank; axis++) {
+        om_dim given = list->data[axis];
+        double scale;
+        if (sizes ? om_dim_fixed(given) && om_dim_fixed(shape->dims[axis]) &&
+                        given->number != shape->dims[axis]->number
+                  : om_dim_as_real(given, &scale) && scale != 1)
+            return true;
+    }
+    return false;
+}
+
+bool om_shares_angles(const om_node *node, const om_restriction *row) {
+    (void)row;
+    const om_shape *x = node->inputs[0]->shape, *cache = node->inputs[1]->shape;
+    return !om_node_input(node, 3) && x && cache && x->rank > 0 && cache->rank > 0 &&
+           om_dim_is(cache->dims[0], 1) && !om_dim_is(x->dims[0], 1);
+}
+
 bool om_is_training_dropout(const om_node *node, const om_restriction *row) {
     int64_t mode;
     return om_known_int(operand(node, row), &mode) ? mode != 0 : om_is_computed(node, row);

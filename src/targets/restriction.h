@@ -27,6 +27,10 @@ om_node_test om_text_is, om_text_is_not, om_text_has;
 om_node_test om_has_input, om_has_output, om_is_constant, om_is_computed, om_is_data;
 // Of the first operand, whose rank is compared with `number`.
 om_node_test om_rank_is, om_rank_is_not;
+// Of Resize: whether it is known to change one of the first `number` axes.
+om_node_test om_resizes_outer_axis;
+// Of RotaryEmbedding: whether its caches must be broadcast along the batch.
+om_node_test om_shares_angles;
 // Of Dropout, whose training_mode is at `number`.
 om_node_test om_is_training_dropout;
 

@@ -16,6 +16,7 @@ static om_target describe(om_ctx *ctx, int release) {
     om_target target = om_tensorrt_family.describe(ctx, PARSER);
     target.name = "tensorrt-rtx";
     target.title = "TensorRT-RTX";
+    target.traits |= OM_LACKS_NESTED_IFS;
     target.find_gap = find_gap;
     return target;
 }

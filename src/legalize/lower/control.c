@@ -119,6 +119,15 @@ static void check_uneven_if(om_run *run, const om_uses *uses, const om_node *nod
         ->advice = "return the same shape from both branches: zeros and a flag in place of None";
 }
 
+static void check_nesting(om_run *run, const om_node *node) {
+    const om_node *outer = node->graph->owner;
+    if (outer && outer->op == OM_OP_If)
+        om_fault_add(run, om_target_code(run, "if"), node, om_target_rejecter(run),
+                     "%s lies in a branch of %s, and %s builds no engine for nested Ifs",
+                     om_node_label(node), om_node_label(outer), run->options->target.title)
+            ->advice = "write the inner choice with torch.where, or settle one of them with --dim";
+}
+
 static bool is_model_output(om_use_list uses) {
     for (size_t i = 0; i < uses.count; i++)
         if (!uses.items[i].node && !uses.items[i].graph->owner)
@@ -148,6 +157,19 @@ static void unshare_buffers(om_run *run, const om_uses *uses, om_node *loop) {
             om_node_divert_output(loop, i - 2);
             om_adopt(end, om_emit(om_after(loop), "Identity", end->type, OM_IN(loop->outputs[i - 2])));
         }
+    }
+}
+
+static void copy_passed_inputs(om_run *run, om_node *loop) {
+    om_graph *body = om_attr_graph(loop, "body");
+    om_fault *fault = NULL;
+    for (size_t i = 0; body && i < body->outputs.count; i++) {
+        om_value *value = body->outputs.items[i]->value;
+        if (!value || value->kind != OM_VALUE_INPUT || !may_copy(run, &fault, loop))
+            continue;
+        om_decl *decl = body->outputs.items[i];
+        decl->value = om_emit((om_site){body, NULL, loop}, "Identity", value->type, OM_IN(value));
+        om_touch_decl(body, decl);
     }
 }
 
@@ -182,18 +204,23 @@ static bool grows(const om_value *before, const om_value *after) {
     return false;
 }
 
-static void check_loop(om_run *run, om_node *loop) {
+static void check_loop(om_run *run, const om_uses *uses, om_node *loop) {
     const om_graph *body = om_attr_graph(loop, "body");
     if (!body || body->inputs.count < 2 || body->outputs.count + 1 < body->inputs.count)
         return;
     const char *title = run->options->target.title;
-    for (size_t i = 2; i < body->inputs.count; i++) {
+    // Last first, since stacking one moves those after it.
+    for (size_t i = body->inputs.count; i-- > 2;) {
         const om_value *carried = body->inputs.items[i]->value;
-        if (carried && grows(carried, body->outputs.items[i - 1]->value))
-            om_fault_add(run, om_target_code(run, "loop"), loop, om_target_rejecter(run),
+        if (!carried || !grows(carried, body->outputs.items[i - 1]->value))
+            continue;
+        om_fault *fault = om_fault_add(run, om_target_code(run, "loop"), loop, om_target_rejecter(run),
                          "'%.*s' grows in each round of %s, but %s needs it to keep its shape",
-                         OM_S(carried->name), om_node_label(loop), title)
-                ->advice = "allocate the whole tensor before the loop, and assign to its rows";
+                         OM_S(carried->name), om_node_label(loop), title);
+        fault->advice = "allocate the whole tensor before the loop, and assign to its rows";
+        if (om_is_only_extended(uses, loop, i - 2) &&
+            om_fault_repair(run, fault, OM_EXACT, "stack what the rounds add, and join it after the loop"))
+            om_stack_extensions(run, loop, i - 2);
     }
     if (body->outputs.count + 1 > body->inputs.count && !om_has_fixed_trips(loop))
         om_fault_add(run, om_target_code(run, "loop"), loop, om_target_rejecter(run),
@@ -226,12 +253,16 @@ void om_check_limits(om_run *run) {
             check_if(run, node);
         if (node->op == OM_OP_If && needs(run, OM_NEEDS_FLAT_SHAPES))
             check_uneven_if(run, uses, node);
+        if (node->op == OM_OP_If && needs(run, OM_LACKS_NESTED_IFS))
+            check_nesting(run, node);
         if (node->op == OM_OP_Loop && needs(run, OM_NEEDS_FIXED_LOOPS))
-            check_loop(run, node);
+            check_loop(run, uses, node);
         if (node->op == OM_OP_Loop && needs(run, OM_SHARES_LOOP_BUFFERS))
             unshare_buffers(run, uses, node);
         if (node->op == OM_OP_Loop && needs(run, OM_COUNTS_IN_1D))
             squeeze_counter(run, uses, node);
+        if (node->op == OM_OP_Loop && needs(run, OM_NEEDS_OWN_RESULTS))
+            copy_passed_inputs(run, node);
         check_rank(run, node);
     }
 }

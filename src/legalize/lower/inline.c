@@ -121,6 +121,43 @@ static void expand_call(om_run *run, om_node *call, om_nodes *pending) {
     om_node_remove(call);
 }
 
+static bool lies_in(const om_value *value, const om_graph *graph) {
+    const om_graph *home = value->graph;
+    while (home != graph && home->owner)
+        home = home->owner->graph;
+    return home == graph;
+}
+
+om_values om_inline_graph(om_run *run, om_site site, om_graph *graph, om_value *const *arguments) {
+    // It is called like a function, which takes what the graph captures as further inputs.
+    om_graph body = *graph;
+    body.inputs = (om_decls){0};
+    om_value *first = om_emit(site, "Identity", 0, arguments, graph->inputs.count);
+    om_node *call = first->producer;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        OM_PUSH(run->ctx, body.inputs, graph->inputs.items[i]);
+    om_nodes nodes = {0};
+    om_graph_collect(graph, &nodes);
+    for (size_t i = 0; i < nodes.count; i++) {
+        for (uint32_t k = 0; k < nodes.items[i]->input_count; k++) {
+            om_value *value = nodes.items[i]->inputs[k];
+            if (value && !lies_in(value, graph)) {
+                OM_PUSH(run->ctx, body.inputs, om_decl_new(value));
+                om_node_set_input(call, call->input_count, value);
+            }
+        }
+    }
+    om_values results = {0};
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        om_value *result = om_value_fresh(site.graph, graph->owner->op_type, graph->outputs.items[i]->value->type);
+        om_node_set_output(call, i, result);
+        OM_PUSH(run->ctx, results, result);
+    }
+    call->callee = om_copy(run->ctx, &(om_function){.body = &body}, 1, sizeof(om_function));
+    expand_call(run, call, &nodes);
+    return results;
+}
+
 // A body may use a custom domain that only its function imports.
 static void adopt_imports(om_model *model) {
     for (size_t i = 0; i < model->functions.count; i++) {

@@ -11,6 +11,7 @@ bool om_lower_optionals(om_run *run);
 bool om_lower_sequences(om_run *run);
 bool om_lower_types(om_run *run);
 bool om_lower_large_integers(om_run *run);
+void om_separate_fusions(om_run *run);
 void om_check_int64(om_run *run);
 // Ifs, Loops and ranks.
 void om_check_limits(om_run *run);
@@ -19,6 +20,9 @@ void om_check_limits(om_run *run);
 const char *om_inline_obstacle(om_run *run);
 // Puts each function's body in the place of its calls. There must be no obstacle.
 void om_inline_calls(om_run *run);
+// Puts a copy of a node's graph at the site, and returns its results. The graph must have no
+// initializers, and must not lie in a function.
+om_values om_inline_graph(om_run *run, om_site site, om_graph *graph, om_value *const *arguments);
 
 // groups.c: values of one kind that nodes link, and that must therefore change together.
 typedef struct om_linked {
@@ -60,6 +64,14 @@ void om_drop_decl(om_graph *graph, om_decls *decls, size_t index);
 
 // control.c: whether the number of a Loop's rounds is known when it starts.
 bool om_has_fixed_trips(const om_node *loop);
+
+// growth.c: a value that a Loop carries, by its index among those.
+// Whether each round only appends a piece of one shape to it.
+bool om_is_only_extended(const om_uses *uses, const om_node *loop, size_t index);
+// The Loop then stacks the pieces instead.
+void om_stack_extensions(om_run *run, om_node *loop, size_t index);
+// The caller gives its result another producer, if that has a user.
+void om_stop_carrying(om_node *loop, size_t index);
 
 // pieces.c: a tensor that stands for the sequence of its pieces along an axis.
 typedef struct om_pieces {

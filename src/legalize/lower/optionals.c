@@ -1,6 +1,7 @@
 // Removes optionals. Each becomes a flag and a tensor, which is a placeholder when the flag
 // is false.
 #include "check/shapes.h"
+#include "ir/shape.h"
 #include "legalize/lower/lower.h"
 
 typedef struct contents {
@@ -9,6 +10,7 @@ typedef struct contents {
 } contents;
 
 typedef struct walk {
+    om_builder *b;
     om_ctx *ctx;
     om_map contents; // by value id
     bool rewriting;  // else it only sees whether every node can go
@@ -36,15 +38,69 @@ static om_value *flag_of(om_site site, const contents *held) {
     return held->flag ? held->flag : om_emit_scalar(site, OM_BOOL, held->payload != NULL);
 }
 
-// Zeros that an If can give beside the real payload: of its rank, and broadcastable to it.
-static om_value *placeholder(om_site site, const om_value *optional) {
-    om_ctx *ctx = site.graph->model->ctx;
-    int rank = om_value_rank(optional);
-    int64_t *ones = OM_ARRAY(ctx, int64_t, (size_t)rank);
-    for (int axis = 0; axis < rank; axis++)
-        ones[axis] = 1;
-    return om_emit_tensor(
-        site, om_tensor_of_ints(ctx, om_type_elem(optional->type), rank, ones, &(int64_t){0}));
+static om_value *axis_among(om_builder *b, om_value *const *values, size_t count, om_dim size) {
+    for (size_t i = 0; i < count; i++) {
+        const om_shape *shape = values[i] && om_type_is_tensor(values[i]->type) ? values[i]->shape : NULL;
+        for (int axis = 0; shape && axis < shape->rank; axis++)
+            if (shape->dims[axis] == size)
+                return om_slice(b, OM_MAKE(b, "Shape", values[i]), 0, axis, axis + 1);
+    }
+    return NULL;
+}
+
+// A list of that one size, taken from an operand of an earlier node; [1] if none has it.
+static om_value *size_seen_before(om_builder *b, const om_node *node, om_dim size) {
+    if (om_dim_fixed(size))
+        return OM_INTS(b, size->number);
+    while (size && (node = node->prev ? node->prev : node->graph->owner)) {
+        om_value *found = axis_among(b, node->inputs, node->input_count, size);
+        if (found)
+            return found;
+    }
+    return OM_INTS(b, 1);
+}
+
+// Zeros that an If can give beside the real payload. A builder needs them to have its shape too.
+static om_value *placeholder(om_builder *b, const om_node *node, const om_value *optional) {
+    const om_shape *shape = optional->shape;
+    om_value *zero = om_scalar(b, om_type_elem(optional->type), 0);
+    om_value **sizes = OM_ARRAY(b->ctx, om_value *, (size_t)shape->rank);
+    for (int axis = 0; axis < shape->rank; axis++)
+        sizes[axis] = size_seen_before(b, node, shape->dims[axis]);
+    return shape->rank ? OM_MAKE(b, "Expand", zero, om_concat(b, 0, sizes, (size_t)shape->rank)) : zero;
+}
+
+// Arithmetic on sizes, which is cheap and cannot fail.
+static bool is_harmless(const om_node *node) {
+    static const bool ALWAYS[OM_OP_COUNT] = {
+        [OM_OP_Add] = true,      [OM_OP_Cast] = true,  [OM_OP_Ceil] = true, [OM_OP_Constant] = true,
+        [OM_OP_Floor] = true,    [OM_OP_Identity] = true, [OM_OP_Mul] = true,  [OM_OP_Shape] = true,
+        [OM_OP_Sub] = true};
+    const om_shape *shape = node->output_count == 1 && node->outputs[0] ? node->outputs[0]->shape : NULL;
+    int64_t number;
+    if (!shape || om_small_count(shape->rank, shape->dims) < 0)
+        return false;
+    if (node->op == OM_OP_Div)
+        return om_value_tensor(node->inputs[1]) && !(om_known_int(node->inputs[1], &number) && !number);
+    return ALWAYS[node->op] || (node->op == OM_OP_Gather && shape->data);
+}
+
+// Moves a branch before its If, if running it always does no harm. A size that it gives is then
+// no longer one that an If decides.
+static bool hoist(om_graph *branch) {
+    if (branch->initializers.count || branch->outputs.count != 1)
+        return false;
+    OM_EACH_NODE (node, branch)
+        if (!is_harmless(node))
+            return false;
+    OM_EACH_NODE (node, branch) {
+        om_value_rename(node->outputs[0], om_fresh_name(branch->model, node->outputs[0]->name));
+        if (node->name.len)
+            node->name = om_fresh_name(branch->model, node->name);
+        om_node_move(node, branch->owner->graph, branch->owner);
+        om_touch_node(node);
+    }
+    return true;
 }
 
 static bool has_placeholder(const om_value *optional) {
@@ -67,15 +123,31 @@ static bool follow_if_result(walk *w, om_node *node, size_t index) {
     }
     if (!w->rewriting)
         return record(w, optional, (contents){optional, optional});
+    om_builder *b = w->b;
+    b->site = om_before(node);
+    // Where only one branch has a payload, the condition tells whether there is one.
+    bool is_plain = !held[0]->flag && !held[1]->flag && !held[0]->payload != !held[1]->payload;
+    size_t full = held[0]->payload ? 0 : 1;
+    om_value *flag = NULL;
+    if (is_plain) {
+        flag = om_value_rank(node->inputs[0]) ? OM_MAKE(b, "Reshape", node->inputs[0], om_ints(b, NULL, 0))
+                                              : node->inputs[0];
+        flag = full ? OM_MAKE(b, "Not", flag) : flag;
+    }
+    if (is_plain && hoist(branches[full])) {
+        om_node_remove(node);
+        return record(w, optional, (contents){held[full]->payload, flag});
+    }
     for (size_t side = 0; side < 2; side++) {
-        om_site end = {branches[side], NULL, node};
         om_value *payload = held[side]->payload;
-        om_add_output(branches[side], payload ? payload : placeholder(end, optional), node);
-        om_add_output(branches[side], flag_of(end, held[side]), node);
+        b->site = (om_site){branches[side], NULL, node};
+        om_add_output(branches[side], payload ? payload : placeholder(b, node, optional), node);
+        if (!flag)
+            om_add_output(branches[side], flag_of(b->site, held[side]), node);
         om_drop_decl(branches[side], &branches[side]->outputs, index);
     }
     om_value *payload = om_add_result(node, om_type_unwrap(optional->type));
-    record(w, optional, (contents){payload, om_add_result(node, OM_BOOL)});
+    record(w, optional, (contents){payload, flag ? flag : om_add_result(node, OM_BOOL)});
     om_drop_result(node, index);
     return true;
 }
@@ -115,7 +187,7 @@ static bool follow_node(walk *w, om_node *node) {
 }
 
 static const om_node *follow(om_builder *b, const om_linked *group, bool rewriting) {
-    walk w = {.ctx = b->ctx, .rewriting = rewriting};
+    walk w = {.b = b, .ctx = b->ctx, .rewriting = rewriting};
     for (size_t i = 0; i < group->nodes.count; i++) {
         om_node *node = group->nodes.items[i];
         if (!follow_node(&w, node))

@@ -1,5 +1,5 @@
-// Some targets keep 32 bits of each integer, and do its arithmetic in float. Sizes and indices never
-// notice. A model's inputs may be any numbers, so those are followed to its results.
+// Some targets keep 32 bits of each integer, and do some of its arithmetic in float. Sizes and
+// indices never notice. A model's inputs may be any numbers, so those are followed to its results.
 #include "legalize/gaps.h"
 #include "legalize/lower/lower.h"
 #include "ops/promote.h"
@@ -9,6 +9,7 @@ typedef enum fate { HARMLESS, CONVERTED, CUT, ROUNDED } fate;
 
 typedef struct arrival {
     om_value *value;
+    bool is_long; // every type on its way has had 64 bits
     bool is_rounded;
 } arrival;
 
@@ -24,10 +25,24 @@ static bool is_wide(om_type type) {
     return om_type_kind(type) == OM_KIND_INTEGER && om_elem_about(om_type_elem(type))->bits >= 32;
 }
 
-static void arrive(flow *f, om_value *value, bool is_rounded) {
-    void **seen = value ? om_map_slot_id(f->ctx, &f->seen, 2 * (uint64_t)value->id + is_rounded) : NULL;
-    if (seen && !*seen)
-        OM_PUSH(f->ctx, f->pending, ((arrival){*seen = value, is_rounded}));
+// These go through float, or sum so many numbers that 32 bits will not do.
+static bool rounds(const om_node *node) {
+    static const bool IS_EXACT[OM_OP_COUNT] = {
+        [OM_OP_Abs] = true,        [OM_OP_Add] = true,        [OM_OP_BitwiseAnd] = true,
+        [OM_OP_BitwiseNot] = true, [OM_OP_BitwiseOr] = true,  [OM_OP_BitwiseXor] = true,
+        [OM_OP_Cast] = true,       [OM_OP_CastLike] = true,   [OM_OP_Clip] = true,
+        [OM_OP_Max] = true,        [OM_OP_Min] = true,        [OM_OP_Mul] = true,
+        [OM_OP_Neg] = true,        [OM_OP_Sub] = true,        [OM_OP_TopK] = true};
+    return !IS_EXACT[node->op] && !node->has_graphs && !om_node_is(node, OM_MOVES | OM_ASSIGNS);
+}
+
+static void arrive(flow *f, om_value *value, bool is_long, bool is_rounded) {
+    is_long = is_long && om_elem_about(om_type_elem(value->type))->bits > 32;
+    uint64_t key = 4 * (uint64_t)value->id + (is_long ? 2 : 0) + is_rounded;
+    void **seen = om_map_slot_id(f->ctx, &f->seen, key);
+    if (!*seen)
+        OM_PUSH(f->ctx, f->pending, ((arrival){value, is_long, is_rounded}));
+    *seen = value;
 }
 
 static void meet(flow *f, fate outcome) {
@@ -48,29 +63,27 @@ static bool is_number(om_use use) {
 }
 
 static void follow(flow *f, arrival at, om_use use) {
-    bool is_long = om_elem_about(om_type_elem(at.value->type))->bits > 32;
     const om_node *node = use.node ? use.node : use.graph->owner;
     if (!node) {
-        meet(f, at.is_rounded ? ROUNDED : is_long ? CUT : HARMLESS);
+        meet(f, at.is_rounded ? ROUNDED : at.is_long ? CUT : HARMLESS);
         return;
     }
     if (use.node && !is_number(use))
         return;
     bool is_cast = node->op == OM_OP_Cast || node->op == OM_OP_CastLike;
-    bool copies = is_cast || node->op == OM_OP_If || (om_node_is(node, OM_MOVES) && node->op != OM_OP_Where);
     om_kind kind = node->outputs[0] ? om_type_kind(node->outputs[0]->type) : OM_KIND_OTHER;
     if (is_cast && kind == OM_KIND_FLOATING && at.is_rounded)
         meet(f, ROUNDED);
-    else if (kind != OM_KIND_INTEGER && !node->has_graphs)
-        meet(f, is_long || !is_cast ? CONVERTED : HARMLESS);
+    else if (kind != OM_KIND_INTEGER && !node->has_graphs && at.is_long)
+        meet(f, CONVERTED);
     for (uint32_t i = 0; i < (node->op == OM_OP_TopK ? 1 : node->output_count); i++)
         if (node->outputs[i] && is_wide(node->outputs[i]->type))
-            arrive(f, node->outputs[i], at.is_rounded || !copies);
+            arrive(f, node->outputs[i], at.is_long, at.is_rounded || rounds(node));
 }
 
 static fate fate_of(om_run *run, const om_uses *uses, om_value *input) {
     flow f = {.ctx = run->ctx, .uses = uses};
-    arrive(&f, input, false);
+    arrive(&f, input, true, false);
     while (f.pending.count && f.worst < ROUNDED) {
         arrival at = f.pending.items[--f.pending.count];
         om_use_list list = om_uses_of(uses, at.value);
@@ -90,7 +103,7 @@ static void pass_through(om_value *input, om_elem narrow, om_use_list uses) {
 }
 
 bool om_lower_large_integers(om_run *run) {
-    static const char *const LIMITS[] = {[CONVERTED] = "may lose digits of those beyond 2**24",
+    static const char *const LIMITS[] = {[CONVERTED] = "misreads any beyond 32 bits",
                                          [CUT] = "keeps only 32 bits of each",
                                          [ROUNDED] = "computes with them in float"};
     const om_decls *inputs = &run->model->graph->inputs;

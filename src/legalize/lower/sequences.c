@@ -4,8 +4,8 @@
 #include "ir/shape.h"
 #include "legalize/lower/lower.h"
 
-// Each edit of a list copies it.
-enum { LONGEST_EDITED_LIST = 1024 };
+// Each edit of a list copies it, and each element of a mapped one copies a graph.
+enum { LONGEST_EDITED_LIST = 1024, LONGEST_MAPPED_LIST = 64 };
 
 typedef struct contents {
     om_pieces pieces; // counts if it has a `whole`; else `items` do
@@ -255,7 +255,8 @@ static bool has_uniform_elements(const om_linked *group, const om_value *sequenc
     return known;
 }
 
-static void append_by_scan_output(walk *w, om_node *loop, size_t index, om_values items, int rank) {
+static void append_by_scan_output(walk *w, om_node *loop, size_t index, om_values first,
+                                  om_values items, int rank) {
     om_graph *body = om_attr_graph(loop, "body");
     bool several = items.count > 1;
     om_value *round = items.items[0];
@@ -264,24 +265,18 @@ static void append_by_scan_output(walk *w, om_node *loop, size_t index, om_value
         round = concatenate(w->b, items, 0, true);
     om_add_output(body, round, loop);
     om_pieces pieces = {om_add_result(loop, round->type), NULL, 0, rank + 1, true};
+    w->b->site = om_after(loop);
     if (several) {
         om_pieces rounds = {pieces.whole, NULL, 0, rank + 2, true};
-        w->b->site = om_after(loop);
         pieces.whole = om_join_pieces(w->b, &rounds, 0, false);
     }
+    if (first.count)
+        pieces.whole = om_concat(w->b, 0, OM_IN(concatenate(w->b, first, 0, true), pieces.whole));
     record(w, loop->outputs[index], (contents){.pieces = pieces});
-    // The trip count and the condition come before the carried values; the body returns only the
-    // condition before them.
-    om_drop_result(loop, index);
-    om_drop_decl(body, &body->outputs, index + 1);
-    body->inputs.items[index + 2]->value->kind = OM_VALUE_RESULT;
-    om_drop_decl(body, &body->inputs, index + 2);
-    loop->input_count--;
-    memmove(loop->inputs + index + 2, loop->inputs + index + 3,
-            (loop->input_count - index - 2) * sizeof *loop->inputs);
+    om_stop_carrying(loop, index);
 }
 
-// A list that starts empty, and to which each round only appends, is a scan output.
+// What each round only appends to a list is a scan output.
 static bool follow_loop_result(walk *w, om_node *loop, size_t index) {
     om_graph *body = om_attr_graph(loop, "body");
     const om_value *result = loop->outputs[index];
@@ -292,16 +287,54 @@ static bool follow_loop_result(walk *w, om_node *loop, size_t index) {
         !look_up(w, loop->inputs[index + 2], &start) ||
         !look_up(w, body->outputs.items[index + 1]->value, &end))
         return false;
-    if (start.pieces.whole || start.carried || start.items.count || end.items.count == 0 ||
+    if (start.pieces.whole || start.carried || end.items.count == 0 ||
         end.carried != body->inputs.items[index + 2]->value)
         return false;
     int rank = om_value_rank(result);
     if (rank < 0 || !om_has_fixed_trips(loop) || !has_uniform_elements(w->group, result))
         return false;
     if (w->rewriting)
-        append_by_scan_output(w, loop, index, end.items, rank);
+        append_by_scan_output(w, loop, index, start.items, end.items, rank);
     else
         record(w, result, (contents){.pieces = {end.items.items[0], NULL, 0, rank + 1, true}});
+    return true;
+}
+
+static bool can_copy(om_graph *body, const om_node *map) {
+    if (!body || body->function || body->initializers.count ||
+        body->inputs.count != map->input_count || body->outputs.count != map->output_count)
+        return false;
+    om_nodes nodes = {0};
+    om_graph_collect(body, &nodes);
+    for (size_t i = 0; i < nodes.count; i++)
+        if (om_node_handles(nodes.items[i], OM_WRAP_SEQUENCE) || om_node_handles(nodes.items[i], OM_WRAP_OPTIONAL))
+            return false;
+    return true;
+}
+
+// Each element gets a copy of the body.
+static bool follow_map(walk *w, om_node *node) {
+    om_ctx *ctx = w->b->ctx;
+    om_graph *body = om_attr_graph(node, "body");
+    contents *lists = OM_ARRAY(ctx, contents, node->input_count);
+    contents *results = OM_ARRAY(ctx, contents, node->output_count);
+    om_value **arguments = OM_ARRAY(ctx, om_value *, node->input_count);
+    if (!can_copy(body, node))
+        return false;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (is_sequence(node->inputs[i]) &&
+            (!look_up_list(w, node->inputs[i], &lists[i]) || lists[i].carried ||
+             lists[i].items.count != lists[0].items.count || lists[i].items.count > LONGEST_MAPPED_LIST))
+            return false;
+    for (size_t place = 0; place < lists[0].items.count; place++) {
+        for (uint32_t i = 0; i < node->input_count; i++)
+            arguments[i] = is_sequence(node->inputs[i]) ? lists[i].items.items[place] : node->inputs[i];
+        om_values made = w->rewriting ? om_inline_graph(w->b->facts->run, w->b->site, body, arguments) : (om_values){0};
+        for (uint32_t i = 0; i < node->output_count; i++)
+            OM_PUSH(ctx, results[i].items, made.count ? made.items[i] : body->outputs.items[i]->value);
+    }
+    for (uint32_t i = 0; i < node->output_count; i++)
+        record(w, node->outputs[i], results[i]);
     return true;
 }
 
@@ -334,6 +367,8 @@ static bool follow_node(walk *w, om_node *node) {
         return follow_length(w, node);
     case OM_OP_ConcatFromSequence:
         return follow_concat(w, node);
+    case OM_OP_SequenceMap:
+        return follow_map(w, node);
     case OM_OP_If:
         return follow_results(w, node, follow_if_result);
     case OM_OP_Loop:
@@ -350,7 +385,8 @@ static const om_node *follow(om_builder *b, const om_linked *group, bool rewriti
         b->site = om_before(node);
         if (!follow_node(&w, node))
             return node;
-        if (rewriting && is_sequence(om_node_output(node, 0)) && !node->has_graphs)
+        if (rewriting && is_sequence(om_node_output(node, 0)) && node->op != OM_OP_If &&
+ node->op != OM_OP_Loop)
             om_node_remove(node);
     }
     return NULL;

@@ -69,13 +69,16 @@ static bool is_reported_elsewhere(const move *m) {
     return false;
 }
 
+static bool picks_pixels(const om_node *node) {
+    return (node->op == OM_OP_Resize || node->op == OM_OP_Upsample) &&
+           om_str_is(om_attr_string(node, "mode", "nearest"), "nearest");
+}
+
 static bool only_selects(const move *m) {
     for (size_t i = 0; i < m->group->nodes.count; i++) {
         const om_node *node = m->group->nodes.items[i];
         bool leaves = node->op == OM_OP_Cast && node->outputs[0]->type != m->from;
-        bool picks = node->op == OM_OP_Resize &&
-                     om_str_is(om_attr_string(node, "mode", "nearest"), "nearest");
-        if (!leaves && !picks && node->op != OM_OP_Constant && !om_only_selects(node))
+        if (!leaves && !picks_pixels(node) && node->op != OM_OP_Constant && !om_only_selects(node))
             return false;
     }
     return true;
@@ -111,7 +114,7 @@ static bool needs_wrapping(const move *m, const om_node *node) {
         return !om_elem_holds(m->from, om_type_elem(node->inputs[0]->type));
     return node->op != OM_OP_Constant && node->op != OM_OP_ConstantOfShape && !node->has_graphs &&
            !node->callee && node->op != OM_OP_Clip && node->op != OM_OP_Mod &&
-           !om_only_selects(node);
+           !picks_pixels(node) && !om_only_selects(node);
 }
 
 static bool node_can_move(const move *m, const om_node *node) {
@@ -122,7 +125,7 @@ static bool node_can_move(const move *m, const om_node *node) {
         om_graph_opset(node->graph, om_str_of("")) < FIRST_OPSET_WITH_MOD)
         return false;
     // Interpolation rounds its result to the type.
-    if (node->op == OM_OP_Resize && is_integer(m->carrier))
+    if (node->op == OM_OP_Resize && is_integer(m->carrier) && !picks_pixels(node))
         return false;
     if (om_node_has_refs(node) &&
         (node->op == OM_OP_Cast || !node->input_count || node->op == OM_OP_ConstantOfShape ||
@@ -245,6 +248,16 @@ static void redirect_outputs(move *m, om_graph *graph) {
 }
 
 static void apply(move *m) {
+    // Afterwards such a Cast could not be told from one that wraps around.
+    for (size_t i = 0; i < m->group->nodes.count; i++) {
+        om_node *node = m->group->nodes.items[i];
+        if (node->op == OM_OP_Cast && node->inputs[0]->type == node->outputs[0]->type) {
+            om_node_set_op(node, "Identity");
+            om_node_remove_attr(node, "to");
+            om_node_remove_attr(node, "saturate");
+            om_node_remove_attr(node, "round_mode");
+        }
+    }
     for (size_t i = 0; i < m->group->values.count; i++)
         retype_value(m, m->group->values.items[i]);
     for (size_t i = 0; i < m->group->nodes.count; i++) {

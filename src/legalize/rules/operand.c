@@ -82,20 +82,60 @@ static om_value *resize_mode(om_builder *b, om_value *x) {
     return b->node->outputs[0];
 }
 
-// With whole scales, the sizes imply the very same ones.
-static om_value *resize_by_sizes(om_builder *b, om_value *x) {
-    om_value *scales = om_node_input(b->node, 2), *constant = folded(b, scales);
-    om_numbers numbers;
-    if (om_node_input(b->node, 3) || om_node_attr(b->node, "axes") ||
-        !om_fact_numbers(b->facts, constant ? constant : scales, &numbers))
+// As the rows of an image with one channel.
+static om_value *resized_as_rows(om_builder *b, om_value *x, int rank, int axis, double scale) {
+    om_value *sizes = om_node_input(b->node, 3), *shape = OM_MAKE(b, "Shape", x);
+    om_value *before = om_slice(b, shape, 0, 0, axis), *after = om_slice(b, shape, 0, axis + 1, rank);
+    om_value *one = OM_INTS(b, 1), *rows = om_slice(b, shape, 0, axis, axis + 1);
+    om_value *count = axis ? OM_MAKE(b, "ReduceProd", before) : one;
+    om_value *width = axis + 1 < rank ? OM_MAKE(b, "ReduceProd", after) : one;
+    om_value *image = OM_MAKE(b, "Reshape", x, om_concat(b, 0, OM_IN(count, one, rows, width)));
+    if (sizes) {
+        rows = om_slice(b, sizes, 0, axis, axis + 1);
+        image = OM_MAKE(b, "Resize", image, NULL, NULL, om_concat(b, 0, OM_IN(count, one, rows, width)));
+    } else {
+        image = OM_MAKE(b, "Resize", image, NULL, om_floats(b, (float[]){1, 1, (float)scale, 1}, 4));
+        rows = om_slice(b, OM_MAKE(b, "Shape", image), 0, 2, 3);
+    }
+    om_node *resize = image->producer;
+    resize->attrs = om_copy(b->ctx, b->node->attrs, b->node->attr_count, sizeof *resize->attrs);
+    resize->attr_count = b->node->attr_count;
+    rows = axis ? om_concat(b, 0, OM_IN(before, rows)) : rows;
+    return OM_MAKE(b, "Reshape", image, axis + 1 < rank ? om_concat(b, 0, OM_IN(rows, after)) : rows);
+}
+
+// Every mode samples each axis by itself. Integers would be rounded once for each.
+static om_value *resize_by_axis(om_builder *b, om_value *x) {
+    const om_node *node = b->node;
+    int rank = om_fact_rank(b->facts, x);
+    om_numbers scales = {0};
+    if (rank < 0 || om_node_attr(node, "axes") ||
+        om_string_is(node, "coordinate_transformation_mode", "", "tf_crop_and_resize") ||
+        !om_string_is(node, "keep_aspect_ratio_policy", "stretch", "stretch") ||
+        (om_type_kind(x->type) != OM_KIND_FLOATING && !om_string_is(node, "mode", "nearest", "nearest")))
         return NULL;
-    for (size_t i = 0; i < numbers.count; i++)
-        if (numbers.reals[i] != (double)numbers.ints[i])
+    if (!om_node_input(node, 3)) {
+        om_value *given = om_node_input(node, 2), *constant = folded(b, given);
+        if (!om_fact_numbers(b->facts, constant ? constant : given, &scales) || scales.count != (size_t)rank)
             return NULL;
-    om_value *sizes = om_sizes_of(b, x, 0, INT64_MAX);
-    om_node_set_input(b->node, 2, NULL);
-    om_node_set_input(b->node, 3, OM_MAKE(b, "Mul", sizes, om_ints(b, numbers.ints, numbers.count)));
-    return b->node->outputs[0];
+    }
+    om_value *y = x;
+    for (int axis = 0; axis < rank; axis++)
+        if (scales.count ? scales.reals[axis] != 1 : !om_sizes_agree(b, x, axis, node->outputs[0], axis))
+            y = resized_as_rows(b, y, rank, axis, scales.count ? scales.reals[axis] : 0);
+    return y;
+}
+
+// A vector is a matrix with one row, or one column.
+static om_value *product_of_matrices(om_builder *b, om_value *x) {
+    om_value *y = b->node->inputs[1];
+    int left = om_fact_rank(b->facts, x), right = om_fact_rank(b->facts, y);
+    if (left < 1 || right < 1 || (left > 1 && right > 1))
+        return NULL;
+    om_value *product = OM_MAKE(b, "MatMul", left > 1 ? x : om_unsqueeze(b, x, 0),
+                                right > 1 ? y : om_unsqueeze(b, y, 1));
+    om_value *added = left > 1 ? OM_INTS(b, -1) : right > 1 ? OM_INTS(b, -2) : OM_INTS(b, 0, 1);
+    return OM_MAKE(b, "Squeeze", product, added);
 }
 
 // A runtime's own broadcasting is then left nothing to do.
@@ -127,8 +167,10 @@ static om_value *power_of_one_type(om_builder *b, om_value *x) {
     if (!holds && om_fact_numbers(b->facts, exponent, &numbers) && numbers.count == 1)
         holds = om_like(b, numbers.reals[0], x)->type == base &&
                 numbers.reals[0] * 2 == round(numbers.reals[0] * 2) && fabs(numbers.reals[0]) < 64;
-    if (exponent->type == base || (!holds && om_type_kind(base) != OM_KIND_FLOATING))
+    if (exponent->type == base)
         return NULL;
+    if (!holds && om_type_kind(base) != OM_KIND_FLOATING)
+        return om_cast(b, OM_MAKE(b, "Pow", om_cast(b, x, OM_DOUBLE), om_cast(b, exponent, OM_DOUBLE)), base);
     om_weaken(b, holds ? OM_EXACT : OM_LOSSY);
     om_node_set_input(b->node, 1, om_cast(b, exponent, base));
     return b->node->outputs[0];
@@ -145,8 +187,54 @@ static om_value *wrapping_cast(om_builder *b, om_value *x) {
     x = om_by(b, "Mod", x, span);
     if (to->is_signed)
         x = om_by(b, "Sub", om_by(b, "Mod", om_by(b, "Add", x, span / 2), span), span / 2);
-    om_node_set_input(b->node, 0, x);
+    // Before opset 10 Mod is itself written out, and its range could then no longer be seen.
+    bool has_mod = om_graph_opset(b->home, om_str_of("")) >= 10;
+    om_node_set_input(b->node, 0, has_mod ? x : om_cast(b, x, OM_FLOAT));
     return b->node->outputs[0];
+}
+
+static om_value *nonzero_test(om_builder *b, om_value *x) {
+    bool tests = om_attr_int(b->node, "to", 0) == OM_BOOL && x->type != OM_BOOL;
+    return tests ? OM_MAKE(b, "Not", om_by(b, "Equal", x, 0)) : NULL;
+}
+
+static om_value *pool_after_pad(om_builder *b, om_value *x) {
+    om_node *node = b->node;
+    const om_attr *pads = om_node_attr(node, "pads"), *kernel = om_node_attr(node, "kernel_shape"),
+                  *strides = om_node_attr(node, "strides");
+    if (!om_attr_int(node, "count_include_pad", 0) || !pads || !kernel || !strides ||
+        pads->count != 2 * kernel->count || strides->count != kernel->count)
+        return NULL;
+    size_t rank = kernel->count + 2;
+    int64_t *amounts = OM_ARRAY(b->ctx, int64_t, 2 * rank);
+    for (size_t i = 0; i < kernel->count; i++) {
+        amounts[i + 2] = pads->ints[i];
+        amounts[rank + i + 2] = pads->ints[kernel->count + i];
+        // A window that starts in the padding is dropped, and would now be kept.
+        if (om_attr_int(node, "ceil_mode", 0) && (double)amounts[rank + i + 2] + (double)strides->ints[i] > (double)kernel->ints[i])
+            return NULL;
+    }
+    om_node_set_input(node, 0, OM_MAKE(b, "Pad", x, om_ints(b, amounts, 2 * rank)));
+    om_node_remove_attr(node, "pads");
+    om_node_remove_attr(node, "count_include_pad");
+    return node->outputs[0];
+}
+
+static om_value *norm_of_one_type(om_builder *b, om_value *x) {
+    om_node *node = b->node;
+    bool is_mixed = false;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        if (!om_elem_holds(OM_FLOAT, om_type_elem(node->inputs[i]->type)) || node->output_count > 1)
+            return NULL;
+        is_mixed |= node->inputs[i]->type != x->type;
+    }
+    if (!is_mixed || node->input_count != 5 || om_attr_int(node, "training_mode", 0))
+        return NULL;
+    om_value *operands[5];
+    for (size_t i = 0; i < OM_COUNT(operands); i++)
+        operands[i] = om_cast(b, node->inputs[i], OM_FLOAT);
+    om_value *y = om_make(b, "BatchNormalization", operands, OM_COUNT(operands));
+    return om_cast_like(b, om_with_float(y, "epsilon", om_attr_float(node, "epsilon", 1e-5F)), x);
 }
 
 #define FOLDS(op) OM_RULE(op, constant_operands, "the same with constant operands")
@@ -154,9 +242,13 @@ static om_value *wrapping_cast(om_builder *b, om_value *x) {
 
 const om_rewrite om_operand_rules[] = {
     EXPANDS(Add),
+    OM_RULE(AveragePool, pool_after_pad, "the same after a Pad"),
+    OM_RULE(BatchNormalization, norm_of_one_type, "the same in float"),
     OM_RULE_ON(OM_INTEGERS, Cast, wrapping_cast, "Mod, then Cast"),
+    OM_RULE_ON(OM_FLOATS | OM_INTEGERS, Cast, nonzero_test, "Not(x == 0)"),
     FOLDS(CumSum),
     EXPANDS(Div),
+    OM_RULE(MatMul, product_of_matrices, "the same on matrices"),
     EXPANDS(Max),
     EXPANDS(Min),
     EXPANDS(Mul),
@@ -176,7 +268,7 @@ const om_rewrite om_operand_rules[] = {
     FOLDS(ReduceSumSquare),
     OM_RULE(Resize, resize_mode, "the same with mode=nearest"),
     FOLDS(Resize),
-    OM_RULE(Resize, resize_by_sizes, "the same with sizes in place of scales"),
+    OM_RULE(Resize, resize_by_axis, "a 4-d Resize for each axis"),
     FOLDS(Slice),
     OM_RULE(Slice, slice_axes, "the same with a list of axes"),
     OM_RULE(Slice, slice_of_one, "Gather"),

@@ -72,6 +72,7 @@ struct om_target {
     int largest_rank;        // 0 for any
     uint32_t lacking_types;  // 1 << om_elem for each that it cannot compute in
     uint32_t bindable_types; // those of them that a model's inputs and outputs may have
+    const char *extra_operator; // one of the default domain that it has and ONNX lacks; may be NULL
     size_t ort_column;       // 1 + the ONNX Runtime release whose own operators it has, or 0
     om_gap (*find_gap)(const om_target *target, const om_gap_query *query); // NULL if it has none
     // How it goes wrong when it fuses a node with the maker of that operand, or NULL. May be NULL.

@@ -59,6 +59,7 @@ static om_target describe(om_ctx *ctx, int release) {
         .oldest_opset = 9,
         .newest_opset = newest_opset(release),
         .largest_rank = 8,
+        .extra_operator = "ImageScaler",
         // The types below 8 bits and float8 occur only around quantization, which has its own rules.
         .lacking_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8 | 1U << OM_INT16 |
                          1U << OM_UINT16 | 1U << OM_UINT32 | 1U << OM_UINT64 | 1U << OM_STRING |

@@ -128,7 +128,7 @@ const om_restriction om_trt_restrictions[] = {
     OM_REFUSES(Dropout, om_is_training_dropout, "training mode", .number = 2),
     OM_REFUSES(Einsum, has_capitals, "capital letters", .name = "equation"),
     OM_REFUSES(Einsum, om_text_has, "an ellipsis", .name = "equation", .text = "...",
-               .lifted_in = OM_TRT_10 + 12),
+               .lifted_in = OM_TRT_10 + 4),
     OM_REFUSES(Einsum, takes_diagonal, "a diagonal", .name = "equation",
                .lifted_in = OM_TRT_10 + 12),
     BY_CONTROL(Expand, 1),

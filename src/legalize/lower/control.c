@@ -209,8 +209,7 @@ static void check_loop(om_run *run, const om_uses *uses, om_node *loop) {
     if (!body || body->inputs.count < 2 || body->outputs.count + 1 < body->inputs.count)
         return;
     const char *title = run->options->target.title;
-    // Last first, since stacking one moves those after it.
-    for (size_t i = body->inputs.count; i-- > 2;) {
+    for (size_t i = 2; i < body->inputs.count; i++) {
         const om_value *carried = body->inputs.items[i]->value;
         if (!carried || !grows(carried, body->outputs.items[i - 1]->value))
             continue;

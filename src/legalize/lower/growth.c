@@ -28,23 +28,10 @@ bool om_is_only_extended(const om_uses *uses, const om_node *loop, size_t index)
     return rank > 0;
 }
 
-void om_stop_carrying(om_node *loop, size_t index) {
-    om_graph *body = om_attr_graph(loop, "body");
-    // The trip count and the condition come before the carried values; the body returns only the
-    // condition before them.
-    om_drop_result(loop, index);
-    om_drop_decl(body, &body->outputs, index + 1);
-    body->inputs.items[index + 2]->value->kind = OM_VALUE_RESULT;
-    om_drop_decl(body, &body->inputs, index + 2);
-    loop->input_count--;
-    memmove(loop->inputs + index + 2, loop->inputs + index + 3,
-            (loop->input_count - index - 2) * sizeof *loop->inputs);
-}
-
 void om_stack_extensions(om_run *run, om_node *loop, size_t index) {
     om_graph *body = om_attr_graph(loop, "body");
     om_node *concat = body->outputs.items[index + 1]->value->producer;
-    om_value *piece = concat->inputs[1], *start = loop->inputs[index + 2], *result = loop->outputs[index];
+    om_value *piece = concat->inputs[1];
     int rank = om_value_rank(piece);
     int64_t along = om_attr_int(concat, "axis", 0), sizes[OM_MAX_SHAPE_RANK], order[OM_MAX_SHAPE_RANK + 1];
     along += along < 0 ? rank : 0;
@@ -61,9 +48,13 @@ void om_stack_extensions(om_run *run, om_node *loop, size_t index) {
     for (int axis = 0; axis < rank; axis++)
         decl->dims[axis] = (om_decl_dim){.size = om_value_dim(piece, axis), .has_size = true};
     om_value *added = om_add_result(loop, piece->type);
-    om_stop_carrying(loop, index);
-    for (om_node *node = concat; node; node = node->inputs[0]->producer)
-        om_node_remove(node);
+    // The start is still carried, unchanged: before opset 11 a Loop must carry something.
+    om_node_set_op(concat, "Identity");
+    om_node_remove_attr(concat, "axis");
+    om_drop_inputs_from(concat, 1);
+    body->outputs.items[index + 1]->rank = -1;
+    om_touch_decl(body, body->outputs.items[index + 1]);
+    om_value *result = om_node_divert_output(loop, index), *start = loop->outputs[index];
 
     om_site site = om_after(loop);
     if (along) {
@@ -74,5 +65,4 @@ void om_stack_extensions(om_run *run, om_node *loop, size_t index) {
     om_value *joined = om_emit(site, "Concat", piece->type, OM_IN(start, added));
     om_node_set_attr(joined->producer, "axis", OM_ATTR_INT)->i = along;
     om_adopt(result, joined);
-    om_tidy_declarations(run, &(om_map){0});
 }

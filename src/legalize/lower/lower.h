@@ -70,8 +70,6 @@ bool om_has_fixed_trips(const om_node *loop);
 bool om_is_only_extended(const om_uses *uses, const om_node *loop, size_t index);
 // The Loop then stacks the pieces instead.
 void om_stack_extensions(om_run *run, om_node *loop, size_t index);
-// The caller gives its result another producer, if that has a user.
-void om_stop_carrying(om_node *loop, size_t index);
 
 // pieces.c: a tensor that stands for the sequence of its pieces along an axis.
 typedef struct om_pieces {

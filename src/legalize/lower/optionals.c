@@ -70,39 +70,6 @@ static om_value *placeholder(om_builder *b, const om_node *node, const om_value 
     return shape->rank ? OM_MAKE(b, "Expand", zero, om_concat(b, 0, sizes, (size_t)shape->rank)) : zero;
 }
 
-// Arithmetic on sizes, which is cheap and cannot fail.
-static bool is_harmless(const om_node *node) {
-    static const bool ALWAYS[OM_OP_COUNT] = {
-        [OM_OP_Add] = true,      [OM_OP_Cast] = true,  [OM_OP_Ceil] = true, [OM_OP_Constant] = true,
-        [OM_OP_Floor] = true,    [OM_OP_Identity] = true, [OM_OP_Mul] = true,  [OM_OP_Shape] = true,
-        [OM_OP_Sub] = true};
-    const om_shape *shape = node->output_count == 1 && node->outputs[0] ? node->outputs[0]->shape : NULL;
-    int64_t number;
-    if (!shape || om_small_count(shape->rank, shape->dims) < 0)
-        return false;
-    if (node->op == OM_OP_Div)
-        return om_value_tensor(node->inputs[1]) && !(om_known_int(node->inputs[1], &number) && !number);
-    return ALWAYS[node->op] || (node->op == OM_OP_Gather && shape->data);
-}
-
-// Moves a branch before its If, if running it always does no harm. A size that it gives is then
-// no longer one that an If decides.
-static bool hoist(om_graph *branch) {
-    if (branch->initializers.count || branch->outputs.count != 1)
-        return false;
-    OM_EACH_NODE (node, branch)
-        if (!is_harmless(node))
-            return false;
-    OM_EACH_NODE (node, branch) {
-        om_value_rename(node->outputs[0], om_fresh_name(branch->model, node->outputs[0]->name));
-        if (node->name.len)
-            node->name = om_fresh_name(branch->model, node->name);
-        om_node_move(node, branch->owner->graph, branch->owner);
-        om_touch_node(node);
-    }
-    return true;
-}
-
 static bool has_placeholder(const om_value *optional) {
     om_type inner = om_type_unwrap(optional->type);
     return om_type_is_tensor(inner) && om_value_rank(optional) >= 0 &&
@@ -124,19 +91,13 @@ static bool follow_if_result(walk *w, om_node *node, size_t index) {
     if (!w->rewriting)
         return record(w, optional, (contents){optional, optional});
     om_builder *b = w->b;
-    b->site = om_before(node);
-    // Where only one branch has a payload, the condition tells whether there is one.
-    bool is_plain = !held[0]->flag && !held[1]->flag && !held[0]->payload != !held[1]->payload;
-    size_t full = held[0]->payload ? 0 : 1;
     om_value *flag = NULL;
-    if (is_plain) {
-        flag = om_value_rank(node->inputs[0]) ? OM_MAKE(b, "Reshape", node->inputs[0], om_ints(b, NULL, 0))
-                                              : node->inputs[0];
-        flag = full ? OM_MAKE(b, "Not", flag) : flag;
-    }
-    if (is_plain && hoist(branches[full])) {
-        om_node_remove(node);
-        return record(w, optional, (contents){held[full]->payload, flag});
+    // Where only one branch has a payload, the condition tells whether there is one.
+    if (!held[0]->flag && !held[1]->flag && !held[0]->payload != !held[1]->payload) {
+        b->site = om_before(node);
+        flag = node->inputs[0];
+        flag = om_value_rank(flag) ? OM_MAKE(b, "Reshape", flag, om_ints(b, NULL, 0)) : flag;
+        flag = held[0]->payload ? flag : OM_MAKE(b, "Not", flag);
     }
     for (size_t side = 0; side < 2; side++) {
         om_value *payload = held[side]->payload;

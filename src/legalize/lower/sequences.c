@@ -273,7 +273,15 @@ static void append_by_scan_output(walk *w, om_node *loop, size_t index, om_value
     if (first.count)
         pieces.whole = om_concat(w->b, 0, OM_IN(concatenate(w->b, first, 0, true), pieces.whole));
     record(w, loop->outputs[index], (contents){.pieces = pieces});
-    om_stop_carrying(loop, index);
+    // The trip count and the condition come before the carried values; the body returns only the
+    // condition before them.
+    om_drop_result(loop, index);
+    om_drop_decl(body, &body->outputs, index + 1);
+    body->inputs.items[index + 2]->value->kind = OM_VALUE_RESULT;
+    om_drop_decl(body, &body->inputs, index + 2);
+    loop->input_count--;
+    memmove(loop->inputs + index + 2, loop->inputs + index + 3,
+            (loop->input_count - index - 2) * sizeof *loop->inputs);
 }
 
 // What each round only appends to a list is a scan output.

@@ -9,6 +9,13 @@ int64_t om_target_max_opset(const om_target *target, om_str domain) {
     return om_domain_newest(target->domains ? target->domains : om_standard_domains, domain);
 }
 
+bool om_target_has_extra(const om_target *target, const om_node *node) {
+    for (const char *const *name = target->extra_operators; name && *name; name++)
+        if (om_str_is(node->op_type, *name))
+            return om_domain_is_default(node->domain);
+    return false;
+}
+
 bool om_target_lacks_type(const om_target *target, om_type type) {
     return type < OM_ELEM_COUNT && (target->lacking_types >> type & 1);
 }

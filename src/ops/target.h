@@ -72,7 +72,8 @@ struct om_target {
     int largest_rank;        // 0 for any
     uint32_t lacking_types;  // 1 << om_elem for each that it cannot compute in
     uint32_t bindable_types; // those of them that a model's inputs and outputs may have
-    const char *extra_operator; // one of the default domain that it has and ONNX lacks; may be NULL
+    // Those of the default domain that it has and ONNX lacks, then NULL. May be NULL.
+    const char *const *extra_operators;
     size_t ort_column;       // 1 + the ONNX Runtime release whose own operators it has, or 0
     om_gap (*find_gap)(const om_target *target, const om_gap_query *query); // NULL if it has none
     // How it goes wrong when it fuses a node with the maker of that operand, or NULL. May be NULL.
@@ -90,6 +91,7 @@ static inline bool om_target_has(const om_target *target, unsigned traits) {
 int64_t om_target_max_ir(const om_target *target);
 // 0 for a domain that the target does not know.
 int64_t om_target_max_opset(const om_target *target, om_str domain);
+bool om_target_has_extra(const om_target *target, const om_node *node);
 bool om_target_lacks_type(const om_target *target, om_type type);
 om_gap om_target_gap(const om_target *target, om_gap_query query);
 // Whether it has no gap that counts while types are being settled.

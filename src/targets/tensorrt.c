@@ -41,6 +41,7 @@ static int64_t newest_opset(int release) {
 }
 
 static om_target describe(om_ctx *ctx, int release) {
+    static const char *const EXTRAS[] = {"ImageScaler", "ParametricSoftplus", "ScaledTanh", NULL};
     if (release < OM_TRT_10)
         release = OM_TRT_8_6;
     if (release > OM_TRT_11 + OM_NEWEST_PART)
@@ -59,7 +60,7 @@ static om_target describe(om_ctx *ctx, int release) {
         .oldest_opset = 9,
         .newest_opset = newest_opset(release),
         .largest_rank = 8,
-        .extra_operator = "ImageScaler",
+        .extra_operators = EXTRAS,
         // The types below 8 bits and float8 occur only around quantization, which has its own rules.
         .lacking_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8 | 1U << OM_INT16 |
                          1U << OM_UINT16 | 1U << OM_UINT32 | 1U << OM_UINT64 | 1U << OM_STRING |

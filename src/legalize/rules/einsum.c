@@ -67,12 +67,38 @@ static bool read_equation(om_builder *b, equation *e) {
     return fits;
 }
 
+static int axis_of(const term *t, int label) {
+    for (int axis = 0; axis < t->rank; axis++)
+        if (t->labels[axis] == label)
+            return axis;
+    return -1;
+}
+
+// Where a label is repeated, all but its first axis go.
+static om_value *diagonal_of(om_builder *b, om_value *x, term *t) {
+    for (int axis = t->rank; axis-- > 0;) {
+        int first = axis_of(t, t->labels[axis]);
+        if (first == axis)
+            continue;
+        om_value *places = om_iota(b, om_size_of(b, x, axis));
+        om_value *is_kept = OM_MAKE(b, "Equal", om_trailing_ones(b, places, t->rank - 1 - first),
+                                    om_trailing_ones(b, places, t->rank - 1 - axis));
+        x = OM_MAKE(b, "Where", is_kept, x, om_like(b, 0, x));
+        x = om_with_int(OM_MAKE(b, "ReduceSum", x, OM_INTS(b, axis)), "keepdims", 0);
+        t->rank--;
+        memmove(t->labels + axis, t->labels + axis + 1, (size_t)(t->rank - axis) * sizeof *t->labels);
+    }
+    return x;
+}
+
 static om_value *plain_equation(om_builder *b, om_value *x) {
     (void)x;
     equation e = {0};
     om_text text = {.ctx = b->ctx};
     if (!read_equation(b, &e))
         return NULL;
+    for (uint32_t i = 0; i < b->node->input_count; i++)
+        om_node_set_input(b->node, i, diagonal_of(b, b->node->inputs[i], &e.operands[i]));
     for (uint32_t i = 0; i <= b->node->input_count; i++) {
         bool is_result = i == b->node->input_count;
         const term *t = is_result ? &e.result : &e.operands[i];
@@ -82,13 +108,6 @@ static om_value *plain_equation(om_builder *b, om_value *x) {
     }
     om_set_string(b->node, "equation", om_text_cstr(&text));
     return b->node->outputs[0];
-}
-
-static int axis_of(const term *t, int label) {
-    for (int axis = 0; axis < t->rank; axis++)
-        if (t->labels[axis] == label)
-            return axis;
-    return -1;
 }
 
 // Gives `x` the axes of `to`, with a size of 1 for those that it lacks. It has no others.
@@ -182,7 +201,7 @@ static om_value *summed_products(om_builder *b, om_value *x) {
 }
 
 const om_rewrite om_einsum_rules[] = {
-    OM_RULE(Einsum, plain_equation, "the same with a small letter for each axis"),
+    OM_RULE(Einsum, plain_equation, "the same with another small letter for each axis"),
     OM_RULE(Einsum, matrix_products, "MatMul"),
     OM_RULE(Einsum, summed_products, "Mul and ReduceSum"),
     {0},

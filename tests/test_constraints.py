@@ -7,7 +7,17 @@ import onnx
 import pytest
 from onnx import helper
 
-from helpers import assert_same, assert_sound, check, checker_error, fix, ort_error, outputs, parse
+from helpers import (
+    assert_same,
+    assert_sound,
+    check,
+    checker_error,
+    fix,
+    ort_error,
+    outputs,
+    parse,
+    session,
+)
 
 NEWEST = ("--target", "ort:1.32")
 
@@ -206,6 +216,16 @@ REPAIRED = {
         ),
         ("[2,2],", "[2,2], pads = [0,0,0,0],"),
     ),
+    "batch-of-minus-one-multiplied": (
+        "bad-size",
+        graph(IMAGE, ROWS, "y = Reshape(x, s)", "int64[2] s = {-1,5}"),
+        ("{-1,5}", "{-2,5}"),
+    ),
+    "pads-to-spare": (
+        "attribute-value",
+        graph(f"{IMAGE}, float[2,1,2,2] w", ANY, "y = ConvTranspose<pads = [1,0,0,0]>(x, w)"),
+        ("[1,0,0,0]", "[1,0,0,0,2]"),
+    ),
     # Only newer loaders refuse these.
     "flag-of-two": (
         "attribute-value",
@@ -218,9 +238,9 @@ REPAIRED = {
         ("[6,6]", "[1,1,6,6]"),
     ),
     "scale-that-rounds-two-ways": (
-        "stale-shape",
-        graph("float[1,1,6,6] x", ANY, 'y = Resize(x, "", s)', "float[4] s = {1,1,0.8333333,1}"),
-        (ANY, "float[1,1,5,6]"),
+        "bad-size",
+        graph("float[n,1,6,6] x", ANY, 'y = Resize(x, "", s)', "float[4] s = {1,1,0.8333333,1}"),
+        (ANY, "float[n,1,5,6]"),
     ),
     "signal-without-parts": (
         "wrong-rank",
@@ -461,6 +481,36 @@ def test_the_checker_is_told_the_length_of_sizes_that_outer_constants_cut(save):
     assert (result.codes, result.json["grade"]) == (["shape-mismatch"], "exact")
     assert_sound(fixed)
     assert outputs(fixed, **feed(model))[0].shape == (1, 2, 7, 7)
+
+
+@pytest.mark.parametrize("scale", [0.5, 2])
+def test_a_cubic_resize_that_shrinks_keeps_its_layout(scale, save):
+    body = """t = Transpose<perm = [0,3,1,2]>(x) r = Resize<mode = "cubic">(t, "", s)
+        y = Transpose<perm = [0,2,3,1]>(r)"""
+    model = parse(graph("float[n,6,6,3] x", ANY, body, f"float[4] s = {{1,1,{scale},2}}"))
+    result, fixed = fix(save(model))
+    assert result.codes == (["no-kernel"] if ort_error(model) else [])
+    want = session(model, optimize=False).run(None, feed(model))[0]
+    assert_same(outputs(fixed, **feed(model))[0], want, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["float16", "double"])
+def test_a_normalization_that_loaders_write_out_in_float_is_run_in_it(kind, save):
+    body = "y = MeanVarianceNormalization<axes = [2,3]>(x)"
+    model = parse(graph(f"{kind}[1,2,5,5] x", f"{kind}[1,2,5,5]", body))
+    assert checker_error(model)
+    result, fixed = fix(save(model))
+    assert result.returncode == 0
+    assert_sound(fixed)
+    x = feed(model)["x"]
+    want = (x - x.mean((2, 3), keepdims=True)) / x.std((2, 3), keepdims=True)
+    assert_same(outputs(fixed, x=x)[0], want, atol=1e-2)
+
+
+def test_a_causal_attention_takes_a_mask_of_another_type(save):
+    body = "y = Attention<is_causal = 1>(x, x, x, m)"
+    model = parse(graph(f"{IMAGE}, float16[5,5] m", ANY, body, opset=23))
+    assert_sound(fix(save(model))[1])
 
 
 def has_locale(name):

@@ -179,7 +179,7 @@ SOUND = {
         f"c = Greater(k, f) {BRANCH}",
         "int64 f = {99}, int64[2] s = {4,2}",
     ),
-    "minus-one": ("float[-1,4] x", "r = Reshape(x, s)", "int64[2] s = {-1,8}"),
+    "minus-one": ("float[-1,4] x", "r = Reshape(x, s)", "int64[2] s = {-1,2}"),
     "loop-never-runs": (
         "float[2,3] x",
         """r = Loop(m, "", x) <body = b (int64 i, bool c, float[] v) => (bool d, float[] w) {

@@ -9,10 +9,10 @@
 typedef struct record {
     const om_shape *truth;
     om_claim *claims;
-    om_claim *suspect; // an unconfirmed claim that its shape rests on
-    om_claim *faulty;  // a wrong or rejected claim upstream
-    bool misread;      // it comes after a node whose result ONNX's inference gets wrong
-    bool unchecked;    // it comes after an operator that onnx.checker does not know
+    om_claim *suspect;      // an unconfirmed claim that its shape rests on
+    om_claim *faulty;       // a wrong or rejected claim upstream
+    const om_node *misread; // a node before it whose result ONNX's inference gets wrong
+    bool unchecked;         // it comes after an operator that onnx.checker does not know
 } record;
 
 typedef struct auditor {
@@ -126,7 +126,7 @@ static void inherit_from(auditor *a, record *about, bool *informed, const om_val
     if (from->suspect && (!about->suspect || (from->suspect->wrong && !about->suspect->wrong)))
         about->suspect = from->suspect;
     about->faulty = about->faulty ? about->faulty : from->faulty;
-    about->misread |= from->misread;
+    about->misread = about->misread ? about->misread : from->misread;
     *informed |= a->informed[source->id];
 }
 
@@ -189,9 +189,9 @@ static const om_shape *weigh(auditor *a, record *about, om_claim *claim, const o
         claim->narrow = true;
         list_claim(a, claim, NULL);
     }
-    // A size that ONNX gets wrong can be declared open, but a rank cannot.
-    if (clash && about->misread && !claim->wrong && shape->rank != claim->decl->rank &&
-        !a->audit.misled)
+    // Where a pool alone is miscounted, it is enough to declare that size open.
+    if (clash && about->misread && !claim->wrong && !a->audit.misled &&
+        !om_attr_int(about->misread, "ceil_mode", 0))
         a->audit.misled = value->producer;
     om_claim *suspect = about->suspect;
     if (!suspect)
@@ -255,7 +255,8 @@ static bool is_unchecked(auditor *a, const om_value *value) {
 }
 
 static bool may_be_misread(const om_node *node) {
-    return om_attr_int(node, "ceil_mode", 0) || om_has_early_negative_axis(node);
+    return node->op == OM_OP_Resize || om_attr_int(node, "ceil_mode", 0) ||
+           om_has_early_negative_axis(node);
 }
 
 static const om_shape *see(om_observer *observer, om_value *value, const om_shape *shape) {
@@ -271,8 +272,9 @@ static const om_shape *see(om_observer *observer, om_value *value, const om_shap
     if (node && node->op == OM_OP_Shape)
         watch_reader(a, node);
     shape = om_as_onnx_knows(a->dims, value, shape, a->is_new, a->folds);
-    about->misread = (inherited.misread || (node && may_be_misread(node))) &&
-                     om_shapes_clash(shape, about->truth);
+    if (!inherited.misread && node && may_be_misread(node))
+        inherited.misread = node;
+    about->misread = om_shapes_clash(shape, about->truth) ? inherited.misread : NULL;
     // A shape that is unknown, or known in full to be right, owes nothing to a doubtful claim.
     if (!shape || shape == om_shape_element(a->dims, about->truth))
         about->suspect = NULL;

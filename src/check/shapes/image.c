@@ -23,13 +23,13 @@ static om_dim scale_size(om_infer *at, om_dim size, om_dim scale) {
     }
     if (!om_dim_fixed(size) || !om_dim_as_real(scale, &factor))
         return om_fold_cast(at, om_fold_pair(at, OM_OP_Mul, OM_FLOAT, size, scale), OM_INT64);
-    // Some runtimes multiply in float and some in double, as ONNX's inference has come to.
+    // ONNX Runtime multiplies in float, and ONNX's inference has come to do so in double.
     double wide = floor((double)size->number * factor);
     double narrow = floorf((float)size->number * (float)factor);
     at->disputed |= wide != narrow;
-    if (wide >= 1e9 || (wide != narrow && !at->observer))
+    if (wide >= 1e9)
         return NULL;
-    return om_dim_real(at->dims, at->observer && !om_loaders_are_new(at->observer) ? narrow : wide);
+    return om_dim_real(at->dims, at->observer && om_loaders_are_new(at->observer) ? wide : narrow);
 }
 
 // One scale for all the axes, so that none passes its size or none falls short of it.

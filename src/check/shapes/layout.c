@@ -93,7 +93,7 @@ void om_rule_concat(om_infer *at) {
         return;
     om_dim sizes[OM_MAX_SHAPE_RANK] = {0}, total = om_number(at, 0);
     for (uint32_t i = 0; at->observer && i < at->node->input_count; i++)
-        om_need_true_size(at, om_size(om_in(at, i), axis));
+        om_need_true_size(at, OM_FAILS_NEW_LOAD, om_size(om_in(at, i), axis));
     bool any_empty = false;
     for (uint32_t i = 0; i < at->node->input_count; i++) {
         const om_shape *x = om_in(at, i);

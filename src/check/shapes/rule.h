@@ -120,7 +120,7 @@ om_dim om_need_equal(om_infer *at, unsigned fails, om_dim a, const char *a_is, o
 om_dim om_need_multiple(om_infer *at, unsigned fails, om_dim a, const char *a_is, om_dim b,
                         const char *b_is);
 // ONNX's inference takes a declared -1 for a size, and some operators then refuse it.
-void om_need_true_size(om_infer *at, om_dim size);
+void om_need_true_size(om_infer *at, unsigned fails, om_dim size);
 // The axis, counted from the front; -1 if there is no such axis.
 int om_need_axis(om_infer *at, unsigned fails, int64_t axis, int rank);
 // The same for a fixed list, which then has no axis twice. Fills `axes`.

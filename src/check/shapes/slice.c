@@ -91,7 +91,7 @@ void om_rule_slice(om_infer *at) {
         om_dim step = !known ? NULL : steps.absent ? om_number(at, 1) : steps.items[i];
         if (om_dim_is(step, 0))
             om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_ALL, " has a step of 0");
-        om_need_true_size(at, sizes[axes[i]]);
+        om_need_true_size(at, OM_FAILS_LOAD, sizes[axes[i]]);
         cut part =
             known ? cut_axis(at, sizes[axes[i]], starts.items[i], ends.items[i], step) : (cut){0};
         sizes[axes[i]] = part.length;

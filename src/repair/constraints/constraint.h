@@ -71,7 +71,7 @@ om_check om_check_resize_filter, om_check_resize_operands, om_check_resize_scale
 // operands.c
 om_check om_check_saturation, om_check_bit_width, om_check_zero_point, om_check_pad_axes,
     om_check_divisor, om_check_spatial, om_check_signal, om_check_key_type, om_check_spare_entries,
-    om_check_head_counts, om_check_locale;
+    om_check_head_counts, om_check_causal_mask, om_check_float_only, om_check_locale;
 
 // subgraphs.c
 om_check om_check_returned_types;

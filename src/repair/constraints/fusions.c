@@ -267,6 +267,40 @@ static bool takes_reshaped_list(om_fusions *fusions, const om_node *node, uint32
            is_declared_fixed(fusions, node->outputs[0]);
 }
 
+static bool has_perm(const om_node *node, const int64_t wanted[4]) {
+    const om_attr *perm = node ? om_node_attr(node, "perm") : NULL;
+    return perm && perm->kind == OM_ATTR_INTS && perm->count == 4 &&
+           memcmp(perm->ints, wanted, 4 * sizeof *wanted) == 0;
+}
+
+// The Transposes around it are merged away, but with its channels last a cubic Resize can only
+// grow.
+static bool shrinks_between_transposes(om_fusions *fusions, const om_node *resize,
+                                       uint32_t operand) {
+    if (operand != 0 || !om_str_is(om_attr_string(resize, "mode", ""), "cubic") ||
+        om_attr_int(resize, "antialias", 0))
+        return false;
+    const om_node *before = resize;
+    while (made_by(before, 0, OM_OP_Cast))
+        before = before->inputs[0]->producer;
+    const om_node *after = resize;
+    while (sole_user(fusions, after, OM_OP_Cast))
+        after = sole_user(fusions, after, OM_OP_Cast);
+    const om_value *scales = om_node_input(resize, 2);
+    const om_shape *factors = scales ? scales->shape : NULL;
+    bool shrinks = false;
+    for (int axis = 2; axis < 4; axis++) {
+        int64_t size = om_value_dim(resize->outputs[0], axis);
+        double factor;
+        shrinks |= size >= 0 && size < om_value_dim(resize->inputs[0], axis);
+        shrinks |= factors && factors->data && factors->count == 4 &&
+                   om_dim_as_real(factors->data[axis], &factor) && factor < 1;
+    }
+    return shrinks &&
+           has_perm(made_by(before, 0, OM_OP_Transpose), (const int64_t[]){0, 3, 1, 2}) &&
+           has_perm(sole_user(fusions, after, OM_OP_Transpose), (const int64_t[]){0, 2, 3, 1});
+}
+
 enum {
     HALVES = 1U << OM_FLOAT16,
     DOUBLES = 1U << OM_DOUBLE,
@@ -302,15 +336,19 @@ static const fusion *const FUSIONS[OM_OP_COUNT] = {
     [OM_OP_ReduceMean] = ROWS(
         {normalizes, HALVES, "the parts of a normalization", .broken_in = 23, .mended_in = 28}),
     [OM_OP_Reshape] = RESHAPES,
+    [OM_OP_Resize] = ROWS({shrinks_between_transposes, 1U << OM_FLOAT,
+                           "Transposes and a cubic Resize", .allows_other_uses = true}),
     [OM_OP_Squeeze] = RESHAPES,
     [OM_OP_Unsqueeze] = RESHAPES,
 };
 
-// The optimizer removes an Identity, but does not see through -(-x).
+// The optimizer removes an Identity, but does not see through -(-x). It moves a Transpose past
+// that, but not past a Reshape.
 static void keep_apart(om_findings *findings, const fusion *fused, om_node *node,
                        uint32_t operand) {
     om_value *value = node->inputs[operand];
     om_ctx *ctx = findings->ctx;
+    bool is_layout = node->op == OM_OP_Resize;
     om_finding finding = {
         .code = OM_CODE_NO_KERNEL,
         .node = node,
@@ -318,14 +356,19 @@ static void keep_apart(om_findings *findings, const fusion *fused, om_node *node
         .message = om_format(ctx, "%s fuses %s on %s, and then cannot load the model",
                              findings->run->options->target.title, fused->parts,
                              om_type_name(ctx, value->type)),
-        .repair = "keep them apart by negating twice in between",
+        .repair = is_layout ? "keep them apart by a Reshape that changes nothing"
+                            : "keep them apart by negating twice in between",
         .kind = fused->parts,
         .note = om_format(
             ctx, "that is valid ONNX, and loads with optimizations off%s",
             fused->mended_in ? om_format(ctx, " or in ONNX Runtime 1.%d", fused->mended_in) : "")};
     if (!om_finding_add(findings, finding)->fixed)
         return;
-    for (int i = 0; i < 2; i++)
+    if (is_layout) {
+        om_value *same = om_emit_ints(om_before(node), (const int64_t[4]){0}, 4);
+        value = om_emit(om_before(node), "Reshape", value->type, OM_IN(value, same));
+    }
+    for (int i = 0; i < 2 && !is_layout; i++)
         value = om_emit(om_before(node), "Neg", value->type, OM_IN(value));
     om_node_set_input(node, operand, value);
 }

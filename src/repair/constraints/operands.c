@@ -81,6 +81,8 @@ void om_check_spare_entries(om_probe *probe) {
         // The shapes have shown any other list that is too short.
         if (!list || !list->count || list->count == wanted || (i > 0 && list->count < wanted))
             continue;
+        if (i + 1 < OM_COUNT(LISTS) && !om_is_as_new_as(probe->target, 28))
+            continue; // older loaders count only the pads
         om_finding finding = {.code = OM_CODE_ATTRIBUTE_VALUE, .grade = i ? OM_GUESS : OM_EXACT};
         if (i > 0 || list->count == wanted + 2)
             finding.repair = i ? "drop the last entries" : "drop the batch and the channels";
@@ -99,6 +101,40 @@ void om_check_head_counts(om_probe *probe) {
             om_drop_attribute(
                 probe, COUNTS[i], OM_INFERRED,
                 om_format(probe->ctx, "has %s, which is for inputs of 3 dimensions", COUNTS[i]));
+}
+
+// Older releases write such a node out, and add the mask to the causal one as it is.
+void om_check_causal_mask(om_probe *probe) {
+    om_node *node = probe->node;
+    om_value *mask = om_node_input(node, 3);
+    om_type wanted = node->inputs[0]->type;
+    if (!probe->attr->i || !mask || !mask->type || !wanted || mask->type == OM_BOOL ||
+        mask->type == wanted || om_is_as_new_as(probe->target, 32))
+        return;
+    om_finding finding = {.code = OM_CODE_OPERAND_TYPE,
+                          .repair = "cast the mask to the queries' type",
+                          .grade = OM_INFERRED};
+    if (om_breach(probe, finding, "is causal, and has a mask of %s for queries of %s",
+                  name_of(probe, mask->type), name_of(probe, wanted)))
+        om_node_set_input(node, 3, om_emit_cast(om_before(node), mask, om_type_elem(wanted)));
+}
+
+// Loaders write the node out with constants that are float, whatever its own type.
+void om_check_float_only(om_probe *probe) {
+    om_node *node = probe->node;
+    om_value *x = node->inputs[0];
+    om_finding finding = {.code = OM_CODE_OPERAND_TYPE,
+                          .repair = "run it in float, and cast back",
+                          .grade = x->type == OM_DOUBLE ? OM_LOSSY : OM_EXACT};
+    if (om_type_kind(x->type) != OM_KIND_FLOATING || x->type == OM_FLOAT ||
+        node->schema->since < 9 || node->schema->since >= 29 ||
+        !om_breach(probe, finding, "gets %s, and loaders take only float", name_of(probe, x->type)))
+        return;
+    om_value *result = node->outputs[0];
+    om_node_set_input(node, 0, om_emit_cast(om_before(node), x, OM_FLOAT));
+    om_node_set_output(node, 0, om_value_fresh(node->graph, result->name, OM_FLOAT));
+    result->producer = NULL;
+    om_adopt(result, om_emit_cast(om_after(node), node->outputs[0], om_type_elem(x->type)));
 }
 
 // PyTorch leaves out the last axis of a real signal, which older loaders did not mind.

@@ -73,6 +73,9 @@ void om_check_resize_scales(om_probe *probe) {
     bool is_linear = has_mode(node, "linear");
     bool is_image = rank == 4 && by[0] == 1 && (by[1] == 1 || by[3] == 1);
     bool is_volume = rank == 3 || (rank == 5 && by[0] == 1 && by[1] == 1);
+    if (is_image && by[1] != 1 && has_mode(node, "cubic") && (by[1] < 1 || by[2] < 1) &&
+        !om_attr_int(node, "antialias", 0))
+        is_image = false; // with its channels last, it can only grow
     if (rank && rank != 2 && !is_image && (is_linear ? !is_volume : has_mode(node, "cubic")))
         om_breach(probe, finding, "interpolates along axes that ONNX Runtime cannot in mode '%s'",
                   is_linear ? "linear" : "cubic");

@@ -47,7 +47,8 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_Attention] =
         ROWS({RANGE("qk_matmul_output_mode", 0, 3)}, {POSITIVE("scale"), QUIRK},
              {ON("softmax_precision", om_check_float_type)}, {OWN(om_check_attention_cache), RUN},
-             {LATE(om_check_head_counts), LOADERS}),
+             {LATE(om_check_head_counts), LOADERS},
+             {ON("is_causal", om_check_causal_mask), .is_late = true, QUIRK}),
     [OM_OP_AveragePool] = ROWS(POOL),
     [OM_OP_BatchNormalization] = ROWS({ON("spatial", om_check_spatial), .is_late = true, RUN}),
     [OM_OP_Bernoulli] = OF_A_TYPE,
@@ -70,11 +71,10 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_ConstantOfShape] = ROWS({ON("value", om_check_fill), LOADERS}),
     [OM_OP_Conv] = CONVOLUTION,
     [OM_OP_ConvInteger] = CONVOLUTION,
-    [OM_OP_ConvTranspose] =
-        ROWS(WINDOW, {ON("pads", om_check_auto_pad), LOADERS}, {AT_LEAST("group", 1), LOADERS},
-             {LATE(om_check_spare_entries), LOADERS, FROM(28)},
-             {AT_LEAST("output_padding", 0), LOADERS, FROM(28)},
-             {AT_LEAST("output_shape", 0), LOADERS, FROM(28)}),
+    [OM_OP_ConvTranspose] = ROWS(
+        WINDOW, {ON("pads", om_check_auto_pad), LOADERS}, {AT_LEAST("group", 1), LOADERS},
+        {LATE(om_check_spare_entries), LOADERS}, {AT_LEAST("output_padding", 0), LOADERS, FROM(28)},
+        {AT_LEAST("output_shape", 0), LOADERS, FROM(28)}),
     [OM_OP_CumProd] = RUNNING_TOTAL,
     [OM_OP_CumSum] = RUNNING_TOTAL,
     [OM_OP_DFT] = ROWS({FLAG("onesided"), RUN}, {FLAG("inverse"), RUN}),
@@ -123,7 +123,8 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_MaxRoiPool] = ROWS({AT_LEAST("pooled_shape", 1), LOADERS}, {POSITIVE("spatial_scale")}),
     [OM_OP_MaxUnpool] =
         ROWS({OWN(om_check_window_lists), LOADERS}, {ON("pads", om_check_pool_pads), QUIRK}),
-    [OM_OP_MeanVarianceNormalization] = ROWS({OWN(om_check_stated_axes), CHECKER}),
+    [OM_OP_MeanVarianceNormalization] =
+        ROWS({OWN(om_check_stated_axes), CHECKER}, {LATE(om_check_float_only), LOADERS}),
     [OM_OP_MelWeightMatrix] = SIGNAL_WINDOW,
     [OM_OP_Mod] = ROWS({RANGE("fmod", 0, 1)}, {LATE(om_check_divisor), FROM(25)}),
     [OM_OP_Multinomial] = ROWS({TYPE("dtype")}),

@@ -76,43 +76,6 @@ static bool repair_operands(om_run *run, om_fault *fault, const charge *all) {
     return true;
 }
 
-// Writers take for granted that these operands broadcast: TensorFlow's bounds of a clip do, and so
-// does a bias that is added by hand.
-static bool spell_out_broadcast(om_run *run, om_fault *fault, om_node *node) {
-    om_site site = om_before(node);
-    om_value *x = om_node_input(node, 0), *last = om_node_input(node, 2);
-    if (node->op == OM_OP_Clip && node->input_count > 1 &&
-        om_fault_repair(run, fault, OM_INFERRED, "write it as Max and Min")) {
-        x = node->inputs[1] ? om_emit(site, "Max", x->type, OM_IN(x, node->inputs[1])) : x;
-        om_node_replace(node, last ? om_emit(site, "Min", x->type, OM_IN(x, last)) : x);
-        return true;
-    }
-    int64_t channels = node->op == OM_OP_Conv ? om_value_dim(node->inputs[1], 0) : -1;
-    if (channels < 2 || !last || om_value_rank(last) != 1 || om_value_dim(last, 0) != 1 ||
-        om_graph_opset(node->graph, node->domain) < 8 ||
-        !om_fault_repair(run, fault, OM_INFERRED, "give every channel that one bias"))
-        return false;
-    om_value *sizes = om_emit_ints(site, &channels, 1);
-    om_node_set_input(node, 2, om_emit(site, "Expand", last->type, OM_IN(last, sizes)));
-    return true;
-}
-
-static bool state_length_of_sizes(om_run *run, om_fault *fault, const om_flaw *flaw) {
-    om_node *node = (om_node *)flaw->node;
-    om_value *sizes = om_node_input(node, 3);
-    const om_attr *axes = om_node_attr(node, "axes");
-    int64_t length = axes ? (int64_t)axes->count : om_value_rank(node->inputs[0]);
-    int64_t known = sizes ? om_value_dim(sizes, 0) : 0;
-    if ((flaw->fails & OM_FAILS_RUN) || !sizes || length < 1 || (known >= 0 && known != length) ||
-        om_node_has_refs(node) ||
-        !om_fault_repair(run, fault, OM_EXACT, "reshape the list to its length"))
-        return false;
-    om_site site = om_before(node);
-    om_value *shape = om_emit_ints(site, &length, 1);
-    om_node_set_input(node, 3, om_emit(site, "Reshape", sizes->type, OM_IN(sizes, shape)));
-    return true;
-}
-
 // Loaders check even a branch that never runs. Without it, nothing is left to refuse.
 static bool drop_branch(om_shape_pass *pass, om_fault *fault, const om_node *guard) {
     om_ruling ruling = pass->truth->rulings[guard->id];
@@ -184,10 +147,8 @@ static bool report_charge(om_shape_pass *pass, const charge *all) {
     describe(run, fault, flaw);
     if (flaw->node->op == OM_OP_If && flaw->fails == OM_FAILS_LOAD)
         return allow_uneven_branches(run, fault);
-    om_node *node = (om_node *)flaw->node;
-    bool repaired = can_reshape(flaw)          ? repair_operands(run, fault, all)
-                    : node->op == OM_OP_Resize ? state_length_of_sizes(run, fault, flaw)
-                                               : spell_out_broadcast(run, fault, node);
+    bool repaired =
+        can_reshape(flaw) ? repair_operands(run, fault, all) : om_repair_form(run, fault, flaw);
     // What else is wrong with the node shows in the next round.
     if (repaired)
         *om_map_slot_id(run->ctx, &pass->reported, (uintptr_t)flaw->node) = NULL;

@@ -23,6 +23,9 @@ bool om_pin_dims(om_run *run);
 // flaws.c
 bool om_report_flaws(om_shape_pass *pass);
 
+// forms.c
+bool om_repair_form(om_run *run, om_fault *fault, const om_flaw *flaw);
+
 // misread.c: for the nodes whose results ONNX's inference gets wrong.
 bool om_repair_misread(om_shape_pass *pass);
 

@@ -294,6 +294,11 @@ UNREPAIRED = {
         ("keys_floats = [1.0]", "keys_int64s = [1]"),
     ),
     "uneven-tree-lists": ("attribute-value", graph(ROW, ROWS, TREE), ("ids = [1,2]", "ids = [1]")),
+    "node-listed-twice": (
+        "attribute-value",
+        graph(ROW, ROWS, TREE),
+        ("nodes_nodeids = [0,1,2]", "nodes_nodeids = [1,1,2]"),
+    ),
     "missing-child": ("attribute-value", graph(ROW, ROWS, TREE), ("[2,0,0]", "[5,0,0]")),
     "missing-leaf": ("attribute-value", graph(ROW, ROWS, TREE), ("ids = [1,2]", "ids = [1,7]")),
     "no-rho": ("missing-attribute", graph(ROW, ROWS, SVM), ("rho = [1.0], ", "")),

@@ -65,6 +65,9 @@ void om_rule_attention(om_infer *at) {
     om_dim total = k.length;
     if (om_node_input(at->node, 4))
         total = om_dim_add(at->dims, total, om_size(om_in(at, 4), 2));
+    if (om_dim_less(at->dims, total, om_size(om_in(at, 3), -1)) == OM_YES)
+        om_need_equal(at, OM_FAILS_RUN, om_size(om_in(at, 3), -1), "columns in its mask", total,
+                      "keys");
     om_dim scores[] = {q.batch, q.count, q.length, total};
     for (int i = 1; i <= 4; i++)
         om_note_need(at, OM_NEED_BROADCAST, om_size(om_in(at, 3), -i), scores[4 - i]);

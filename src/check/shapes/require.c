@@ -154,9 +154,9 @@ om_dim om_need_multiple(om_infer *at, unsigned fails, om_dim a, const char *a_is
     return NULL;
 }
 
-void om_need_true_size(om_infer *at, om_dim size) {
+void om_need_true_size(om_infer *at, unsigned fails, om_dim size) {
     if (size && size->most < 0)
-        om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_NEW_LOAD, " works along an axis of size %s",
+        om_refuse(at, OM_CODE_BAD_SIZE, fails, " works along an axis of size %s",
                   om_text_of(at, size));
 }
 

@@ -80,7 +80,8 @@ void om_check_constant(om_probe *probe) {
     om_node *node = probe->node;
     // ONNX Runtime reads the first attribute alone.
     for (uint32_t i = node->attr_count; i-- > 1;)
-        if (!probe->is_shared && om_schema_attr(node->schema, node->attrs[i].name))
+        if (om_schema_attr(node->schema, node->attrs[i].name) &&
+            om_attr_resolve(node, &node->attrs[i]) && om_attr_resolve(node, &node->attrs[0]))
             drop_rival(probe, om_cstr(probe->ctx, node->attrs[i].name),
                        om_cstr(probe->ctx, node->attrs[0].name), OM_GUESS);
 }

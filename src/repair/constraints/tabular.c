@@ -79,6 +79,22 @@ static void check_weighted_nodes(om_probe *probe, forest *all, ints trees, ints 
     }
 }
 
+static void check_distinct_nodes(om_probe *probe, const forest *all) {
+    const int64_t *trees = all->trees.at, *ids = all->ids.at;
+    bool is_sorted = true;
+    for (size_t i = 1; i < all->ids.count; i++)
+        is_sorted &= trees[i] == trees[i - 1] ? ids[i] > ids[i - 1] : trees[i] > trees[i - 1];
+    om_map seen = {0};
+    for (size_t i = 0; !is_sorted && i < all->ids.count; i++) {
+        void **slot = om_map_slot_id(probe->ctx, &seen, key_of(trees[i], ids[i]));
+        if (*slot) {
+            REFUSE(probe, "has node %" PRId64 " of tree %" PRId64 " twice", ids[i], trees[i]);
+            return;
+        }
+        *slot = probe;
+    }
+}
+
 void om_check_trees(om_probe *probe) {
     bool classifies = probe->node->op == OM_OP_TreeEnsembleClassifier;
     forest all = {.trees = ints_of(probe, "nodes_treeids"), .ids = ints_of(probe, "nodes_nodeids")};
@@ -86,6 +102,7 @@ void om_check_trees(om_probe *probe) {
                                  : om_attr_int(probe->node, "n_targets", 0);
     if (all.trees.count != all.ids.count || results < 1)
         return;
+    check_distinct_nodes(probe, &all);
     check_children(probe, &all, "nodes_truenodeids");
     check_children(probe, &all, "nodes_falsenodeids");
     check_weighted_nodes(probe, &all,
@@ -114,6 +131,11 @@ static void check_branches(om_probe *probe, const char *name, const char *leaves
 }
 
 void om_check_tree_ensemble(om_probe *probe) {
+    for (uint32_t i = 0; i < probe->node->attr_count; i++) {
+        const om_attr *attr = om_attr_resolve(probe->node, &probe->node->attrs[i]);
+        if (attr && attr->kind == OM_ATTR_TENSOR && attr->t && attr->t->rank != 1)
+            REFUSE(probe, "has %.*s that are not a plain list", OM_S(probe->node->attrs[i].name));
+    }
     need_below(probe, "tree_roots", om_list_length(probe->node, "nodes_featureids"), "nodes");
     if (om_is_as_new_as(probe->target, 28))
         need_below(probe, "leaf_targetids", om_attr_int(probe->node, "n_targets", 0), "targets");

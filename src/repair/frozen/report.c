@@ -14,10 +14,6 @@ typedef struct tally {
     const om_node *limited_by[OM_MAX_AXES];
 } tally;
 
-static const char *const ADVICE =
-    "keep sizes as tensors while tracing: x.size(0) for len(x), no int(), float() or .item() on a "
-    "size, and no NumPy; or export with dynamo=True and an example whose dynamic sizes are above 1";
-
 static om_axes axes_of_change(const om_thaw *t, const om_change *change) {
     om_axes axes = change->size ? om_axes_in(t, change->size) : 0;
     const om_shape *shape = change->shape;
@@ -242,9 +238,7 @@ om_fault *om_report_thaw(om_thaw *t) {
         om_fault_note(t->run, fault, "%s", t->walk.notes.items[i]);
     for (size_t i = 0; i < t->walk.doubts.count; i++)
         om_fault_note(t->run, fault, "%s", t->walk.doubts.items[i]);
-    if (t->run->exporter->framework && !strcmp(t->run->exporter->framework, "PyTorch"))
-        fault->advice =
-            asked ? "export with dynamic_shapes, or dynamic_axes, for these axes" : ADVICE;
+    fault->advice = asked ? t->run->exporter->name_axes : t->run->exporter->keep_sizes;
     t->run->thawed = summarize(t, fault);
     om_grade grade = t->walk.doubts.count ? OM_GUESS : OM_INFERRED;
     if (all->total)

@@ -26,7 +26,7 @@ static bool is_integer(om_elem elem) {
     return om_type_kind(elem) == OM_KIND_INTEGER;
 }
 
-static bool is_cast(const om_node *node) {
+static bool is_conversion(const om_node *node) {
     return node && (node->op == OM_OP_Cast || node->op == OM_OP_CastLike);
 }
 
@@ -36,13 +36,13 @@ static bool only_crosses_interface(const move *m) {
         const om_node *node = m->group->nodes.items[i];
         if (node->op == OM_OP_Constant && m->from == OM_DOUBLE)
             continue;
-        if (!is_cast(node))
+        if (!is_conversion(node))
             return false;
         const om_value *input = node->inputs[0];
         if (input->type == m->from && node->graph->owner && m->from != OM_DOUBLE)
             return false;
         if (input->type == m->from &&
-            (m->from == OM_DOUBLE ? is_cast(input->producer) : !om_is_model_input(input)))
+            (m->from == OM_DOUBLE ? is_conversion(input->producer) : !om_is_model_input(input)))
             return false;
     }
     return true;

@@ -6,7 +6,9 @@ It takes a few minutes, about 6 GB of memory (for the peer) and 10 GB of disk.
 
 # Importing onnx here would count against every child: each starts with this process's peak memory.
 import argparse
+import array
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -47,10 +49,23 @@ def best(runs: int, output: Path, *command: str | Path) -> Cost:
     return min(costs)
 
 
+def fill(path: Path) -> None:
+    """The generator leaves a hole, which cp would not have to read or write."""
+    chance = random.Random(0)
+    block = array.array("f", (chance.gauss(0, 0.02) for _ in range(1 << 18))).tobytes()
+    size = path.stat().st_size
+    with path.open("r+b") as file:
+        for start in range(0, size, len(block)):
+            file.write(block[: size - start])
+        os.fsync(file.fileno())
+
+
 def speed(tool: Path, kind: str, megabytes: int, runs: int, with_peer: bool) -> None:
     with tempfile.TemporaryDirectory() as source, tempfile.TemporaryDirectory() as name:
         model, output = Path(source) / "model.onnx", Path(name)
         measure(sys.executable, TOOLS / "make_big.py", kind, model, "--size", str(megabytes))
+        for data in model.parent.glob("*.data"):
+            fill(data)
         converting = ("fix", model, "--half", "-o", output / "half.onnx")
         costs = {
             "`cp`": best(runs, output, "cp", *model.parent.iterdir(), output),
@@ -65,7 +80,7 @@ def speed(tool: Path, kind: str, megabytes: int, runs: int, with_peer: bool) -> 
 def accuracy(tool: Path, corpus: Path) -> None:
     for name, command in (("onnxconverter-common", PEER), ("onnxmend", tool)):
         for job in ("blind", "convert"):
-            scorer = [TOOLS / "score_half.py", corpus, "--job", job, "--tool", command]
+            scorer = map(str, [TOOLS / "score_half.py", corpus, "--job", job, "--tool", command])
             done = subprocess.run([sys.executable, *scorer], capture_output=True, text=True)
             print(f"{name}: {(done.stdout or done.stderr).splitlines()[-1]}", flush=True)
 

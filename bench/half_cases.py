@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
 
+import half_programs_unseen  # noqa: F401 (it adds to PROGRAMS)
 import onnx
 import torch
 from half_programs import PROGRAMS, Forward, Program
@@ -33,7 +34,7 @@ TOLERANCE = 0.02
 
 
 def by_runtime(model: onnx.ModelProto) -> onnx.ModelProto:
-    converted = runtime.convert_float_to_float16(model, keep_io_types=True)
+    converted: onnx.ModelProto = runtime.convert_float_to_float16(model, keep_io_types=True)
     OnnxModel.graph_topological_sort(converted.graph)
     return converted
 

@@ -17,6 +17,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime as ort
+import torch
+import transformers
 from huggingface_hub import hf_hub_download
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tools"))
@@ -28,9 +30,6 @@ T5 = "google/flan-t5-small"
 
 
 def export_t5(path: Path, example: Feed) -> None:
-    import torch
-    import transformers
-
     class Encoder(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
@@ -48,12 +47,10 @@ def export_t5(path: Path, example: Feed) -> None:
 
 
 def t5(folder: Path) -> Case:
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(hf_hub_download(T5, "tokenizer.json"))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(T5)
 
     def feed(text: str) -> Feed:
-        tokens = np.array([tokenizer.encode(text).ids])
+        tokens = np.array([tokenizer.encode(text)])
         return {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
 
     path, seen = (

@@ -8,13 +8,14 @@ import json
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 import onnx
 from onnx import numpy_helper
 from onnxconverter_common import auto_mixed_precision, float16
 
 
-def convert(model: onnx.ModelProto, args: argparse.Namespace) -> onnx.ModelProto:
+def convert(model: onnx.ModelProto, args: argparse.Namespace) -> Any:
     if not args.data:
         return float16.convert_float_to_float16(model, keep_io_types=True)
     inputs = [onnx.load_tensor(file) for file in args.data[0].glob("input_*.pb")]

@@ -2,9 +2,10 @@
 
 import numpy as np
 import onnx
-from helpers import parse
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
+
+from helpers import parse
 
 RMS_NORM = """
     squares = Mul(h, h)

@@ -5,8 +5,9 @@ import onnx
 import onnxmend
 import pytest
 from halving import RMS_NORM, both, build, data, distance, kept, noise, on_device
-from helpers import assert_sound, check, fix, outputs
 from onnx import numpy_helper
+
+from helpers import assert_sound, check, fix, outputs
 
 X = noise(4, 8, seed=1)
 W = noise(8, 8, scale=0.35)
@@ -194,6 +195,19 @@ def test_external_data_with_a_search(tmp_path):
     (tmp_path / "weights").unlink()
     assert [w.dtype for w in weights_of(fixed).values()] == ["f2", "f4"]
     assert distance(outputs(fixed, x=x)[0], want) < 0.002
+
+
+def test_nothing_to_convert(save):
+    path = save("g (double[2] x) => (double[2] y) { y = Neg(x) }")
+    result, fixed = convert(path)
+    assert "nothing was converted" in result.stdout
+    assert fixed.read_bytes() == path.read_bytes()
+
+
+def test_an_operator_whose_body_is_float32(save):
+    body = "m = MatMul(a, w) z = MeanVarianceNormalization<axes = [1]>(m)"
+    _, fixed = convert(save(both(body, "z", w=W)[0]))
+    assert weights_of(fixed)["w"].dtype == "f2"
 
 
 def test_check_shows_the_conversion(save):

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from halving import RMS_NORM, both, build, data, distance, kept, noise, on_device
+
 from helpers import assert_matches_case, assert_sound, check, fix, outputs, run
 
 X = noise(4, 8, seed=1)
@@ -123,7 +124,8 @@ NESTED = {
     "loop": """g (float16[4, 8] x) => (float16[4, 8] y) {
         n = Constant<value = int64 {2}>()
         yes = Constant<value = bool {1}>()
-        y = Loop(n, yes, x) <body = b (int64 i, bool c, float16[4, 8] v) => (bool d, float16[4, 8] p) {
+        y = Loop(n, yes, x) <
+            body = b (int64 i, bool c, float16[4, 8] v) => (bool d, float16[4, 8] p) {
             d = Identity(c) s = Mul(v, v) p = Sqrt(s) }>
     }""",
     "function": """<ir_version: 8, opset_import: ["": 17, "f": 1]>
@@ -162,6 +164,12 @@ def test_ruined_constants_need_the_float32_file(name, case):
     assert "the float32 file is needed" in result.stdout
     # A Cast to an integer type would turn -inf into a number, and match by accident.
     assert fixed.read_bytes() == (folder / "model.onnx").read_bytes()
+
+
+def test_inputs_alone_cannot_vouch_for_a_clamped_constant(save, tmp_path):
+    narrow = both("h = Mul(a, c) s = Mul(h, h) z = Sqrt(s)", "z", c=number(1e4))[1]
+    result, _ = fix(save(narrow), *data(tmp_path, x=X))
+    assert (result.returncode, result.json["grade"]) == (0, "guess")
 
 
 WARNED = {

@@ -136,6 +136,15 @@ static bool is_ignored(const om_options *options, om_code code) {
     return false;
 }
 
+// Only the original's outputs can show that a converter has changed a constant.
+static void doubt_constants(om_run *run, om_fault *fault, om_ruined_constants ruined) {
+    om_fault_note(run, fault, "the data has no outputs: the model's own, in float32, stood in");
+    if (!ruined.count)
+        return;
+    fault->grade = OM_GUESS;
+    om_fault_note(run, fault, "those may be wrong too, since %s", ruined.items[0].message);
+}
+
 static bool repair(om_verifier *verifier, om_run *run, const om_judgement *judgement,
                    bool is_hidden) {
     om_run *typed = om_half_copy(verifier, run->model);
@@ -152,7 +161,7 @@ static bool repair(om_verifier *verifier, om_run *run, const om_judgement *judge
     om_half_flatten(run);
     describe_repair(run, fault, commit(&self));
     if (!judgement->has_outputs)
-        om_fault_note(run, fault, "the data has no outputs: the model's own, in float32, stood in");
+        doubt_constants(run, fault, judgement->ruined);
     warn_afresh(run);
     return true;
 }

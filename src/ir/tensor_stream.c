@@ -46,8 +46,9 @@ bool om_tensor_stream(om_tensor_reader *reader, const om_tensor *tensor, om_tens
     for (uint64_t done = 0, size = (uint64_t)om_tensor_size(stored); done < size; done += PART) {
         om_heed_interrupt(reader->ctx);
         size_t step = size - done < PART ? (size_t)(size - done) : PART;
-        om_str part = om_tensor_is_external(stored) ? read_part(reader, stored->external, done, step)
-                                          : (om_str){data.ptr + done, step};
+        om_str part = om_tensor_is_external(stored)
+                          ? read_part(reader, stored->external, done, step)
+                          : (om_str){data.ptr + done, step};
         if (tensor->floats) {
             om_floats_to_halves(reader->buffer + PART, part.ptr, step / 4);
             part = (om_str){reader->buffer + PART, step / 2};

@@ -31,10 +31,15 @@ void om_half_flatten(om_run *run) {
 }
 
 bool om_half_can_convert(om_run *run) {
-    if (!run->unordered && !om_run_unfixed(run))
-        return true;
-    OM_PUSH(run->ctx, run->notes, "nothing was converted to float16, since faults are left");
-    return false;
+    const char *obstacle = NULL;
+    if (run->unordered || om_run_unfixed(run))
+        obstacle = "faults are left";
+    else if (!run->model->functions.count && !om_half_sites_of(run, OM_FLOAT16).count)
+        obstacle = "no node is float32 that the target runs in float16";
+    if (obstacle)
+        OM_PUSH(run->ctx, run->notes,
+                om_format(run->ctx, "nothing was converted to float16, since %s", obstacle));
+    return !obstacle;
 }
 
 om_half_plan om_half_plan_by_rules(om_run *run) {

@@ -1,4 +1,4 @@
-"""Shared by the tests of float16. The judge is onnx.reference, which computes in NumPy's float16."""
+"""Shared by the tests of float16. The judge is onnx.reference, which really rounds."""
 
 import numpy as np
 import onnx

@@ -6,6 +6,8 @@
 // The share of the tolerance that rounding may use up on the data, since other inputs will be
 // worse. Each is tried in turn, until the finished model passes.
 static const double SHARES[] = {0.5, 0.2, 0.05};
+// Beyond this, copying the weights would be most of each trial.
+enum { MOST_BYTES_ROUNDED_AT_FIRST = 1 << 29 };
 
 typedef struct mixer {
     om_verifier *verifier;
@@ -35,7 +37,7 @@ static om_simulation *simulate(mixer *self, om_run *copy, om_elem to) {
     return simulation;
 }
 
-// The first search rounds no large weights, and tries no Casts. This runs the finished model.
+// The search tries no Casts, and may round no large weights. This runs the finished model.
 static om_score try_plan(mixer *self) {
     om_run *copy = om_half_copy(self->verifier, self->run->model);
     apply(self, copy);
@@ -199,10 +201,11 @@ void om_half_convert(om_verifier *verifier, om_run *run) {
     run->verdict = NULL;
     verifier->precision = verifier->precision ? verifier->precision : OM_FLOAT16;
     om_half_flatten(run);
+    bool rounds_weights = om_size_of_weights(run->model) <= MOST_BYTES_ROUNDED_AT_FIRST;
     om_simulation *simulation =
-        verifier->sets.count
-            ? om_simulation_open(verifier, om_half_copy(verifier, run->model), OM_FLOAT16, false)
-            : NULL;
+        verifier->sets.count ? om_simulation_open(verifier, om_half_copy(verifier, run->model),
+                                                  OM_FLOAT16, rounds_weights)
+                             : NULL;
     const char *obstacle = simulation ? simulation->failure : NULL;
     if (simulation && !obstacle)
         obstacle = om_simulation_complete(simulation);

@@ -66,7 +66,7 @@ static void add_size(void *user, om_tensor_site site) {
     *(uint64_t *)user += size > 0 ? (uint64_t)size : 0;
 }
 
-static uint64_t size_of_weights(const om_model *model) {
+uint64_t om_size_of_weights(const om_model *model) {
     uint64_t size = 0;
     om_model_each_tensor(model, add_size, &size);
     return size;
@@ -157,7 +157,7 @@ static void note_listed_weights(om_run *run) {
 om_half_outcome *om_half_apply(om_run *run, om_half_plan plan) {
     om_half_outcome *outcome = OM_NEW(run->ctx, om_half_outcome);
     *outcome =
-        (om_half_outcome){OM_LOSSY, .bytes_before = size_of_weights(run->model), .error = -1};
+        (om_half_outcome){OM_LOSSY, .bytes_before = om_size_of_weights(run->model), .error = -1};
     group_kept(run->ctx, plan, outcome);
     bool widens = plan.sites.to == OM_FLOAT;
     bool *moves = OM_ARRAY(run->ctx, bool, plan.sites.count);
@@ -178,7 +178,7 @@ om_half_outcome *om_half_apply(om_run *run, om_half_plan plan) {
 void om_half_conclude(om_run *run, om_half_outcome *outcome, bool is_conversion) {
     om_ctx *ctx = run->ctx;
     om_half_fold_constants(run, true);
-    outcome->bytes_after = size_of_weights(run->model);
+    outcome->bytes_after = om_size_of_weights(run->model);
     om_half_count_nodes(run->model, outcome);
     run->half = outcome;
     OM_PUSH(ctx, run->notes, summary(ctx, outcome, is_conversion));

@@ -41,6 +41,8 @@ void om_half_conclude(om_run *run, om_half_outcome *outcome, bool is_conversion)
 void om_half_convert_by_rules(om_run *run);
 // "float32 for angles: a, b, c, d and 7 more".
 const char *om_half_kept_text(om_ctx *ctx, const om_kept_nodes *kept);
+// In bytes.
+uint64_t om_size_of_weights(const om_model *model);
 // Adds to `nodes` and `float_nodes`.
 void om_half_count_nodes(om_model *model, om_half_outcome *outcome);
 

@@ -98,13 +98,18 @@ static const char *damage_to(om_run *run, const om_uses *uses, const om_node *re
     return NULL;
 }
 
+// What a rule has written out means what the operator meant.
+static bool is_from_file(const om_node *node) {
+    return node->schema && node->source.len;
+}
+
 om_ruined_constants om_half_ruined_constants(om_run *run, bool clamped) {
     om_ruined_constants found = {0};
     const om_uses *uses = om_uses_build(run->model);
     om_nodes nodes = om_model_nodes(run->model);
     for (size_t i = 0; i < nodes.count; i++) {
         const om_node *node = nodes.items[i];
-        for (uint32_t k = 0; node->schema && k < node->input_count; k++) {
+        for (uint32_t k = 0; is_from_file(node) && k < node->input_count; k++) {
             const char *damage = damage_to(run, uses, node, k, clamped);
             if (damage)
                 OM_PUSH(run->ctx, found,
@@ -153,7 +158,7 @@ void om_half_warn(om_run *run) {
     for (size_t i = 0; i < nodes.count; i++) {
         const om_node *node = nodes.items[i];
         om_risk risk = (om_risk)risks[node->id];
-        const char *danger = danger_at(node, risk);
+        const char *danger = is_from_file(node) ? danger_at(node, risk) : NULL;
         if (danger)
             om_finding_add(
                 &findings,

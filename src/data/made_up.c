@@ -1,9 +1,11 @@
 #include "data/made_up.h"
 
 #include "data/random.h"
+#include "data/size_laws.h"
 
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 
 #define MOST_ELEMENTS 0x1p27
 
@@ -47,27 +49,39 @@ static om_free_dim *free_dim(om_input_maker *maker, om_str name, bool leading) {
     void **slot = om_map_slot(maker->ctx, &maker->by_name, name);
     if (!*slot) {
         om_free_dim *dim = OM_NEW(maker->ctx, om_free_dim);
-        *dim = (om_free_dim){name, mentions(name, "channel") ? 3 : -1, leading};
+        *dim = (om_free_dim){name, mentions(name, "channel") ? 3 : -1, .leading = leading};
         *slot = dim;
         OM_PUSH(maker->ctx, maker->dims, dim);
     }
     return *slot;
 }
 
-static double free_size(const batch *self, om_str name, bool leading) {
-    const om_free_dim *dim = free_dim(self->maker, name, leading);
-    if (dim->pinned >= 0)
-        return (double)dim->pinned;
-    if (self->recipe.no_past && mentions(name, "past"))
-        return 0;
-    int64_t size = dim->leading ? self->recipe.leading : self->recipe.inner;
-    om_free_dims dims = self->maker->dims;
-    for (size_t i = 0; !dim->leading && i < 8 && dims.items[i] != dim; i++)
-        size += dims.items[i]->leading ? 0 : self->recipe.step;
-    return (double)size;
+static void follow_recipe(om_input_maker *maker, om_recipe recipe) {
+    int64_t inner = recipe.inner;
+    for (size_t i = 0; i < maker->dims.count; i++) {
+        om_free_dim *dim = maker->dims.items[i];
+        dim->size = dim->pinned >= 0                                ? dim->pinned
+                    : recipe.no_past && mentions(dim->name, "past") ? 0
+                    : dim->leading                                  ? recipe.leading
+                                                                    : inner;
+        inner += !dim->leading && i < 8 ? recipe.step : 0;
+    }
 }
 
-static double operand_size(const batch *self, om_str word, bool leading) {
+// Where `lister` is set, a dimension that is new is added to it.
+typedef struct reader {
+    const om_input_maker *maker;
+    om_input_maker *lister;
+    int axis;
+} reader;
+
+static double free_size(reader self, om_str name) {
+    const om_free_dim *dim = self.lister ? free_dim(self.lister, name, self.axis == 0)
+                                         : om_map_get(&self.maker->by_name, name);
+    return dim ? (double)dim->size : 1;
+}
+
+static double operand_size(reader self, om_str word) {
     while (om_str_starts(word, " "))
         word = om_str_slice(word, 1, SIZE_MAX);
     while (om_str_ends(word, " "))
@@ -75,24 +89,30 @@ static double operand_size(const batch *self, om_str word, bool leading) {
     double number = 0;
     for (size_t i = 0; i < word.len; i++) {
         if (!isdigit((unsigned char)word.ptr[i]))
-            return free_size(self, word, leading);
+            return free_size(self, word);
         number = number * 10 + (word.ptr[i] - '0');
     }
     return number;
 }
 
 // Exporters name derived dimensions by sums of products, such as "2*s0 + 1".
-static double named_size(const batch *self, om_str name, bool leading) {
+static double named_size(reader self, om_str name) {
+    char unnamed[24];
+    if (!name.len) {
+        snprintf(unnamed, sizeof unnamed, "axis %d", self.axis);
+        return free_size(
+            self, om_str_of(self.lister ? om_format(self.lister->ctx, "%s", unnamed) : unnamed));
+    }
     bool is_formula = mentions(name, "+") || mentions(name, "*") || mentions(name, " - ");
     if (!is_formula || mentions(name, "(") || mentions(name, "/") ||
-        om_map_get(&self->maker->by_name, name))
-        return free_size(self, name, leading);
+        om_map_get(&self.maker->by_name, name))
+        return free_size(self, name);
     double sum = 0, product = 1;
     for (size_t from = 0, at = 0; at <= name.len; at++) {
         int sign = at < name.len ? name.ptr[at] : '+';
         if (sign != '+' && sign != '-' && sign != '*')
             continue;
-        product *= operand_size(self, om_str_slice(name, from, at), leading);
+        product *= operand_size(self, om_str_slice(name, from, at));
         from = at + 1;
         if (sign != '*') {
             sum += product;
@@ -102,13 +122,15 @@ static double named_size(const batch *self, om_str name, bool leading) {
     return fmax(sum, 0);
 }
 
+double om_made_up_size(const om_input_maker *maker, om_str name, int axis) {
+    return named_size((reader){maker, NULL, axis}, name);
+}
+
 static double axis_size(const batch *self, const om_port *port, int32_t axis) {
-    om_decl_dim dim = port->rank >= 0 ? port->dims[axis] : (om_decl_dim){0};
-    if (dim.has_size)
-        return (double)dim.size;
-    if (!dim.name.len)
-        dim.name = om_str_of(om_format(self->maker->ctx, "axis %d", axis));
-    return named_size(self, dim.name, axis == 0);
+    if (port->rank < 0)
+        return (double)(axis ? self->recipe.inner : self->recipe.leading);
+    om_decl_dim dim = port->dims[axis];
+    return dim.has_size ? (double)dim.size : om_made_up_size(self->maker, dim.name, axis);
 }
 
 static role role_of(om_str name) {
@@ -122,7 +144,7 @@ static double first_inner_size(const batch *self) {
     om_free_dims dims = self->maker->dims;
     for (size_t i = 0; i < dims.count; i++)
         if (!dims.items[i]->leading)
-            return free_size(self, dims.items[i]->name, false);
+            return (double)dims.items[i]->size;
     return 1;
 }
 
@@ -205,11 +227,12 @@ om_input_maker om_input_maker_new(om_ctx *ctx, om_ports inputs, const om_options
         const om_pinned_dim *pin = &options->dims.items[i];
         free_dim(&maker, om_str_of(pin->name), false)->pinned = pin->size;
     }
-    // Measuring every axis once lists the dimensions.
-    batch measure = {.maker = &maker};
-    for (size_t i = 0; i < inputs.count; i++)
-        for (int32_t axis = 0; !inputs.items[i].has_default && axis < inputs.items[i].rank; axis++)
-            axis_size(&measure, &inputs.items[i], axis);
+    for (size_t i = 0; i < inputs.count; i++) {
+        const om_port *port = &inputs.items[i];
+        for (int32_t axis = 0; !port->has_default && axis < port->rank; axis++)
+            if (!port->dims[axis].has_size)
+                named_size((reader){&maker, &maker, axis}, port->dims[axis].name);
+    }
     return maker;
 }
 
@@ -217,6 +240,8 @@ bool om_make_inputs(om_input_maker *maker, om_ctx *ctx, om_recipe recipe, om_fil
                     om_named_data *inputs) {
     batch self = {maker, ctx, recipe, filling, .random = (om_random)recipe.inner};
     *inputs = (om_named_data){0};
+    follow_recipe(maker, recipe);
+    maker->lawful = maker->laws && om_obey_laws(maker);
     for (size_t i = 0; i < maker->ports.count; i++) {
         const om_port *port = &maker->ports.items[i];
         if (port->has_default)

@@ -9,15 +9,20 @@
 typedef struct om_free_dim {
     om_str name;
     int64_t pinned; // negative while the recipe decides
+    int64_t size;   // in the inputs that were made last
     bool leading;   // it first appears on axis 0, as a batch does
 } om_free_dim;
 typedef OM_VEC(om_free_dim *) om_free_dims;
+
+typedef struct om_size_laws om_size_laws;
 
 typedef struct om_input_maker {
     om_ctx *ctx;
     om_ports ports;
     om_free_dims dims;
     om_map by_name;
+    const om_size_laws *laws; // see data/size_laws.h; may be NULL
+    bool lawful;              // the inputs that were made last obey them
 } om_input_maker;
 
 typedef enum om_filling {
@@ -35,6 +40,8 @@ typedef struct om_recipe {
 } om_recipe;
 
 om_input_maker om_input_maker_new(om_ctx *ctx, om_ports inputs, const om_options *options);
+// The size of a dynamic axis in the inputs that were made last. Its name may be empty.
+double om_made_up_size(const om_input_maker *maker, om_str name, int axis);
 // False if an input would be too large, or has a type that cannot be made up.
 bool om_make_inputs(om_input_maker *maker, om_ctx *ctx, om_recipe recipe, om_filling filling,
                     om_named_data *inputs);

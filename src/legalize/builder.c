@@ -85,6 +85,19 @@ om_value *om_also(om_value *first) {
     return result;
 }
 
+om_value *om_make_like(om_builder *b, const om_node *node, om_value *const *inputs) {
+    om_value *first = om_emit(b->site, node->schema->name, 0, inputs, node->input_count);
+    om_node *copy = first->producer;
+    copy->schema = node->schema;
+    copy->op = node->op;
+    copy->attr_count = node->attr_count;
+    copy->attrs = om_copy(b->ctx, node->attrs, node->attr_count, sizeof *node->attrs);
+    while (copy->output_count < node->output_count)
+        om_also(first);
+    infer_types(copy);
+    return first;
+}
+
 void om_set_int(om_node *node, const char *name, int64_t number) {
     om_node_set_attr(node, name, OM_ATTR_INT)->i = number;
 }
@@ -95,6 +108,12 @@ void om_set_string(om_node *node, const char *name, const char *text) {
 
 bool om_string_is(const om_node *node, const char *name, const char *fallback, const char *text) {
     return om_str_is(om_attr_string(node, name, fallback), text);
+}
+
+int64_t om_listed_or(const om_node *node, const char *name, size_t index, int64_t fallback) {
+    const om_attr *attr = om_node_own_attr(node, name);
+    int64_t number = attr && index < attr->count ? attr->ints[index] : fallback;
+    return number < 0 || number > INT32_MAX ? INT32_MAX : number;
 }
 
 void om_drop_inputs_from(om_node *node, uint32_t first) {
@@ -122,6 +141,14 @@ om_value *om_with_float(om_value *result, const char *name, double number) {
 
 om_value *om_with_text(om_value *result, const char *name, const char *text) {
     om_set_string(result->producer, name, text);
+    return result;
+}
+
+om_value *om_with_own_attributes(om_builder *b, om_value *result) {
+    om_node *node = result->producer;
+    node->attr_count = b->node->attr_count;
+    node->attrs = om_copy(b->ctx, b->node->attrs, node->attr_count, sizeof *node->attrs);
+    infer_types(node);
     return result;
 }
 
@@ -163,6 +190,14 @@ om_value *om_by(om_builder *b, const char *op_type, om_value *x, double number) 
 
 om_value *om_scaled(om_builder *b, om_value *x, double factor) {
     return factor == 1 ? x : om_by(b, "Mul", x, factor);
+}
+
+om_value *om_joined(om_builder *b, const char *op_type, om_value *one, om_value *other) {
+    return one ? OM_MAKE(b, op_type, one, other) : other;
+}
+
+om_value *om_reduced(om_builder *b, const char *op_type, om_value *x, int64_t axis) {
+    return om_with_int(OM_MAKE(b, op_type, x, OM_INTS(b, axis)), "keepdims", 0);
 }
 
 om_value *om_cast(om_builder *b, om_value *x, om_elem elem) {
@@ -262,6 +297,11 @@ om_value *om_iota(om_builder *b, om_value *count) {
     for (int64_t i = 0; i < known.ints[0]; i++)
         places[i] = i;
     return om_ints(b, places, (size_t)known.ints[0]);
+}
+
+om_value *om_from_front(om_builder *b, om_value *index, om_value *size) {
+    index = om_cast(b, index, OM_INT64);
+    return OM_MAKE(b, "Where", om_by(b, "Less", index, 0), OM_MAKE(b, "Add", index, size), index);
 }
 
 om_value *om_flattened(om_builder *b, om_value *x) {

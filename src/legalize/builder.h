@@ -40,6 +40,8 @@ bool om_sizes_agree(om_builder *b, om_value *x, int axis, om_value *y, int other
 // The first result of a new node, with its type inferred: OM_MAKE(b, "Add", x, y).
 om_value *om_make(om_builder *b, const char *op_type, om_value *const *inputs, size_t count);
 #define OM_MAKE(b, op_type, ...) om_make(b, op_type, OM_IN(__VA_ARGS__))
+// The same for a copy of a node of the default domain that holds no graph, with other inputs.
+om_value *om_make_like(om_builder *b, const om_node *node, om_value *const *inputs);
 // Gives the node that made `first` one more result, and returns that.
 om_value *om_also(om_value *first);
 // These set an attribute of the node that made `result`, and return `result`.
@@ -47,6 +49,8 @@ om_value *om_with_int(om_value *result, const char *name, int64_t number);
 om_value *om_with_ints(om_value *result, const char *name, const int64_t *ints, size_t count);
 om_value *om_with_float(om_value *result, const char *name, double number);
 om_value *om_with_text(om_value *result, const char *name, const char *text);
+// Gives it all the attributes that the node at hand has now.
+om_value *om_with_own_attributes(om_builder *b, om_value *result);
 #define OM_LIST(...)                                                                               \
     (const int64_t[]){__VA_ARGS__}, sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t)
 
@@ -61,6 +65,11 @@ om_value *om_like(om_builder *b, double number, om_value *like);
 om_value *om_by(om_builder *b, const char *op_type, om_value *x, double number);
 // `x` itself for a factor of 1.
 om_value *om_scaled(om_builder *b, om_value *x, double factor);
+
+// op_type(one, other), or `other` if `one` is NULL: for sums and the like that start empty.
+om_value *om_joined(om_builder *b, const char *op_type, om_value *one, om_value *other);
+// Without keepdims.
+om_value *om_reduced(om_builder *b, const char *op_type, om_value *x, int64_t axis);
 
 // `x` itself if it has that type already.
 om_value *om_cast(om_builder *b, om_value *x, om_elem elem);
@@ -80,6 +89,8 @@ om_value *om_sizes_of(om_builder *b, om_value *x, int64_t from, int64_t to);
 om_value *om_size_of(om_builder *b, om_value *x, int64_t axis);
 // 0, 1, 2 and so on, below an int64 scalar.
 om_value *om_iota(om_builder *b, om_value *count);
+// An index along an axis of `size`, as an int64 that is not negative.
+om_value *om_from_front(om_builder *b, om_value *index, om_value *size);
 om_value *om_flattened(om_builder *b, om_value *x);
 // Reshape, where a size of 0 means 0.
 om_value *om_reshape(om_builder *b, om_value *x, om_value *sizes);
@@ -88,6 +99,8 @@ om_value *om_reshape(om_builder *b, om_value *x, om_value *sizes);
 void om_set_int(om_node *node, const char *name, int64_t number);
 void om_set_string(om_node *node, const char *name, const char *text);
 bool om_string_is(const om_node *node, const char *name, const char *fallback, const char *text);
+// An entry of a list such as `strides`; INT32_MAX if it is negative or larger.
+int64_t om_listed_or(const om_node *node, const char *name, size_t index, int64_t fallback);
 void om_drop_inputs_from(om_node *node, uint32_t first);
 
 #endif

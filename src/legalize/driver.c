@@ -19,8 +19,9 @@ static const om_target *target_of(const om_legalizer *legalizer) {
 
 om_gap om_gap_at(om_legalizer *legalizer, const om_node *node, const om_binding *binding) {
     const om_target *target = target_of(legalizer);
-    // Such a target may look at the operands' shapes, which drafted values get only on request.
-    for (uint32_t i = 0; om_target_has(target, OM_CONVERTS) && i < node->input_count; i++)
+    // The target may look at the operands' shapes, which drafted values get only on request.
+    bool looks = om_target_has(target, OM_CONVERTS) || node->op == OM_OP_Attention;
+    for (uint32_t i = 0; looks && i < node->input_count; i++)
         if (node->inputs[i] && node->inputs[i]->graph->model != legalizer->facts.run->model)
             om_fact_shape(&legalizer->facts, node->inputs[i]);
     return om_target_gap(target, (om_gap_query){node->schema, node, binding->vars, NULL, 0});
@@ -80,7 +81,7 @@ static void take_results(om_draft *draft, om_value *first) {
     om_node *node = b->node;
     if (first == node->outputs[0])
         return;
-    b->results[0] = first;
+    b->results[0] = node->outputs[0] ? first : NULL;
     for (uint32_t i = 0; i < draft->original->output_count; i++) {
         om_value *result = b->results[i];
         if (result && result->producer == node) {
@@ -102,7 +103,9 @@ static bool suits(const om_rewrite *rule, const om_node *node) {
     for (size_t i = 0; i < rule->inputs; i++)
         if (!om_node_input(node, i))
             return false;
-    return om_node_output(node, 0) && !om_node_has_refs(node) &&
+    // Only a recurrent layer may leave its first output out.
+    return (om_node_output(node, 0) || (node->schema && node->output_count > 1)) &&
+           !om_node_has_refs(node) &&
            (!rule->kinds || (x && (rule->kinds >> om_type_kind(x->type) & 1)));
 }
 
@@ -186,12 +189,19 @@ static om_draft *refusal(om_legalizer *legalizer, om_node *node, const om_draft 
     return draft;
 }
 
+// Whether a runtime has a body for an operator can depend on the opset, and not only on the
+// operator's version. Only a stage has the goal's opset.
+static bool may_hang_on_opset(const om_schema *schema, om_goal goal) {
+    return schema->has_function && goal.demand == OM_KERNELS;
+}
+
 static om_draft *by_steps(om_legalizer *legalizer, om_node *node, om_goal goal,
                           const om_draft *parent) {
     om_draft *draft = om_draft_new(legalizer, node, parent);
     om_node restamped = *node;
     draft->schema = restamped.schema = om_restamped(legalizer, node, goal.opset);
-    if (draft->schema && om_meets(legalizer, &restamped, goal.demand))
+    if (draft->schema && !may_hang_on_opset(draft->schema, goal) &&
+        om_meets(legalizer, &restamped, goal.demand))
         return draft;
     om_draft_stage(draft, goal.opset);
     om_take_steps(&draft->builder);
@@ -217,17 +227,22 @@ static om_draft *best_draft(om_legalizer *legalizer, om_node *node, om_goal goal
 }
 
 om_draft *om_draft_conversion(om_legalizer *legalizer, om_node *node, om_goal goal) {
-    if (is_in_form(legalizer, node, goal.opset)) {
-        om_draft *same = om_draft_new(legalizer, node, NULL);
-        same->schema = node->schema;
-        return same;
-    }
+    bool is_unchanged = is_in_form(legalizer, node, goal.opset);
+    if (is_unchanged && !may_hang_on_opset(node->schema, goal))
+        goal.demand = OM_FORM;
     // Only a few later versions allow less, so a node on its way up needs no inference.
     if (goal.demand == OM_TYPES && node->schema->since <= goal.opset)
         goal.demand = OM_FORM;
     while (!om_meets(legalizer, node, goal.demand))
         goal.demand = goal.demand == OM_KERNELS ? OM_TYPES : OM_FORM;
-    return best_draft(legalizer, node, goal, NULL);
+    if (!is_unchanged)
+        return best_draft(legalizer, node, goal, NULL);
+    om_draft *same = om_draft_new(legalizer, node, NULL);
+    same->schema = node->schema;
+    if (!may_hang_on_opset(node->schema, goal))
+        return same;
+    om_draft_stage(same, goal.opset);
+    return finish(same, goal);
 }
 
 om_draft *om_draft_remedy(om_legalizer *legalizer, om_node *node, om_demand demand) {

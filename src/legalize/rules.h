@@ -18,7 +18,11 @@ typedef struct om_rewrite {
     bool is_leftover; // for an operator of TensorFlow's, which has no schema
 } om_rewrite;
 
-enum { OM_FLOATS = 1 << OM_KIND_FLOATING, OM_INTEGERS = 1 << OM_KIND_INTEGER | 1 << OM_KIND_BOOL };
+enum {
+    OM_FLOATS = 1 << OM_KIND_FLOATING,
+    OM_INTEGERS = 1 << OM_KIND_INTEGER | 1 << OM_KIND_BOOL,
+    OM_NUMBERS = 1 << OM_KIND_FLOATING | 1 << OM_KIND_INTEGER,
+};
 
 #define OM_RULE(name, function, text) {.op_type = #name, .write = (function), .as = (text)}
 #define OM_RULE_ON(on, name, function, text)                                                       \

@@ -1,6 +1,7 @@
 // ONNX Runtime's CPU provider, by the tables that were probed from each release.
+#include "ir/shape.h"
 #include "ops/tables.h"
-#include "targets/family.h"
+#include "targets/restriction.h"
 
 enum { OPSET_BITS = 64 };
 
@@ -117,14 +118,106 @@ static const char *settings_text(om_ctx *ctx, const om_setting *settings) {
     return om_text_cstr(&text);
 }
 
+static bool has_bits(const om_gap_query *query, int64_t bits) {
+    return om_attr_int(query->node, "bits", 4) == bits;
+}
+
+static bool has_two_bits(const om_gap_query *query) {
+    return has_bits(query, 2);
+}
+
+static bool has_eight_bits(const om_gap_query *query) {
+    return has_bits(query, 8);
+}
+
+static bool has_eight_bits_unquantized(const om_gap_query *query) {
+    return has_bits(query, 8) && om_attr_int(query->node, "accuracy_level", 0) != 4;
+}
+
+static bool has_odd_bits(const om_gap_query *query) {
+    return !has_bits(query, 2) && !has_bits(query, 4) && !has_bits(query, 8);
+}
+
+enum { MASK = 3, PAST_KEY };
+
+static bool has_mask_of_other_type(const om_gap_query *query) {
+    om_type own = query->vars[query->schema->inputs[0].var];
+    om_type mask = query->vars[query->schema->inputs[MASK].var];
+    return om_node_input(query->node, MASK) && own && mask && mask != OM_BOOL && mask != own;
+}
+
+static om_dim size_from_end(const om_value *value, int place) {
+    const om_shape *shape = value ? value->shape : NULL;
+    return shape && shape->rank >= place ? shape->dims[shape->rank - place] : NULL;
+}
+
+// As a padding mask has it. A length that is not fixed is not always 1.
+static bool has_one_row_for_all(const om_gap_query *query) {
+    om_dim length = size_from_end(query->node->inputs[0], 2);
+    return om_dim_is(size_from_end(om_node_input(query->node, MASK), 2), 1) && length &&
+           !om_dim_is(length, 1);
+}
+
+static bool has_short_mask(const om_gap_query *query) {
+    om_dim keys = size_from_end(query->node->inputs[1], 2);
+    om_dim masked = size_from_end(om_node_input(query->node, MASK), 1);
+    return !om_node_input(query->node, PAST_KEY) && om_dim_fixed(keys) && om_dim_fixed(masked) &&
+           masked->number < keys->number;
+}
+
+// What the probes do not reach, since it hangs on more than types and single attributes.
+static const struct quirk {
+    const char *domain, *name;
+    bool (*applies)(const om_gap_query *query);
+    const char *what; // follows "has no Attention with"
+    int lifted_in;    // 0 if no release has it
+    bool loads;
+} QUIRKS[] = {
+    {"", "Attention", has_mask_of_other_type, "a mask of another type than its query", 0, false},
+    {"", "Attention", has_one_row_for_all, "one row of the mask for all queries", 0, true},
+    {"", "Attention", has_short_mask, "a mask that is shorter than its keys", 0, true},
+    {"com.microsoft", "MatMulNBits", has_eight_bits, "8 bits", 122, false},
+    {"com.microsoft", "MatMulNBits", has_eight_bits_unquantized,
+     "8 bits and an accuracy_level other than 4", 123, true},
+    {"com.microsoft", "MatMulNBits", has_two_bits, "2 bits", 124, false},
+    {"com.microsoft", "MatMulNBits", has_odd_bits, "other than 2, 4 or 8 bits", 0, false},
+};
+
+static om_gap quirk_gap(const om_target *target, const om_gap_query *query) {
+    const om_schema *schema = query->schema;
+    if (!query->node || (schema->op != OM_OP_Attention && !schema->runtime_only))
+        return (om_gap){0};
+    for (const struct quirk *row = QUIRKS; row < QUIRKS + OM_COUNT(QUIRKS); row++) {
+        if (strcmp(schema->name, row->name) != 0 || strcmp(schema->domain, row->domain) != 0 ||
+            (row->lifted_in && row->lifted_in <= target->release) || !row->applies(query))
+            continue;
+        om_gap gap = {.kind = OM_GAP_SETTING, .loads = row->loads};
+        if (query->ctx)
+            gap.message =
+                om_format(query->ctx, "%s has no %s with %s", target->title, row->name, row->what);
+        if (query->ctx && row->lifted_in)
+            gap.note = om_release_note(query->ctx, row->lifted_in);
+        return gap;
+    }
+    return (om_gap){0};
+}
+
+// The table goes by the usual body, which needs Erf. This one runs on double too.
+static bool is_tanh_gelu_on_double(const om_gap_query *query) {
+    return query->schema->op == OM_OP_Gelu && query->node && query->vars[0] == OM_DOUBLE &&
+           om_str_is(om_attr_string(query->node, "approximate", ""), "tanh");
+}
+
 // An opset that is too new for the release is a fault of its own.
 static om_gap find_gap(const om_target *target, const om_gap_query *query) {
     static const om_type ANY_TYPES[OM_MAX_VARS];
     size_t release = target->ort_column - 1;
     const om_schema *schema = query->schema;
     const om_kernel *row = deciding_row(release, schema, query->node, query->vars);
-    if ((row && row->fate == OM_RUNS) || opset_too_new(release, schema, query->node))
+    if (opset_too_new(release, schema, query->node) || is_tanh_gelu_on_double(query))
         return (om_gap){0};
+    if (row && row->fate == OM_RUNS)
+        return quirk_gap(target, query);
     om_gap gap = {.kind = OM_GAP_TYPE, .loads = row && row->fate == OM_ONLY_LOADS};
     om_ctx *ctx = query->ctx;
     if (!ctx)

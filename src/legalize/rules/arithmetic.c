@@ -110,10 +110,35 @@ static om_value *bitwise_not(om_builder *b, om_value *x) {
     return ones ? OM_MAKE(b, "Sub", om_emit_tensor(b->site, ones), x) : NULL;
 }
 
+// The bits of an int64, along a new last axis. Those of a negative x are the opposites of ~x's.
+static om_value *bits_of(om_builder *b, om_value *x, om_value *weights) {
+    x = om_unsqueeze(b, om_cast(b, x, OM_INT64), -1);
+    om_value *is_negative = om_by(b, "Less", x, 0);
+    x = OM_MAKE(b, "Where", is_negative, OM_MAKE(b, "Sub", om_like(b, -1, x), x), x);
+    x = om_by(b, "Mod", OM_MAKE(b, "Div", x, weights), 2);
+    return OM_MAKE(b, "Xor", om_cast(b, x, OM_BOOL), is_negative);
+}
+
+// Some runtimes round a ReduceSum of int64, so a MatMul adds the bits up.
+static om_value *bitwise(om_builder *b, om_value *x) {
+    enum { MOST_BITS = 64 };
+    const om_elem_info *info = om_elem_about(om_type_elem(x->type));
+    int64_t powers[MOST_BITS];
+    for (int i = 0; i < info->bits; i++)
+        powers[i] = i == MOST_BITS - 1 ? INT64_MIN : (i < info->digits ? 1 : -1) * ((int64_t)1 << i);
+    om_value *weights = om_ints(b, powers, (size_t)info->bits);
+    om_value *bits = OM_MAKE(b, b->node->schema->name + strlen("Bitwise"), bits_of(b, x, weights),
+                             bits_of(b, b->node->inputs[1], weights));
+    return om_cast_like(b, OM_MAKE(b, "MatMul", om_cast(b, bits, OM_INT64), weights), x);
+}
+
 static om_value *gemm(om_builder *b, om_value *x) {
     const om_node *node = b->node;
     om_value *w = node->inputs[1], *bias = om_node_input(node, 2);
-    x = om_attr_int(node, "transA", 0) ? OM_MAKE(b, "Transpose", x) : x;
+    // From opset 29 on, the first operand may have any rank.
+    int rank = node->schema->since > OM_RULE_OPSET ? om_known_rank(b, 0) : 2;
+    if (om_attr_int(node, "transA", 0) && rank > 1)
+        x = om_move_axis(b, x, rank, rank - 1, rank - 2);
     w = om_attr_int(node, "transB", 0) ? OM_MAKE(b, "Transpose", w) : w;
     om_value *y = om_scaled(b, OM_MAKE(b, "MatMul", x, w), om_attr_float(node, "alpha", 1));
     float beta = om_attr_float(node, "beta", 1);
@@ -122,7 +147,10 @@ static om_value *gemm(om_builder *b, om_value *x) {
 
 const om_rewrite om_arithmetic_rules[] = {
     OM_RULE_ON(OM_INTEGERS, Abs, itself_if_unsigned, NULL),
+    OM_RULE_ON(OM_INTEGERS, BitwiseAnd, bitwise, "And on each bit"),
     OM_RULE_ON(OM_INTEGERS, BitwiseNot, bitwise_not, "-1 - x"),
+    OM_RULE_ON(OM_INTEGERS, BitwiseOr, bitwise, "Or on each bit"),
+    OM_RULE_ON(OM_INTEGERS, BitwiseXor, bitwise, "Xor on each bit"),
     OM_RULE_ON(OM_INTEGERS, Ceil, itself, NULL),
     OM_RULE(Clip, clip, "a Where for each bound"),
     OM_RULE_ON(OM_FLOATS, Equal, equal, "neither less nor greater, and no NaN"),

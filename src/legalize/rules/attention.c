@@ -50,10 +50,6 @@ static om_value *scores_of(om_builder *b, om_value *query, om_value *key) {
     return OM_MAKE(b, "MatMul", OM_MAKE(b, "Mul", query, root), key);
 }
 
-static om_value *both(om_builder *b, om_value *one, om_value *other) {
-    return one ? OM_MAKE(b, "And", one, other) : other;
-}
-
 // Which keys each query may see by its position; NULL if all.
 static om_value *visible_keys(om_builder *b, om_value *query, om_value *key) {
     const om_node *node = b->node;
@@ -73,9 +69,9 @@ static om_value *visible_keys(om_builder *b, om_value *query, om_value *key) {
     int64_t right =
         om_attr_int(node, "is_causal", 0) ? 0 : om_attr_int(node, "right_window_size", -1);
     if (left >= 0 && left < INT32_MAX)
-        visible = both(b, visible, om_by(b, "Greater", ahead, -(double)left - 1));
+        visible = om_joined(b, "And", visible, om_by(b, "Greater", ahead, -(double)left - 1));
     if (right >= 0 && right < INT32_MAX)
-        visible = both(b, visible, om_by(b, "Less", ahead, (double)right + 1));
+        visible = om_joined(b, "And", visible, om_by(b, "Less", ahead, (double)right + 1));
     return visible;
 }
 
@@ -139,6 +135,54 @@ static om_value *attention(om_builder *b, om_value *x) {
     om_value *values = om_cast_like(b, for_each_head(b, parts[2], query), x);
     om_value *y = OM_MAKE(b, "MatMul", stages[3], values);
     return rank == 3 ? heads_joined(b, heads_swapped(b, y)) : y;
+}
+
+static om_value *copy_of(om_builder *b, const om_graph *body, om_map *copies, om_value *value) {
+    if (!value || value->graph != body)
+        return value;
+    void **slot = om_map_slot_id(b->ctx, copies, value->id);
+    if (!*slot && value->initializer)
+        *slot = om_emit_tensor(b->site, om_copy(b->ctx, value->initializer, 1, sizeof(om_tensor)));
+    return *slot;
+}
+
+// What the node's graph `name`, if it has one, makes of `x`.
+static om_value *modified(om_builder *b, const char *name, om_value *x) {
+    const om_graph *body = om_attr_graph(b->node, name);
+    om_map copies = {0};
+    if (!body)
+        return x;
+    if (body->inputs.count != 1 || body->outputs.count != 1)
+        om_obstruct(b, "its %s does not take and give one tensor", name);
+    else
+        *om_map_slot_id(b->ctx, &copies, body->inputs.items[0]->value->id) = x;
+    for (const om_node *node = body->first; node && !b->obstacle; node = node->next) {
+        if (!node->schema || node->domain.len || node->has_graphs || !om_node_output(node, 0)) {
+            om_obstruct(b, "its %s has a %.*s", name, OM_S(node->op_type));
+            break;
+        }
+        om_value **inputs = OM_ARRAY(b->ctx, om_value *, node->input_count);
+        for (uint32_t i = 0; i < node->input_count; i++)
+            inputs[i] = copy_of(b, body, &copies, node->inputs[i]);
+        om_value *first = om_make_like(b, node, inputs);
+        for (uint32_t i = 0; i < node->output_count; i++)
+            if (node->outputs[i])
+                *om_map_slot_id(b->ctx, &copies, node->outputs[i]->id) = first->producer->outputs[i];
+    }
+    om_value *y = b->obstacle ? NULL : copy_of(b, body, &copies, body->outputs.items[0]->value);
+    return y ? y : x;
+}
+
+static om_value *flex_attention(om_builder *b, om_value *x) {
+    int64_t precision =
+        om_attr_int(b->node, "softmax_precision", x->type == OM_DOUBLE ? OM_DOUBLE : OM_FLOAT);
+    if (precision < 1 || precision >= OM_ELEM_COUNT)
+        return NULL;
+    om_value *scores = scores_of(b, x, for_each_head(b, b->node->inputs[1], x));
+    scores = modified(b, "score_mod", om_cast(b, scores, (om_elem)precision));
+    om_value *weights = modified(b, "prob_mod", OM_MAKE(b, "Softmax", scores));
+    om_value *values = om_cast_like(b, for_each_head(b, b->node->inputs[2], x), weights);
+    return om_cast_like(b, OM_MAKE(b, "MatMul", weights, values), x);
 }
 
 // Turns pairs of numbers, which are neighbours or lie half the width apart.
@@ -209,6 +253,7 @@ static om_value *tensor_scatter(om_builder *b, om_value *x) {
 
 const om_rewrite om_attention_rules[] = {
     OM_RULE(Attention, attention, "MatMul and Softmax"),
+    OM_RULE_ON(OM_FLOATS, FlexAttention, flex_attention, "MatMul and Softmax"),
     OM_RULE(RotaryEmbedding, rotary_embedding, "products of its halves"),
     OM_RULE(TensorScatter, tensor_scatter, "GatherElements"),
     {0},

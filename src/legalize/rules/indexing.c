@@ -35,8 +35,8 @@ static om_value *trilu(om_builder *b, om_value *x) {
     return OM_MAKE(b, "Where", is_cut, om_like(b, 0, x), x);
 }
 
-// Only for integers: an infinity times 0 would spoil the sums before it.
-static om_value *cumulative_sum(om_builder *b, om_value *x) {
+// Among floats, an infinity times 0 would spoil the sums before it, so they are picked by Where.
+static om_value *cumulative(om_builder *b, om_value *x) {
     om_numbers given;
     int rank = om_known_rank(b, 0);
     int axis =
@@ -47,55 +47,15 @@ static om_value *cumulative_sum(om_builder *b, om_value *x) {
     if (om_attr_int(b->node, "reverse", 0))
         height = OM_MAKE(b, "Neg", height);
     om_value *counts = om_by(b, "Greater", height, om_attr_int(b->node, "exclusive", 0) ? 0 : -1);
+    bool is_sum = b->node->op == OM_OP_CumSum;
     x = om_move_axis(b, x, rank, axis, rank - 1);
-    return om_move_axis(b, OM_MAKE(b, "MatMul", x, om_cast_like(b, counts, x)), rank, rank - 1,
-                        axis);
-}
-
-static om_value *from_front(om_builder *b, om_value *index, om_value *size) {
-    index = om_cast(b, index, OM_INT64);
-    return OM_MAKE(b, "Where", om_by(b, "Less", index, 0), OM_MAKE(b, "Add", index, size), index);
-}
-
-// Goes on from a place among the axes before `axis` to one that takes in `axis` too.
-static om_value *flat_place(om_builder *b, om_value *outer, om_value *x, int axis,
-                            om_value *index) {
-    return outer ? OM_MAKE(b, "Add", OM_MAKE(b, "Mul", outer, om_size_of(b, x, axis)), index)
-                 : index;
-}
-
-// 0, 1, 2 and so on along one of the first `rank` axes of `x`.
-static om_value *own_places(om_builder *b, om_value *x, int axis, int rank) {
-    return om_trailing_ones(b, om_iota(b, om_size_of(b, x, axis)), rank - 1 - axis);
-}
-
-static om_value *gather_elements(om_builder *b, om_value *x) {
-    om_value *indices = b->node->inputs[1], *place = NULL;
-    int rank = om_known_rank(b, 0), along = om_known_axis(b, om_attr_int(b->node, "axis", 0), rank);
-    for (int axis = 0; along >= 0 && axis < rank; axis++)
-        place = flat_place(b, place, x, axis,
-                           axis == along ? from_front(b, indices, om_size_of(b, x, axis))
-                                         : own_places(b, indices, axis, rank));
-    return place ? om_gather(b, om_flattened(b, x), place, 0) : NULL;
-}
-
-static om_value *gather_nd(om_builder *b, om_value *x) {
-    om_value *indices = b->node->inputs[1], *place = NULL;
-    int last = om_known_rank(b, 1) - 1;
-    int64_t batch = om_attr_int(b->node, "batch_dims", 0),
-            depth = om_fact_dim(b->facts, indices, -1);
-    if (last < 0 || batch < 0 || batch > last || depth < 1 || depth > OM_MAX_SHAPE_RANK)
-        return om_obstruct(b, "the length of its indices is unknown");
-    for (int axis = 0; axis < batch; axis++)
-        place = flat_place(b, place, x, axis, own_places(b, indices, axis, last));
-    for (int axis = (int)batch; axis < batch + depth; axis++) {
-        om_value *index =
-            om_gather(b, indices, om_scalar(b, OM_INT64, (double)(axis - batch)), last);
-        place = flat_place(b, place, x, axis, from_front(b, index, om_size_of(b, x, axis)));
+    if (is_sum && om_type_kind(x->type) == OM_KIND_INTEGER) {
+        x = OM_MAKE(b, "MatMul", x, om_cast_like(b, counts, x));
+    } else {
+        x = OM_MAKE(b, "Where", counts, om_unsqueeze(b, x, rank), om_like(b, !is_sum, x));
+        x = om_reduced(b, is_sum ? "ReduceSum" : "ReduceProd", x, rank - 1);
     }
-    om_value *rest = om_sizes_of(b, x, batch + depth, INT64_MAX);
-    x = OM_MAKE(b, "Reshape", x, om_concat(b, 0, OM_IN(OM_INTS(b, -1), rest)));
-    return om_gather(b, x, place, 0);
+    return om_move_axis(b, x, rank, rank - 1, axis);
 }
 
 // One of Slice's bounds, as Range takes it.
@@ -103,7 +63,7 @@ static om_value *slice_bound(om_builder *b, size_t input, size_t index, om_value
                              int64_t step) {
     om_value *bound =
         om_gather(b, b->node->inputs[input], om_scalar(b, OM_INT64, (double)index), 0);
-    bound = om_by(b, "Max", from_front(b, bound, size), step < 0 && input == 2 ? -1 : 0);
+    bound = om_by(b, "Max", om_from_front(b, bound, size), step < 0 && input == 2 ? -1 : 0);
     return OM_MAKE(b, "Min", bound, step < 0 ? om_by(b, "Sub", size, 1) : size);
 }
 
@@ -129,17 +89,39 @@ static om_value *slice(om_builder *b, om_value *x) {
     return x;
 }
 
+// Without a list of sizes, all parts but the last have ceil(length / count) elements.
 static om_value *split(om_builder *b, om_value *x) {
     om_value *sizes = om_node_input(b->node, 1), *start = OM_INTS(b, 0), *first = NULL;
-    om_value *axis = OM_INTS(b, om_attr_int(b->node, "axis", 0));
-    for (uint32_t i = 0; sizes && i < b->node->output_count; i++) {
-        om_value *end = OM_MAKE(b, "Add", start, om_slice(b, sizes, 0, i, (int64_t)i + 1));
-        om_value *part = OM_MAKE(b, "Slice", x, start, end, axis);
+    int64_t axis = om_attr_int(b->node, "axis", 0);
+    uint32_t count = b->node->output_count;
+    om_value *each = om_by(b, "Div", om_by(b, "Add", om_size_of(b, x, axis), count - 1), count);
+    for (uint32_t i = 0; i < count; i++) {
+        om_value *end =
+            OM_MAKE(b, "Add", start, sizes ? om_slice(b, sizes, 0, i, (int64_t)i + 1) : each);
+        om_value *part = OM_MAKE(b, "Slice", x, start, end, OM_INTS(b, axis));
         om_set_result(b, i, part);
         first = first ? first : part;
         start = end;
     }
     return first;
+}
+
+static om_value *center_crop_pad(om_builder *b, om_value *x) {
+    const om_attr *listed = om_node_attr(b->node, "axes");
+    int rank = om_known_rank(b, 0);
+    if (rank < 1)
+        return NULL;
+    size_t count = listed ? listed->count : (size_t)rank;
+    int64_t *numbers = OM_ARRAY(b->ctx, int64_t, count);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = om_known_axis(b, listed ? listed->ints[i] : (int64_t)i, rank);
+    om_value *axes = om_ints(b, numbers, count), *wanted = om_cast(b, b->node->inputs[1], OM_INT64);
+    om_value *spare = OM_MAKE(b, "Sub", om_gather(b, om_sizes_of(b, x, 0, rank), axes, 0), wanted);
+    om_value *starts = om_by(b, "Div", at_least_zero(b, spare), 2);
+    x = OM_MAKE(b, "Slice", x, starts, OM_MAKE(b, "Add", starts, wanted), axes);
+    om_value *missing = at_least_zero(b, OM_MAKE(b, "Neg", spare));
+    om_value *before = om_by(b, "Div", missing, 2), *after = OM_MAKE(b, "Sub", missing, before);
+    return OM_MAKE(b, "Pad", x, om_concat(b, 0, OM_IN(before, after)), NULL, axes);
 }
 
 // The pads may be longer than the axis, so the places are counted round.
@@ -184,17 +166,38 @@ static om_value *depth_to_space(om_builder *b, om_value *x) {
     return OM_MAKE(b, "Reshape", om_transpose(b, x, OM_LIST(0, 1, 4, 2, 5, 3)), image);
 }
 
+static om_value *space_to_depth(om_builder *b, om_value *x) {
+    int64_t block = om_attr_int(b->node, "blocksize", 1);
+    if (!om_string_is(b->node, "mode", "", "CRD") || block < 1 || block > INT16_MAX)
+        return NULL;
+    om_value *image = om_by(b, "Div", om_sizes_of(b, x, 2, 4), (double)block);
+    om_value *height = om_slice(b, image, 0, 0, 1), *rest = OM_INTS(b, block, -1, block);
+    x = OM_MAKE(b, "Reshape", x, om_concat(b, 0, OM_IN(OM_INTS(b, 0, 0), height, rest)));
+    image = om_concat(b, 0, OM_IN(OM_INTS(b, 0, -1), image));
+    return OM_MAKE(b, "Reshape", om_transpose(b, x, OM_LIST(0, 1, 3, 5, 2, 4)), image);
+}
+
+static om_value *smallest(om_builder *b, om_value *x) {
+    if (om_attr_int(b->node, "largest", 1))
+        return NULL;
+    om_value *y = OM_MAKE(b, "TopK", OM_MAKE(b, "Neg", x), b->node->inputs[1]);
+    om_set_result(b, 1, om_also(om_with_int(om_with_own_attributes(b, y), "largest", 1)));
+    return OM_MAKE(b, "Neg", y);
+}
+
 const om_rewrite om_indexing_rules[] = {
     OM_RULE(ArgMax, last_extreme, "the first of the reversed input"),
     OM_RULE(ArgMin, last_extreme, "the first of the reversed input"),
-    OM_RULE_ON(OM_INTEGERS, CumSum, cumulative_sum, "a MatMul with a triangle"),
+    OM_RULE(CenterCropPad, center_crop_pad, "Slice and Pad"),
+    OM_RULE_ON(OM_NUMBERS, CumProd, cumulative, "products over a triangle"),
+    OM_RULE_ON(OM_NUMBERS, CumSum, cumulative, "sums over a triangle"),
     OM_RULE(DepthToSpace, depth_to_space, "Reshape and Transpose"),
-    OM_RULE(GatherElements, gather_elements, "a Gather from the flattened input"),
-    OM_RULE(GatherND, gather_nd, "a Gather from the flattened input"),
     OM_RULE(Pad, wrap_pad, "a Gather along each axis"),
     OM_RULE_ON(OM_FLOATS | OM_INTEGERS, Range, range, "the NonZero of a list of ones"),
     OM_RULE(Slice, slice, "a Gather along each axis"),
+    OM_RULE(SpaceToDepth, space_to_depth, "Reshape and Transpose"),
     OM_RULE(Split, split, "a Slice for each part"),
+    OM_RULE_ON(OM_FLOATS, TopK, smallest, "the largest of the negated input"),
     OM_RULE_ON(OM_FLOATS | OM_INTEGERS, Trilu, trilu, "Where"),
     {0},
 };

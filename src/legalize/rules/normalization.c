@@ -63,6 +63,26 @@ static om_value *group_norm(om_builder *b, om_value *x) {
     return OM_MAKE(b, "Reshape", y, sizes);
 }
 
+static om_value *mean_variance_norm(om_builder *b, om_value *x) {
+    const om_attr *listed = om_node_attr(b->node, "axes");
+    om_value *axes = listed ? om_ints(b, listed->ints, listed->count) : OM_INTS(b, 0, 2, 3);
+    om_value *y = stashed(b, x);
+    y = OM_MAKE(b, "Sub", y, OM_MAKE(b, "ReduceMean", y, axes));
+    om_value *root = OM_MAKE(b, "Sqrt", OM_MAKE(b, "ReduceMean", OM_MAKE(b, "Mul", y, y), axes));
+    root = om_by(b, "Add", root, om_attr_float(b->node, "epsilon", 1e-9F));
+    return om_cast_like(b, OM_MAKE(b, "Div", y, root), x);
+}
+
+static om_value *global_lp_pool(om_builder *b, om_value *x) {
+    int rank = om_known_rank(b, 0);
+    double p = (double)om_attr_int(b->node, "p", 2);
+    if (rank < 3 || p < 1)
+        return NULL;
+    om_value *powers = om_by(b, "Pow", OM_MAKE(b, "Abs", stashed(b, x)), p);
+    om_value *sum = OM_MAKE(b, "ReduceSum", powers, axes_between(b, 2, rank));
+    return om_cast_like(b, om_by(b, "Pow", sum, 1 / p), x);
+}
+
 static om_value *global_pool(om_builder *b, om_value *x) {
     int rank = om_known_rank(b, 0);
     const char *reduction = b->node->op == OM_OP_GlobalMaxPool ? "ReduceMax" : "ReduceMean";
@@ -71,10 +91,12 @@ static om_value *global_pool(om_builder *b, om_value *x) {
 
 const om_rewrite om_normalization_rules[] = {
     OM_RULE(GlobalAveragePool, global_pool, "ReduceMean"),
+    OM_RULE_ON(OM_FLOATS, GlobalLpPool, global_lp_pool, "its formula"),
     OM_RULE(GlobalMaxPool, global_pool, "ReduceMax"),
     OM_RULE(GroupNormalization, group_norm, "its formula"),
     OM_RULE_ON(OM_FLOATS, InstanceNormalization, group_norm, "its formula"),
     OM_RULE(LayerNormalization, layer_norm, "its formula"),
+    OM_RULE_ON(OM_FLOATS, MeanVarianceNormalization, mean_variance_norm, "its formula"),
     OM_RULE(RMSNormalization, layer_norm, "its formula"),
     {0},
 };

@@ -3,20 +3,49 @@
 
 // A scale or zero point, lined up with its axis.
 static om_value *per_axis(om_builder *b, om_value *list) {
-    if (om_fact_rank(b->facts, list) != 1 || om_fact_dim(b->facts, list, 0) == 1)
+    double block = (double)om_attr_int(b->node, "block_size", 0);
+    if (block <= 0 && (om_known_rank(b, 1) != 1 || om_fact_dim(b->facts, list, 0) == 1))
         return list;
     int rank = om_known_rank(b, 0), axis = om_known_axis(b, om_attr_int(b->node, "axis", 1), rank);
-    return om_trailing_ones(b, list, rank - 1 - axis);
+    if (block <= 0)
+        return om_trailing_ones(b, list, rank - 1 - axis);
+    om_value *places = om_iota(b, om_size_of(b, b->node->inputs[0], axis));
+    return om_gather(b, list, om_by(b, "Div", places, block), axis);
 }
 
-static bool is_per_block(om_builder *b) {
-    return om_attr_int(b->node, "block_size", 0) || om_known_rank(b, 1) < 0;
+// A constant of integers under 8 bits, with a byte for each; NULL for any other value.
+static om_value *unpacked(om_builder *b, const om_value *value) {
+    const om_tensor *packed = om_value_tensor(value);
+    const om_elem_info *info = om_elem_about(packed ? packed->elem : OM_FLOAT);
+    om_str bytes;
+    if (!packed || info->kind != OM_KIND_INTEGER || info->bits >= 8 ||
+        !om_tensor_bytes(b->ctx, packed, &bytes))
+        return NULL;
+    size_t count = (size_t)om_tensor_count(packed), per_byte = 8 / (size_t)info->bits;
+    uint8_t *wide = OM_ARRAY(b->ctx, uint8_t, count);
+    unsigned span = 1U << info->bits, sign = info->is_signed ? span / 2 : 0;
+    for (size_t i = 0; i < count; i++) {
+        unsigned bits = (unsigned)(uint8_t)bytes.ptr[i / per_byte] >> i % per_byte * info->bits;
+        wide[i] = (uint8_t)((bits % span ^ sign) - sign);
+    }
+    om_tensor *tensor = OM_NEW(b->ctx, om_tensor);
+    *tensor = (om_tensor){.raw = {(const char *)wide, count},
+                          .dims = packed->dims,
+                          .rank = packed->rank,
+                          .elem = info->is_signed ? OM_INT8 : OM_UINT8,
+                          .edited = true};
+    return om_emit_tensor(b->site, tensor);
+}
+
+static om_value *dequantize_bytes(om_builder *b, om_value *x) {
+    om_value *zero = om_node_input(b->node, 2);
+    if (!(x = unpacked(b, x)) || (zero && !(zero = unpacked(b, zero))))
+        return NULL;
+    return om_with_own_attributes(b, OM_MAKE(b, "DequantizeLinear", x, b->node->inputs[1], zero));
 }
 
 static om_value *dequantize(om_builder *b, om_value *x) {
     om_value *zero = om_node_input(b->node, 2), *y = om_cast(b, x, OM_FLOAT);
-    if (is_per_block(b))
-        return NULL;
     if (zero)
         y = OM_MAKE(b, "Sub", y, per_axis(b, om_cast(b, zero, OM_FLOAT)));
     y = OM_MAKE(b, "Mul", y, per_axis(b, om_cast(b, b->node->inputs[1], OM_FLOAT)));
@@ -27,7 +56,7 @@ static om_value *quantize(om_builder *b, om_value *x) {
     om_value *zero = om_node_input(b->node, 2), *scale = b->node->inputs[1];
     om_elem elem = om_type_elem(b->node->outputs[0]->type);
     const om_elem_info *info = om_elem_about(elem);
-    if (is_per_block(b) || info->kind != OM_KIND_INTEGER || info->bits < 8 || info->bits > 16 ||
+    if (info->kind != OM_KIND_INTEGER || info->bits < 8 || info->bits > 16 ||
         x->type != OM_FLOAT || scale->type != OM_FLOAT)
         return NULL;
     om_value *y = OM_MAKE(b, "Round", OM_MAKE(b, "Div", x, per_axis(b, scale)));
@@ -57,9 +86,7 @@ static om_value *byte_conv(om_builder *b, om_value *x) {
     if ((x->type != OM_INT8 && x->type != OM_UINT8) || om_node_input(b->node, 2))
         return NULL;
     om_value *y = OM_MAKE(b, "ConvInteger", x, b->node->inputs[1]);
-    y->producer->attrs = b->node->attrs;
-    y->producer->attr_count = b->node->attr_count;
-    return om_cast_like(b, y, x);
+    return om_cast_like(b, om_with_own_attributes(b, y), x);
 }
 
 static om_value *centered(om_builder *b, size_t input, om_elem elem) {
@@ -105,6 +132,7 @@ static om_value *eight_bit_product(om_builder *b, om_value *x) {
 const om_rewrite om_quantization_rules[] = {
     OM_RULE(Conv, byte_conv, "ConvInteger"),
     OM_RULE(ConvInteger, unsigned_product, "the same on uint8, shifted by 128"),
+    OM_RULE(DequantizeLinear, dequantize_bytes, "the same with a byte for each weight"),
     OM_RULE_ON(OM_INTEGERS, DequantizeLinear, dequantize, "(x - zero) * scale"),
     OM_RULE(MatMulInteger, unsigned_product, "the same on uint8, shifted by 128"),
     OM_RULE(MatMulInteger, plain_product, "a MatMul of the operands less their zero points"),

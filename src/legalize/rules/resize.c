@@ -10,7 +10,7 @@ static bool has_mode(const om_builder *b, const char *mode) {
 }
 
 static bool is_plain(const om_builder *b) {
-    return !om_attr_int(b->node, "antialias", 0) && !om_node_attr(b->node, "axes") &&
+    return !om_node_attr(b->node, "axes") &&
            om_string_is(b->node, "keep_aspect_ratio_policy", "stretch", "stretch");
 }
 
@@ -58,6 +58,8 @@ static om_value *upsample(om_builder *b, om_value *x) {
 static float source_of(const om_builder *b, float place, float scale, float from, float to) {
     if (has_mode(b, "asymmetric"))
         return place / scale;
+    if (has_mode(b, "tf_half_pixel_for_nn"))
+        return (place + 0.5F) / scale;
     if (has_mode(b, "align_corners"))
         return to > 1 ? place * (from - 1) / (to - 1) : 0;
     if (has_mode(b, "pytorch_half_pixel") && to <= 1)
@@ -73,27 +75,49 @@ static float nearest_to(const om_builder *b, float source) {
     return ceilf(om_str_is(mode, "ceil") ? source : source - 0.5F);
 }
 
-static om_value *resized_along(om_builder *b, om_value *x, int axis, int64_t to, float scale) {
-    bool is_linear = om_string_is(b->node, "mode", "", "linear");
-    int64_t from = om_fact_dim(b->facts, x, axis);
-    int64_t *below = OM_ARRAY(b->ctx, int64_t, (size_t)to),
-            *above = OM_ARRAY(b->ctx, int64_t, (size_t)to);
-    double *shares = OM_ARRAY(b->ctx, double, (size_t)to);
+static om_value *nearest_along(om_builder *b, om_value *x, int axis, int64_t to, float scale) {
+    float from = (float)om_fact_dim(b->facts, x, axis);
+    int64_t *places = OM_ARRAY(b->ctx, int64_t, (size_t)to);
     for (int64_t i = 0; i < to; i++) {
-        float source = source_of(b, (float)i, scale, (float)from, (float)to);
-        source = fminf(fmaxf(is_linear ? source : nearest_to(b, source), 0), (float)from - 1);
-        below[i] = (int64_t)source;
-        above[i] = (int64_t)ceilf(source);
-        shares[i] = source - (float)below[i];
+        float place = nearest_to(b, source_of(b, (float)i, scale, from, (float)to));
+        places[i] = (int64_t)fminf(fmaxf(place, 0), from - 1);
     }
-    om_value *low = om_gather(b, x, om_ints(b, below, (size_t)to), axis);
-    if (!is_linear)
-        return low;
-    om_value *high = om_gather(b, x, om_ints(b, above, (size_t)to), axis);
-    om_value *share =
-        om_emit_tensor(b->site, om_tensor_of_reals(b->ctx, om_type_elem(x->type), 1, &to, shares));
-    share = om_trailing_ones(b, share, om_known_rank(b, 0) - 1 - axis);
-    return OM_MAKE(b, "Add", low, OM_MAKE(b, "Mul", OM_MAKE(b, "Sub", high, low), share));
+    return om_gather(b, x, om_ints(b, places, (size_t)to), axis);
+}
+
+// A triangle, or Keys' cubic.
+static double weight_at(const om_builder *b, double distance) {
+    double a = om_attr_float(b->node, "cubic_coeff_a", -0.75F), d = fabs(distance);
+    if (!om_string_is(b->node, "mode", "", "cubic"))
+        return fmax(1 - d, 0);
+    return d < 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+}
+
+// Antialiasing stretches the filter by as much as the axis shrinks.
+static om_value *filtered_along(om_builder *b, om_value *x, int axis, int64_t to, float scale) {
+    int64_t from = om_fact_dim(b->facts, x, axis);
+    double squeeze = om_attr_int(b->node, "antialias", 0) ? fmin(scale, 1) : 1;
+    double reach = (om_string_is(b->node, "mode", "", "cubic") ? 2 : 1) / squeeze;
+    int64_t taps = (int64_t)ceil(2 * reach), dims[] = {to, taps};
+    int64_t *places = OM_ARRAY(b->ctx, int64_t, (size_t)(to * taps));
+    double *weights = OM_ARRAY(b->ctx, double, (size_t)(to * taps));
+    for (int64_t i = 0; i < to; i++) {
+        double source = source_of(b, (float)i, scale, (float)from, (float)to), sum = 0;
+        int64_t place = (int64_t)floor(source - reach) + 1;
+        for (int64_t k = i * taps; k < (i + 1) * taps; k++, place++) {
+            places[k] = place < 0 ? 0 : place < from ? place : from - 1;
+            if (places[k] == place || !om_attr_int(b->node, "exclude_outside", 0))
+                sum += weights[k] = weight_at(b, ((double)place - source) * squeeze);
+        }
+        for (int64_t k = i * taps; sum != 0 && k < (i + 1) * taps; k++)
+            weights[k] /= sum;
+    }
+    om_tensor *filter = om_tensor_of_reals(b->ctx, om_type_elem(x->type), 2, dims, weights);
+    om_tensor *pixels = om_tensor_of_ints(b->ctx, OM_INT64, 2, dims, places);
+    om_value *shares =
+        om_trailing_ones(b, om_emit_tensor(b->site, filter), om_known_rank(b, 0) - 1 - axis);
+    x = OM_MAKE(b, "Mul", om_gather(b, x, om_emit_tensor(b->site, pixels), axis), shares);
+    return om_reduced(b, "ReduceSum", x, axis + 1);
 }
 
 // One axis after another, where the sizes that change are fixed.
@@ -102,9 +126,8 @@ static om_value *by_gathers(om_builder *b, om_value *x) {
     bool has_sizes = om_node_input(node, SIZES) != NULL;
     int rank = om_fact_rank(b->facts, x);
     om_numbers scales = {0};
-    bool is_sampled =
-        om_string_is(node, "mode", "nearest", "nearest") ||
-        (om_string_is(node, "mode", "", "linear") && om_type_kind(x->type) == OM_KIND_FLOATING);
+    bool is_nearest = om_string_is(node, "mode", "nearest", "nearest");
+    bool is_sampled = is_nearest || om_type_kind(x->type) == OM_KIND_FLOATING;
     if (!is_plain(b) || !is_sampled || has_mode(b, "tf_crop_and_resize") || rank < 0 ||
         !(has_sizes || (om_fact_numbers(b->facts, node->inputs[SCALES], &scales) &&
                         scales.count == (size_t)rank)))
@@ -122,8 +145,8 @@ static om_value *by_gathers(om_builder *b, om_value *x) {
         if (!has_sizes && has_mode(b, "align_corners") &&
             (float)scales.reals[axis] * (float)from != (float)to)
             return NULL;
-        y = resized_along(b, y, axis, to,
-                          has_sizes ? (float)to / (float)from : (float)scales.reals[axis]);
+        float scale = has_sizes ? (float)to / (float)from : (float)scales.reals[axis];
+        y = (is_nearest ? nearest_along : filtered_along)(b, y, axis, to, scale);
     }
     return y;
 }

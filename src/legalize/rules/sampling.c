@@ -73,10 +73,6 @@ static void find_taps(om_builder *b, sampler *s, int axis, om_value *coordinate)
     }
 }
 
-static om_value *joined(om_builder *b, const char *op_type, om_value *one, om_value *other) {
-    return one ? OM_MAKE(b, op_type, one, other) : other;
-}
-
 // The weighted sum over the taps of the axes from `axis` on.
 static om_value *sum_taps(om_builder *b, const sampler *s, int axis, tap outer) {
     if (axis == s->axes) {
@@ -87,12 +83,12 @@ static om_value *sum_taps(om_builder *b, const sampler *s, int axis, tap outer) 
     om_value *row = axis ? OM_MAKE(b, "Mul", outer.index, s->sizes[axis]) : NULL, *sum = NULL;
     for (int i = 0; i < s->count; i++) {
         tap own = s->taps[axis][i];
-        own.index = joined(b, "Add", row, own.index);
-        own.is_inside = joined(b, "And", outer.is_inside, own.is_inside);
+        own.index = om_joined(b, "Add", row, own.index);
+        own.is_inside = om_joined(b, "And", outer.is_inside, own.is_inside);
         om_value *term = sum_taps(b, s, axis + 1, own);
         if (own.weight)
             term = OM_MAKE(b, "Mul", term, om_cast_like(b, own.weight, term));
-        sum = joined(b, "Add", sum, term);
+        sum = om_joined(b, "Add", sum, term);
     }
     return sum;
 }
@@ -142,13 +138,75 @@ static om_value *affine_grid(om_builder *b, om_value *theta) {
             steps = om_trailing_ones(b, om_by(b, "Sub", steps, 1), (int)column + 1);
             term = OM_MAKE(b, "Mul", term, steps);
         }
-        sum = joined(b, "Add", sum, term);
+        sum = om_joined(b, "Add", sum, term);
     }
     return sum;
 }
 
+// The older form also widens a box that is smaller than a pixel.
+static om_value *shifted_boxes(om_builder *b, om_value *x) {
+    static const char MODE[] = "coordinate_transformation_mode";
+    (void)x;
+    om_node *node = b->node;
+    if (!om_string_is(node, MODE, "half_pixel", "half_pixel"))
+        return NULL;
+    om_weaken(b, OM_LOSSY);
+    double shift = 0.5 / om_attr_float(node, "spatial_scale", 1);
+    om_node_set_input(node, 1, om_by(b, "Sub", node->inputs[1], shift));
+    return om_with_text(node->outputs[0], MODE, "output_half_pixel");
+}
+
+// Where a DeformConv samples along one axis, as GridSample takes it. `offsets` is
+// [images, kernel rows, kernel columns, 2, rows, columns].
+static om_value *deformed(om_builder *b, om_value *x, om_value *offsets, size_t axis) {
+    int later = 1 - (int)axis;
+    om_value *taps = om_iota(b, om_size_of(b, b->node->inputs[1], 2 + (int64_t)axis));
+    om_value *steps = om_iota(b, om_size_of(b, b->node->inputs[2], 2 + (int64_t)axis));
+    taps = om_scaled(b, taps, (double)om_listed_or(b->node, "dilations", axis, 1));
+    steps = om_scaled(b, steps, (double)om_listed_or(b->node, "strides", axis, 1));
+    om_value *place = OM_MAKE(b, "Add", om_trailing_ones(b, taps, 3 + later),
+                              om_trailing_ones(b, steps, 1 + later));
+    om_value *own = om_gather(b, offsets, om_scalar(b, OM_INT64, (double)axis), 3);
+    place = OM_MAKE(b, "Add", om_cast_like(b, place, own), om_unsqueeze(b, own, 5));
+    place = om_by(b, "Add", place, 0.5 - (double)om_listed_or(b->node, "pads", axis, 0));
+    om_value *size = om_cast_like(b, om_size_of(b, x, 2 + (int64_t)axis), own);
+    return om_by(b, "Sub", OM_MAKE(b, "Div", om_scaled(b, place, 2), size), 1);
+}
+
+// Samples each tap of the kernel into a channel of its own, and mixes those by a 1 x 1 Conv.
+static om_value *deform_conv(om_builder *b, om_value *x) {
+    const om_node *node = b->node;
+    om_value *weights = node->inputs[1], *mask = om_node_input(node, 4);
+    int64_t groups = om_attr_int(node, "offset_group", 1);
+    int64_t rows = om_fact_dim(b->facts, weights, 2), columns = om_fact_dim(b->facts, weights, 3);
+    if (om_known_rank(b, 0) != 4 || groups < 1 || rows < 1 || columns < 1 || rows > INT16_MAX ||
+        columns > INT16_MAX)
+        return NULL;
+    om_value *result = om_sizes_of(b, node->inputs[2], 2, 4);
+    om_value *offsets = om_cast(b, node->inputs[2], x->type == OM_DOUBLE ? OM_DOUBLE : OM_FLOAT);
+    offsets = OM_MAKE(b, "Reshape", offsets,
+                      om_concat(b, 0, OM_IN(OM_INTS(b, -1, rows, columns, 2), result)));
+    om_value *grid = om_concat(b, 5, OM_IN(deformed(b, x, offsets, 1), deformed(b, x, offsets, 0)));
+    grid = OM_MAKE(b, "Reshape", grid, OM_INTS(b, 0, rows * columns, -1, 2));
+    om_value *channels = om_by(b, "Div", om_sizes_of(b, x, 1, 2), (double)groups);
+    om_value *y = om_concat(b, 0, OM_IN(OM_INTS(b, -1), channels, om_sizes_of(b, x, 2, 4)));
+    y = OM_MAKE(b, "GridSample", om_cast_like(b, OM_MAKE(b, "Reshape", x, y), grid), grid);
+    y = om_cast_like(b, y, x);
+    if (mask) {
+        om_value *sizes = om_concat(b, 0, OM_IN(OM_INTS(b, -1, 1), om_sizes_of(b, grid, 1, 3)));
+        y = OM_MAKE(b, "Mul", y, OM_MAKE(b, "Reshape", mask, sizes));
+    }
+    y = OM_MAKE(b, "Reshape", y,
+                om_concat(b, 0, OM_IN(om_sizes_of(b, x, 0, 1), OM_INTS(b, -1), result)));
+    weights = OM_MAKE(b, "Reshape", weights, OM_INTS(b, 0, -1, 1, 1));
+    y = OM_MAKE(b, "Conv", y, weights, om_node_input(node, 3));
+    return om_with_int(y, "group", om_attr_int(node, "group", 1));
+}
+
 const om_rewrite om_sampling_rules[] = {
     OM_RULE(AffineGrid, affine_grid, "products of theta and the pixels' coordinates"),
+    OM_RULE_ON(OM_FLOATS, DeformConv, deform_conv, "GridSample and Conv"),
     OM_RULE_ON(OM_FLOATS, GridSample, grid_sample, "a weighted sum of GatherElements"),
+    OM_RULE(RoiAlign, shifted_boxes, "the same on shifted boxes, of at least a pixel"),
     {0},
 };

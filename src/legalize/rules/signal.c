@@ -1,4 +1,4 @@
-// Fourier transforms of a fixed length, as products with a table of waves.
+// Fourier transforms, as products with a table of waves.
 #include "legalize/rules.h"
 
 #include <math.h>
@@ -87,18 +87,70 @@ static om_value *dft(om_builder *b, om_value *x) {
     return om_move_axis(b, x, rank, rank - 2, axis);
 }
 
+// What each sample counts for. A one-sided spectrum stands for its mirror image too.
+static om_value *sample_weights(om_builder *b, om_value *places, om_value *length, bool is_half) {
+    if (!is_half)
+        return om_cast(b, OM_MAKE(b, "Less", places, length), OM_FLOAT);
+    om_value *twice = om_by(b, "Mul", places, 2);
+    om_value *is_mirrored =
+        OM_MAKE(b, "And", om_by(b, "Greater", places, 0), OM_MAKE(b, "Less", twice, length));
+    return OM_MAKE(b, "Add", om_cast(b, OM_MAKE(b, "LessOrEqual", twice, length), OM_FLOAT),
+                   om_cast(b, is_mirrored, OM_FLOAT));
+}
+
+// For any length, and for the inverse of a one-sided transform, which is real.
+static om_value *computed_dft(om_builder *b, om_value *x) {
+    const om_node *node = b->node;
+    int rank = om_known_rank(b, 0);
+    int axis = om_known_axis(b, om_node_input(node, 2) ? known_number(b, 2) : -2, rank);
+    int64_t parts = om_fact_dim(b->facts, x, -1);
+    if (b->obstacle || axis > rank - 2 || (parts != 1 && parts != 2) ||
+        om_fact_dim(b->facts, node->outputs[0], axis) > LONGEST_TRANSFORM ||
+        om_fact_dim(b->facts, x, axis) > LONGEST_TRANSFORM)
+        return NULL;
+    bool is_inverse = om_attr_int(node, "inverse", 0), is_half = om_attr_int(node, "onesided", 0);
+    om_value *samples = om_size_of(b, x, axis), *length = samples;
+    if (om_node_input(node, 1))
+        length = OM_MAKE(b, "Reshape", om_cast(b, node->inputs[1], OM_INT64), om_ints(b, NULL, 0));
+    else if (is_inverse && is_half)
+        length = om_by(b, "Mul", om_by(b, "Sub", samples, 1), 2);
+    om_value *bins = is_half && !is_inverse ? om_by(b, "Add", om_by(b, "Div", length, 2), 1) : length;
+    om_value *places = om_unsqueeze(b, om_iota(b, samples), 1);
+    om_elem wide = x->type == OM_DOUBLE ? OM_DOUBLE : OM_FLOAT;
+    om_value *angles = OM_MAKE(b, "Mod", OM_MAKE(b, "Mul", places, om_iota(b, bins)), length);
+    angles = om_scaled(b, om_cast(b, angles, wide), is_inverse ? TURN : -TURN);
+    angles = OM_MAKE(b, "Div", angles, om_cast(b, length, wide));
+    om_value *weights = om_cast(b, sample_weights(b, places, length, is_half && is_inverse), wide);
+    weights = is_inverse ? OM_MAKE(b, "Div", weights, om_cast(b, length, wide)) : weights;
+    om_value *cosines = OM_MAKE(b, "Mul", OM_MAKE(b, "Cos", angles), weights);
+    om_value *sines = OM_MAKE(b, "Mul", OM_MAKE(b, "Sin", angles), weights);
+    om_value *signal = om_move_axis(b, om_cast(b, x, wide), rank, axis, rank - 1);
+    om_value *part = om_slice(b, signal, rank - 2, 0, 1);
+    om_value *real = OM_MAKE(b, "MatMul", part, cosines), *other = OM_MAKE(b, "MatMul", part, sines);
+    if (parts == 2) {
+        part = om_slice(b, signal, rank - 2, 1, 2);
+        real = OM_MAKE(b, "Sub", real, OM_MAKE(b, "MatMul", part, sines));
+        other = OM_MAKE(b, "Add", other, OM_MAKE(b, "MatMul", part, cosines));
+    }
+    signal = is_inverse && is_half ? real : om_concat(b, rank - 2, OM_IN(real, other));
+    return om_cast_like(b, om_move_axis(b, signal, rank, rank - 1, axis), x);
+}
+
 // a0 - a1 cos(angle) + a2 cos(2 angle)
 static om_value *window(om_builder *b, om_value *x) {
     const om_node *node = b->node;
     bool is_blackman = node->op == OM_OP_BlackmanWindow;
     double a0 = is_blackman ? 0.42 : node->op == OM_OP_HannWindow ? 0.5 : 25.0 / 46;
-    if (node->schema->since > OM_RULE_OPSET)
-        return NULL;
+    double a1 = is_blackman ? 0.5 : 1 - a0;
+    if (node->op == OM_OP_HammingWindow && node->schema->since > OM_RULE_OPSET) {
+        a0 = om_attr_float(node, "alpha", 0.54F);
+        a1 = om_attr_float(node, "beta", 0.46F);
+    }
     om_value *count = om_cast(b, x, OM_INT64), *period = om_cast(b, count, OM_FLOAT);
     period = om_attr_int(node, "periodic", 1) ? period : om_by(b, "Sub", period, 1);
     om_value *angle = om_by(b, "Mul", om_cast(b, om_iota(b, count), OM_FLOAT), TURN);
     angle = OM_MAKE(b, "Div", angle, period);
-    om_value *y = om_scaled(b, OM_MAKE(b, "Cos", angle), is_blackman ? -0.5 : a0 - 1);
+    om_value *y = om_scaled(b, OM_MAKE(b, "Cos", angle), -a1);
     if (is_blackman)
         y = OM_MAKE(b, "Add", y, om_scaled(b, OM_MAKE(b, "Cos", om_scaled(b, angle, 2)), 0.08));
     return om_cast_like(b, om_by(b, "Add", y, a0), node->outputs[0]);
@@ -107,6 +159,7 @@ static om_value *window(om_builder *b, om_value *x) {
 const om_rewrite om_signal_rules[] = {
     OM_RULE(BlackmanWindow, window, "its formula"),
     OM_RULE_ON(OM_FLOATS, DFT, dft, "a MatMul with a table of waves"),
+    OM_RULE_ON(OM_FLOATS, DFT, computed_dft, "a MatMul with waves that the model computes"),
     OM_RULE(HammingWindow, window, "its formula"),
     OM_RULE(HannWindow, window, "its formula"),
     OM_RULE_ON(OM_FLOATS, STFT, stft, "a Conv with a table of waves"),

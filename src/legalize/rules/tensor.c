@@ -6,9 +6,7 @@ static om_value *cast_like(om_builder *b, om_value *x) {
     // Float is by far the likeliest, and the type pass sees to a function's calls of other types.
     if (!om_type_is_tensor(type))
         om_weaken(b, OM_INFERRED);
-    om_value *y = OM_MAKE(b, "Cast", x);
-    y->producer->attrs = b->node->attrs;
-    y->producer->attr_count = b->node->attr_count;
+    om_value *y = om_with_own_attributes(b, OM_MAKE(b, "Cast", x));
     return om_with_int(y, "to", om_type_is_tensor(type) ? om_type_elem(type) : OM_FLOAT);
 }
 
@@ -63,11 +61,31 @@ static om_value *no_reduction(om_builder *b, om_value *x) {
     return has_none && om_attr_int(b->node, "noop_with_empty_axes", 0) ? x : NULL;
 }
 
+// With layout=1 the batch comes first, in the sequence and in the states.
+static om_value *sequence_first(om_builder *b, om_value *x) {
+    enum { FIRST_STATE = 5, PEEPHOLES = 7 };
+    om_node *node = b->node;
+    if (!om_attr_int(node, "layout", 0))
+        return NULL;
+    om_node_remove_attr(node, "layout");
+    om_node_set_input(node, 0, om_transpose(b, x, OM_LIST(1, 0, 2)));
+    for (size_t i = FIRST_STATE; i < PEEPHOLES; i++)
+        if (om_node_input(node, i))
+            om_node_set_input(node, i, om_transpose(b, node->inputs[i], OM_LIST(1, 0, 2)));
+    om_value *y = om_make(b, node->schema->name, node->inputs, node->input_count);
+    for (uint32_t i = 1; i < node->output_count; i++)
+        om_set_result(b, i, om_transpose(b, om_also(y), OM_LIST(1, 0, 2)));
+    return om_transpose(b, om_with_own_attributes(b, y), OM_LIST(2, 0, 1, 3));
+}
+
 const om_rewrite om_tensor_rules[] = {
     OM_RULE(CastLike, cast_like, "Cast"),
     OM_RULE(Compress, compress, "NonZero and Gather"),
+    OM_RULE(GRU, sequence_first, "the same between Transposes"),
+    OM_RULE(LSTM, sequence_first, "the same between Transposes"),
     OM_RULE(OptionalGetElement, get_element, "Identity"),
     OM_RULE(OptionalHasElement, has_element, "a constant"),
+    OM_RULE(RNN, sequence_first, "the same between Transposes"),
     OM_RULE(ReduceMax, no_reduction, "Identity"),
     OM_RULE(ReduceMean, no_reduction, "Identity"),
     OM_RULE(ReduceMin, no_reduction, "Identity"),

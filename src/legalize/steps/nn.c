@@ -116,14 +116,11 @@ void om_down_dropout_mode(om_builder *b, const om_version_step *step) {
     if (om_node_input(node, 2) && om_known_numbers(b, 2, &training) &&
         (training.count != 1 || training.ints[0]))
         om_obstruct(b, "training needs opset %d", step->since);
+    // Before, runtimes gave a mask of zeros.
+    if (om_is_output_used(b, 1))
+        om_obstruct(b, "its mask needs opset %d", step->since);
     om_node_remove_attr(node, "seed");
     om_drop_inputs_from(node, 1);
-}
-
-static int64_t listed_or(const om_node *node, const char *name, size_t index, int64_t fallback) {
-    const om_attr *attr = om_node_own_attr(node, name);
-    int64_t number = attr && index < attr->count ? attr->ints[index] : fallback;
-    return number < 0 || number > INT32_MAX ? INT32_MAX : number;
 }
 
 // With ceil_mode, a last window that starts past the input is now left out.
@@ -131,15 +128,15 @@ void om_down_pool_window(om_builder *b, const om_version_step *step) {
     const om_node *node = b->node;
     size_t axes = om_node_own_attr(node, "kernel_shape")->count;
     for (size_t i = 0; om_attr_int(node, "ceil_mode", 0) && i < axes; i++) {
-        int64_t stride = listed_or(node, "strides", i, 1),
-                end = listed_or(node, "pads", axes + i, 0);
+        int64_t stride = om_listed_or(node, "strides", i, 1),
+                end = om_listed_or(node, "pads", axes + i, 0);
         int64_t span =
-            (listed_or(node, "kernel_shape", i, 1) - 1) * listed_or(node, "dilations", i, 1) + 1;
+            (om_listed_or(node, "kernel_shape", i, 1) - 1) * om_listed_or(node, "dilations", i, 1) + 1;
         if (stride + end <= span)
             continue;
         int64_t size = om_fact_dim(b->facts, node->inputs[0], (int64_t)i + 2);
         if (stride > 0 && size >= 0 && size <= INT32_MAX) {
-            int64_t reach = size + listed_or(node, "pads", i, 0);
+            int64_t reach = size + om_listed_or(node, "pads", i, 0);
             if ((reach + end - span + stride - 1) / stride * stride < reach)
                 continue;
         }
@@ -153,4 +150,30 @@ void om_down_per_axis(om_builder *b, const om_version_step *step) {
     if (rank > 1 || (rank == 1 && om_fact_dim(b->facts, scale, 0) != 1))
         om_obstruct(b, "a scale per axis needs opset %d", step->since);
     om_node_remove_attr(b->node, "axis");
+}
+
+// Only a zero point gave the result another type than uint8.
+void om_down_quantized_type(om_builder *b, const om_version_step *step) {
+    om_node *node = b->node;
+    om_elem elem = (om_elem)om_attr_int(node, "output_dtype", 0);
+    om_node_remove_attr(node, "output_dtype");
+    if (!elem || elem == OM_UINT8 || om_node_input(node, 2))
+        return;
+    int rank = om_known_rank(b, 1);
+    int64_t count = rank == 1 ? om_fact_dim(b->facts, node->inputs[1], 0) : 1;
+    if (elem != OM_INT8 || rank < 0 || rank > 1 || count < 0 || count > INT32_MAX) {
+        om_obstruct(b, "its output_dtype needs opset %d", step->since);
+        return;
+    }
+    om_tensor *zeros =
+        om_tensor_of_ints(b->ctx, elem, rank, &count, OM_ARRAY(b->ctx, int64_t, (size_t)count));
+    om_node_set_input(node, 2, om_emit_tensor(b->site, zeros));
+}
+
+// The result had the type of the scale.
+void om_down_dequantized_type(om_builder *b, const om_version_step *step) {
+    om_type elem = (om_type)om_attr_int(b->node, "output_dtype", 0);
+    if (elem && elem != om_fact_type(b->facts, b->node->inputs[1]))
+        om_obstruct(b, "its output_dtype needs opset %d", step->since);
+    om_node_remove_attr(b->node, "output_dtype");
 }

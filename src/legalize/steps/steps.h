@@ -43,11 +43,11 @@ om_step_function om_up_upsample, om_up_resize_11, om_down_resize_11, om_up_resiz
 om_step_function om_up_split_count, om_down_split_count, om_down_slice_steps, om_down_reduce_noop,
     om_down_pad_axes, om_down_pad_wrap, om_up_scatter, om_down_scatter_reduction, om_up_dft,
     om_down_dft, om_down_mod, om_down_pow, om_down_gemm, om_up_hamming, om_down_hamming,
-    om_up_label_encoder, om_down_constant, om_down_allow_zero;
+    om_up_label_encoder, om_down_constant, om_down_allow_zero, om_down_clip;
 
 // nn.c
 om_step_function om_up_softmax, om_down_softmax, om_up_batch_norm, om_down_batch_norm,
     om_up_group_norm, om_up_dropout_mask, om_down_dropout_mask, om_down_dropout_mode,
-    om_down_pool_window, om_down_per_axis;
+    om_down_pool_window, om_down_per_axis, om_down_quantized_type, om_down_dequantized_type;
 
 #endif

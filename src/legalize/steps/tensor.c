@@ -1,6 +1,8 @@
 // Steps of the operators that make, cut, reduce and rearrange tensors.
 #include "legalize/steps/steps.h"
 
+#include <float.h>
+
 void om_down_constant(om_builder *b, const om_version_step *step) {
     om_node *node = b->node;
     if (om_node_own_attr(node, "value") || om_node_own_attr(node, "sparse_value"))
@@ -24,6 +26,12 @@ void om_down_allow_zero(om_builder *b, const om_version_step *step) {
     om_node_remove_attr(b->node, "allowzero");
 }
 
+// Runtimes refuse the attributes then.
+void om_down_clip(om_builder *b, const om_version_step *step) {
+    if (om_attr_float(b->node, "min", -FLT_MAX) > om_attr_float(b->node, "max", FLT_MAX))
+        om_obstruct(b, "a lower bound above the upper one needs opset %d", step->since);
+}
+
 void om_up_split_count(om_builder *b, const om_version_step *step) {
     (void)step;
     if (om_node_input(b->node, 1)) {
@@ -35,37 +43,30 @@ void om_up_split_count(om_builder *b, const om_version_step *step) {
 }
 
 // With num_outputs the last part may be shorter: all others have ceil(length / count) elements.
-static om_value *emit_part_sizes(om_builder *b, int64_t axis, int64_t length) {
-    size_t count = b->node->output_count, last = count - 1;
-    int64_t *each = OM_ARRAY(b->ctx, int64_t, count), *rest = OM_ARRAY(b->ctx, int64_t, count);
-    int64_t parts = (int64_t)count, others = parts - 1;
-    int64_t part = length < 0 ? 1 : length / parts + (length % parts != 0);
-    for (size_t i = 0; i < last; i++)
-        each[i] = part;
-    each[last] = (length < 0 ? 0 : length) - others * part;
-    if (length >= 0)
-        return om_ints(b, each, count);
-    rest[last] = 1;
-    om_value *shape = OM_MAKE(b, "Shape", b->node->inputs[0]);
-    om_value *index = om_ints(b, &axis, 1);
-    om_value *total = OM_MAKE(b, "Gather", shape, index);
-    om_value *size = OM_MAKE(b, "Add", total, om_ints(b, &others, 1));
-    size = OM_MAKE(b, "Div", size, om_ints(b, &parts, 1));
-    size = OM_MAKE(b, "Mul", size, om_ints(b, each, count));
-    total = OM_MAKE(b, "Mul", total, om_ints(b, rest, count));
-    return OM_MAKE(b, "Add", size, total);
-}
-
 void om_down_split_count(om_builder *b, const om_version_step *step) {
     (void)step;
     om_node *node = b->node;
     om_node_remove_attr(node, "num_outputs");
+    int64_t axis = om_attr_int(node, "axis", 0), count = node->output_count;
     if (om_node_input(node, 1) || om_node_own_attr(node, "split"))
         return;
-    int64_t axis = om_attr_int(node, "axis", 0);
     int64_t length = om_fact_dim(b->facts, node->inputs[0], axis);
-    if (length < 0 || length % node->output_count != 0)
-        om_node_set_input(node, 1, emit_part_sizes(b, axis, length));
+    if (length >= 0 && length % count == 0)
+        return;
+    int64_t *times = OM_ARRAY(b->ctx, int64_t, (size_t)count);
+    int64_t *last = OM_ARRAY(b->ctx, int64_t, (size_t)count);
+    int64_t part = length < 0 ? 1 : length / count + 1;
+    for (int64_t i = 0; i < count; i++)
+        times[i] = i < count - 1 ? part : (length < 0 ? 0 : length) - i * part;
+    om_value *sizes = om_ints(b, times, (size_t)count);
+    if (length < 0) {
+        last[count - 1] = 1;
+        om_value *total = om_size_of(b, node->inputs[0], axis);
+        om_value *each = om_by(b, "Div", om_by(b, "Add", total, (double)count - 1), (double)count);
+        sizes = OM_MAKE(b, "Add", OM_MAKE(b, "Mul", each, sizes),
+                        OM_MAKE(b, "Mul", total, om_ints(b, last, (size_t)count)));
+    }
+    om_node_set_input(node, 1, sizes);
 }
 
 void om_down_slice_steps(om_builder *b, const om_version_step *step) {
@@ -87,25 +88,28 @@ void om_down_reduce_noop(om_builder *b, const om_version_step *step) {
     om_node_remove_attr(node, "noop_with_empty_axes");
 }
 
+// Each axis takes its own pads, or a 0 that is put before them.
+static om_value *pads_of_all_axes(om_builder *b, om_numbers axes, size_t rank) {
+    om_numbers pads;
+    bool is_fixed = om_fact_numbers(b->facts, b->node->inputs[1], &pads);
+    if (is_fixed && pads.count != 2 * axes.count)
+        return om_obstruct(b, "its pads do not fit its axes");
+    int64_t *all = OM_ARRAY(b->ctx, int64_t, 2 * rank);
+    for (size_t i = 0; i < 2 * axes.count; i++) {
+        int axis = om_known_axis(b, axes.ints[i % axes.count], (int)rank);
+        if (axis >= 0)
+            all[i / axes.count * rank + (size_t)axis] = is_fixed ? pads.ints[i] : (int64_t)i + 1;
+    }
+    om_value *list = om_ints(b, all, 2 * rank);
+    return is_fixed ? list
+                    : om_gather(b, om_concat(b, 0, OM_IN(OM_INTS(b, 0), b->node->inputs[1])), list, 0);
+}
+
 void om_down_pad_axes(om_builder *b, const om_version_step *step) {
     (void)step;
-    om_numbers pads, axes;
-    if (om_node_input(b->node, 3)) {
-        int64_t rank = om_known_rank(b, 0);
-        if (rank < 0 || !om_known_numbers(b, 1, &pads) || !om_known_numbers(b, 3, &axes))
-            return;
-        int64_t *all = OM_ARRAY(b->ctx, int64_t, 2 * (size_t)rank);
-        for (size_t i = 0; i < axes.count; i++) {
-            int64_t axis = axes.ints[i] < 0 ? axes.ints[i] + rank : axes.ints[i];
-            if (axis < 0 || axis >= rank || pads.count != 2 * axes.count) {
-                om_obstruct(b, "its pads and axes do not fit its input");
-                return;
-            }
-            all[axis] = pads.ints[i];
-            all[axis + rank] = pads.ints[i + axes.count];
-        }
-        om_node_set_input(b->node, 1, om_ints(b, all, 2 * (size_t)rank));
-    }
+    om_numbers axes;
+    if (om_node_input(b->node, 3) && om_known_rank(b, 0) >= 0 && om_known_numbers(b, 3, &axes))
+        om_node_set_input(b->node, 1, pads_of_all_axes(b, axes, (size_t)om_known_rank(b, 0)));
     om_drop_inputs_from(b->node, 3);
 }
 

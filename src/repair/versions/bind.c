@@ -71,10 +71,37 @@ static bool is_other_form_when_trimmed(om_node *node, const om_schema *schema, i
     return true;
 }
 
+// skl2onnx wrote a tree's doubles as a tensor under the name of the list of floats. Opset 3 of
+// ai.onnx.ml has attributes for them; as floats, large thresholds would send rows the wrong way.
+static void keep_doubles(om_versions *v, om_node *node, const om_schema *newest) {
+    for (uint32_t i = 0; node->domain.len && i < node->attr_count; i++) {
+        om_attr *attr = &node->attrs[i];
+        if (attr->kind != OM_ATTR_TENSOR || !attr->t || attr->t->elem != OM_DOUBLE)
+            continue;
+        const char *name = om_format(v->ctx, "%.*s_as_tensor", OM_S(attr->name));
+        if (!om_schema_attr(newest, om_str_of(name)) || om_node_own_attr(node, name))
+            continue;
+        om_finding finding = {
+            .code = OM_CODE_ATTRIBUTE_KIND,
+            .node = node,
+            .rejected_by = OM_BY_BOTH,
+            .message = om_format(v->ctx, "attribute %.*s of %s holds doubles, and must hold floats",
+                                 OM_S(attr->name), om_node_label(node)),
+            .repair = "keep the doubles, in the attribute whose name ends in _as_tensor",
+            .kind = newest->name};
+        if (om_finding_add(v->findings, finding)->fixed) {
+            attr->name = om_str_of(name);
+            attr->edited = true;
+            om_touch_node(node);
+        }
+    }
+}
+
 static void bind_standard(om_versions *v, om_node *node, const om_schema *newest, int64_t opset) {
     const om_schema *schema = newest;
     while (schema->since > opset && om_schema_previous(schema))
         schema = om_schema_previous(schema);
+    keep_doubles(v, node, newest);
     om_mend_encodings(v, node, schema);
     om_mend_unknown_attributes(v, node, schema, false);
     if (bind_to_nearest_form(v, node, opset))

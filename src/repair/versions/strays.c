@@ -38,8 +38,7 @@ static om_draft *stepped(const settler *s, om_node *node, int64_t opset) {
 }
 
 static bool means_something_else(const settler *s, const om_node *node) {
-    om_legalizer *converter = s->v->converter;
-    if (is_stray(s, node) || !om_meaning_may_change(converter, node->op, s->stamp, s->rival))
+    if (is_stray(s, node) || !om_meaning_may_change(s->v->converter, node->op, s->stamp, s->rival))
         return false;
     om_node earlier = *node;
     earlier.schema = standard_at(node, s->stamp < s->rival ? s->stamp : s->rival);
@@ -297,4 +296,5 @@ void om_settle_strays(om_versions *v) {
         left->count = others;
         settle(&s);
     }
+    v->converter->exempt = (om_map){0};
 }

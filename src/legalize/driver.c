@@ -62,6 +62,9 @@ static om_draft *finish(om_draft *draft, om_goal goal) {
         om_draft *inner = best_draft(b->legalizer, node, own, draft);
         if (inner->builder.grade > b->grade)
             draft->weakest = inner;
+        // An edit of the node that did not suffice is not what the report should name.
+        if (node == b->node && inner->rule)
+            draft->rule = inner->rule;
         om_weaken(b, inner->builder.grade);
         if (inner->builder.obstacle) {
             b->obstacle = node == b->node ? inner->builder.obstacle

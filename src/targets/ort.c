@@ -138,31 +138,53 @@ static bool has_odd_bits(const om_gap_query *query) {
     return !has_bits(query, 2) && !has_bits(query, 4) && !has_bits(query, 8);
 }
 
-enum { MASK = 3, PAST_KEY };
+enum { MASK = 3, PAST_KEY, VALID_LENGTHS = 6 };
+
+// 0 if there is none, or it is unknown.
+static om_type operand_type(const om_gap_query *query, size_t input) {
+    return om_node_input(query->node, input) ? query->vars[query->schema->inputs[input].var] : 0;
+}
 
 static bool has_mask_of_other_type(const om_gap_query *query) {
-    om_type own = query->vars[query->schema->inputs[0].var];
-    om_type mask = query->vars[query->schema->inputs[MASK].var];
-    return om_node_input(query->node, MASK) && own && mask && mask != OM_BOOL && mask != own;
+    om_type own = operand_type(query, 0), mask = operand_type(query, MASK);
+    return own && mask && mask != OM_BOOL && mask != own;
 }
 
-static om_dim size_from_end(const om_value *value, int place) {
-    const om_shape *shape = value ? value->shape : NULL;
-    return shape && shape->rank >= place ? shape->dims[shape->rank - place] : NULL;
+// The body that stands in for the kernel adds the masks up in the type of the given one.
+static bool adds_to_bfloat_mask(const om_gap_query *query) {
+    return operand_type(query, MASK) == OM_BFLOAT16 &&
+           (om_attr_int(query->node, "is_causal", 0) || om_node_input(query->node, VALID_LENGTHS));
 }
 
-// As a padding mask has it. A length that is not fixed is not always 1.
+enum { UNKNOWN_SIZE = -1, VARYING_SIZE = -2 };
+
+// A model whose types are sound is asked about before its shapes are inferred.
+static int64_t size_from_end(const om_value *value, int place) {
+    const om_tensor *tensor = om_value_tensor(value);
+    if (tensor)
+        return tensor->rank >= place ? tensor->dims[tensor->rank - place] : UNKNOWN_SIZE;
+    if (value && value->shape && value->shape->rank >= place) {
+        om_dim size = value->shape->dims[value->shape->rank - place];
+        return om_dim_fixed(size) ? size->number : size ? VARYING_SIZE : UNKNOWN_SIZE;
+    }
+    if (!value || !value->decl || value->decl->rank < place)
+        return UNKNOWN_SIZE;
+    const om_decl_dim *dim = &value->decl->dims[value->decl->rank - place];
+    return dim->has_size && dim->size >= 0 ? dim->size : dim->name.len ? VARYING_SIZE : UNKNOWN_SIZE;
+}
+
+// As a padding mask has it. The body, which serves other types than the kernel's, broadcasts it.
 static bool has_one_row_for_all(const om_gap_query *query) {
-    om_dim length = size_from_end(query->node->inputs[0], 2);
-    return om_dim_is(size_from_end(om_node_input(query->node, MASK), 2), 1) && length &&
-           !om_dim_is(length, 1);
+    int64_t length = size_from_end(query->node->inputs[0], 2);
+    return size_from_end(om_node_input(query->node, MASK), 2) == 1 &&
+           (length > 1 || length == VARYING_SIZE) && operand_type(query, 0) != OM_DOUBLE &&
+           !has_mask_of_other_type(query);
 }
 
 static bool has_short_mask(const om_gap_query *query) {
-    om_dim keys = size_from_end(query->node->inputs[1], 2);
-    om_dim masked = size_from_end(om_node_input(query->node, MASK), 1);
-    return !om_node_input(query->node, PAST_KEY) && om_dim_fixed(keys) && om_dim_fixed(masked) &&
-           masked->number < keys->number;
+    int64_t masked = size_from_end(om_node_input(query->node, MASK), 1);
+    return masked > 0 && masked < size_from_end(query->node->inputs[1], 2) &&
+           (masked > 1 || operand_type(query, 0) != OM_DOUBLE);
 }
 
 // What the probes do not reach, since it hangs on more than types and single attributes.
@@ -173,7 +195,8 @@ static const struct quirk {
     int lifted_in;    // 0 if no release has it
     bool loads;
 } QUIRKS[] = {
-    {"", "Attention", has_mask_of_other_type, "a mask of another type than its query", 0, false},
+    {"", "Attention", has_mask_of_other_type, "a mask of another type than its query", 124, false},
+    {"", "Attention", adds_to_bfloat_mask, "a bfloat16 mask beside another mask", 0, false},
     {"", "Attention", has_one_row_for_all, "one row of the mask for all queries", 0, true},
     {"", "Attention", has_short_mask, "a mask that is shorter than its keys", 0, true},
     {"com.microsoft", "MatMulNBits", has_eight_bits, "8 bits", 122, false},
@@ -242,9 +265,7 @@ static om_target describe(om_ctx *ctx, int release) {
     while (index > 0 && release_of(&om_ort_releases[index]) > release)
         index--;
     const om_ort_release *row = &om_ort_releases[index];
-    return (om_target){.kind = OM_TARGET_ORT,
-                       .minor = row->minor,
-                       .name = row->name,
+    return (om_target){.name = row->name,
                        .title = row->title,
                        .release = release_of(row),
                        .traits = OM_LOADS_AS_ORT | OM_LACKS_CUSTOM_OPERATORS,

@@ -106,6 +106,21 @@ static bool report_inexact(mover *m, const om_move *move) {
     return is_allowed;
 }
 
+// A note for each operator and way of writing it out: the user may want to know what that costs.
+static void note_rewrites(om_run *run, const om_move *move) {
+    om_map seen = {0};
+    for (size_t i = 0; i < move->drafts.count; i++) {
+        const om_draft *one = move->drafts.items[i];
+        if (!one->rule || !one->rule->as)
+            continue;
+        void **slot = om_map_slot_id(run->ctx, &seen, (uintptr_t)one->rule);
+        if (!*slot)
+            OM_PUSH(run->ctx, run->notes,
+                    *slot = om_format(run->ctx, "--opset writes %s as %s", one->rule->op_type,
+                                      one->rule->as));
+    }
+}
+
 // Returns whether it moved the model.
 static bool move_model(om_run *run, int64_t opset) {
     mover m = {.run = run, .goal = {opset, OM_KERNELS, true}};
@@ -131,6 +146,7 @@ static bool move_model(om_run *run, int64_t opset) {
     OM_PUSH(run->ctx, run->notes,
             om_format(run->ctx, "--opset moves the model to opset %lld%s", (long long)opset,
                       om_rewrites_text(run->ctx, move.rewritten)));
+    note_rewrites(run, &move);
     return true;
 }
 

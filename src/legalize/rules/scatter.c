@@ -139,7 +139,7 @@ static om_value *nd_as_product(om_builder *b, om_value *x) {
 }
 
 static om_value *nd_as_elements(om_builder *b, om_value *x) {
-    return scatter_rows(b, x, false);
+    return reduces_by(b, "mean") ? NULL : scatter_rows(b, x, false);
 }
 
 const om_rewrite om_scatter_rules[] = {

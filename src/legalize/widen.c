@@ -7,13 +7,18 @@ enum { LOSSY = 100, IMPOSSIBLE = 10000, MOST_TRIALS = 4000 };
 static const om_elem CANDIDATES[] = {OM_INT64, OM_INT32, OM_UINT64, OM_UINT32,
                                      OM_UINT8, OM_FLOAT, OM_DOUBLE};
 
+// Its type says what such an operand means: a mask of bools hides, and one of numbers is added.
+static bool is_read_by_type(const om_node *node, om_elem elem) {
+    return node->op == OM_OP_BitCast || (node->op == OM_OP_Attention && elem == OM_BOOL);
+}
+
 // The cost of running the node in `to` where its operands are `from`.
 static int detour_cost(const om_node *node, om_elem from, om_elem to) {
     bool copies = om_node_is(node, OM_MOVES | OM_SELECTS | OM_ASSIGNS | OM_COMPARES) ||
                   !node->input_count || node->op == OM_OP_ConstantOfShape;
     bool holds = om_elem_holds(to, from);
     om_kind kind = om_type_kind(from);
-    if (kind == OM_KIND_OTHER || om_elem_about(from)->bits < 8)
+    if (kind == OM_KIND_OTHER || om_elem_about(from)->bits < 8 || is_read_by_type(node, from))
         return IMPOSSIBLE;
     if (om_type_kind(to) == OM_KIND_FLOATING) {
         if (holds && (kind == OM_KIND_FLOATING || copies))
@@ -187,6 +192,8 @@ void om_widen(om_draft *draft, om_demand demand) {
          (draft->parent || !is_only_read(b->legalizer, result))))
         return;
     om_bind_outputs(node, &s.own);
+    if (demand == OM_KERNELS && om_gap_at(b->legalizer, node, &s.own).kind == OM_GAP_SETTING)
+        return;
     try_types(&s, 0, 0);
     for (int var = node->schema->var_count; var-- > 0;) {
         if (s.best.vars[var] && s.best.vars[var] != s.own.vars[var]) {

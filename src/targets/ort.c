@@ -192,18 +192,23 @@ static const struct quirk {
     const char *domain, *name;
     bool (*applies)(const om_gap_query *query);
     const char *what; // follows "has no Attention with"
-    int lifted_in;    // 0 if no release has it
+    om_gap_kind kind;
+    int lifted_in; // 0 if no release has it
     bool loads;
 } QUIRKS[] = {
-    {"", "Attention", has_mask_of_other_type, "a mask of another type than its query", 124, false},
-    {"", "Attention", adds_to_bfloat_mask, "a bfloat16 mask beside another mask", 0, false},
-    {"", "Attention", has_one_row_for_all, "one row of the mask for all queries", 0, true},
-    {"", "Attention", has_short_mask, "a mask that is shorter than its keys", 0, true},
-    {"com.microsoft", "MatMulNBits", has_eight_bits, "8 bits", 122, false},
+    {"", "Attention", has_mask_of_other_type, "a mask of another type than its query", OM_GAP_TYPE,
+     .lifted_in = 124},
+    {"", "Attention", adds_to_bfloat_mask, "a bfloat16 mask beside another", .kind = OM_GAP_TYPE},
+    {"", "Attention", has_one_row_for_all, "one row of the mask for all queries", OM_GAP_SETTING,
+     .loads = true},
+    {"", "Attention", has_short_mask, "a mask that is shorter than its keys", OM_GAP_SETTING,
+     .loads = true},
+    {"com.microsoft", "MatMulNBits", has_eight_bits, "8 bits", OM_GAP_SETTING, .lifted_in = 122},
     {"com.microsoft", "MatMulNBits", has_eight_bits_unquantized,
-     "8 bits and an accuracy_level other than 4", 123, true},
-    {"com.microsoft", "MatMulNBits", has_two_bits, "2 bits", 124, false},
-    {"com.microsoft", "MatMulNBits", has_odd_bits, "other than 2, 4 or 8 bits", 0, false},
+     "8 bits and an accuracy_level other than 4", OM_GAP_SETTING, .lifted_in = 123, .loads = true},
+    {"com.microsoft", "MatMulNBits", has_two_bits, "2 bits", OM_GAP_SETTING, .lifted_in = 124},
+    {"com.microsoft", "MatMulNBits", has_odd_bits, "other than 2, 4 or 8 bits",
+     .kind = OM_GAP_SETTING},
 };
 
 static om_gap quirk_gap(const om_target *target, const om_gap_query *query) {
@@ -214,7 +219,7 @@ static om_gap quirk_gap(const om_target *target, const om_gap_query *query) {
         if (strcmp(schema->name, row->name) != 0 || strcmp(schema->domain, row->domain) != 0 ||
             (row->lifted_in && row->lifted_in <= target->release) || !row->applies(query))
             continue;
-        om_gap gap = {.kind = OM_GAP_SETTING, .loads = row->loads};
+        om_gap gap = {.kind = row->kind, .loads = row->loads};
         if (query->ctx)
             gap.message =
                 om_format(query->ctx, "%s has no %s with %s", target->title, row->name, row->what);

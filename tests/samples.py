@@ -101,6 +101,16 @@ def with_constants(sample):
     return sample
 
 
+def with_computed_constants(sample):
+    """Each stored input comes through an Identity, so that only inference knows its numbers."""
+    sample = sample.copy("computed")
+    graph = sample.model.graph
+    for tensor in graph.initializer:
+        graph.node.insert(0, helper.make_node("Identity", [f"{tensor.name}_"], [tensor.name]))
+        tensor.name += "_"
+    return sample
+
+
 def with_free_sizes(sample, axes=None):
     """The sizes of the first input, or some of them, are not declared."""
     sample = sample.copy(f"free sizes {axes}")
@@ -111,6 +121,7 @@ def with_free_sizes(sample, axes=None):
     return sample
 
 
+@np.errstate(all="ignore")
 def in_type(sample, dtype):
     """With its floats as `dtype`, judged by the original on the same numbers; or None."""
     if not any(value.dtype == np.float32 for value in sample.inputs.values()):

@@ -41,7 +41,7 @@ test: all $(VENV)/tests.done
 	ONNXMEND_PROGRAM=$(BUILD)/onnxmend $(TOOLS)/python -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
 
 # Windows under Wine, Arm under qemu, macOS only compiled, and the page in Chromium.
-test-ports: all $(VENV)/tests.done
+test-ports: all $(VENV)/tests.done $(VENV)/tools.done
 	JOBS=$(JOBS) tests/ports/run.sh
 
 # TensorRT-RTX, OpenVINO and OpenCV judge what is repaired for them.
@@ -58,7 +58,8 @@ outcomes: all $(VENV)/tests.done
 	for archive in corpus/*.tar.xz; do tar -xf $$archive -C $(BUILD)/cases; done
 	$(TOOLS)/python tools/outcomes.py $(BUILD)/cases --tool $(BUILD)/onnxmend --write
 
-# The page, as a static folder. Needs Emscripten.
+# The page, as a static folder. Debian's Emscripten needs modules that only Debian's Node.js finds.
+web: export NODE_PATH := $(NODE_PATH):/usr/share/nodejs
 web: | $(CMAKE)
 	emcmake $(CMAKE) -S . -B build-web -DCMAKE_BUILD_TYPE=MinSizeRel -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_FLAGS)
 	$(CMAKE) --build build-web --parallel $(JOBS)
@@ -69,7 +70,7 @@ lint: all $(VENV)/tests.done $(VENV)/tools.done
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
-	@echo $(filter %.c,$(C_FILES)) | xargs -n 4 -P $(JOBS) $(TOOLS)/clang-tidy --quiet -p $(BUILD) \
+	@echo $(filter-out src/base/windows/%,$(filter %.c,$(C_FILES))) | xargs -n 4 -P $(JOBS) $(TOOLS)/clang-tidy --quiet -p $(BUILD) \
 	    --extra-arg=-I$(CURDIR)/include --extra-arg=-I$(CURDIR)/src \
 	    --extra-arg=-fno-caret-diagnostics
 

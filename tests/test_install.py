@@ -11,6 +11,8 @@ import pytest
 from helpers import ENDLESS, PROGRAM, ROOT, assert_sound
 
 SWIN = ROOT / "examples" / "swin.onnx"
+# Not optimizing saves most of the time that a build takes.
+UNOPTIMIZED = {**os.environ, "SKBUILD_CMAKE_BUILD_TYPE": "None"}
 
 
 def call(*command, **options):
@@ -105,10 +107,8 @@ def test_the_man_page_is_installed_and_well_formed(prefix):
 def assert_works_in_a_bare_environment(requirement, folder):
     home = folder / "environment"
     call(sys.executable, "-m", "venv", "--without-pip", home)
-    # Not optimizing saves most of the time that a build takes.
-    building = {**os.environ, "SKBUILD_CMAKE_BUILD_TYPE": "None"}
     pip = [sys.executable, "-m", "pip", "--python", home / "bin" / "python"]
-    call(*pip, "install", requirement, env=building)
+    call(*pip, "install", requirement, env=UNOPTIMIZED)
     assert call(*pip, "freeze").count("\n") == 1
 
     bare = {"cwd": folder, "env": {"PATH": str(home / "bin")}}
@@ -122,7 +122,7 @@ def assert_works_in_a_bare_environment(requirement, folder):
 
 
 def test_a_wheel(tmp_path):
-    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
+    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT, env=UNOPTIMIZED)
     (wheel,) = tmp_path.glob("onnxmend-*-py3-none-*.whl")
     assert not wheel.name.endswith("-any.whl")
     assert_works_in_a_bare_environment(wheel, tmp_path)

@@ -30,6 +30,8 @@ const loading = loadOnnxmend().then((module) => {
     library[name] = module.cwrap(`onnxmend_${name}`, result, parameters);
   }
   module.FS.mkdir(FOLDER);
+  // It refuses where it should say "no link", and realpath would then find no data file.
+  delete module.WORKERFS.node_ops.readlink;
   return { module, library };
 });
 

@@ -34,6 +34,10 @@ quietly "${pip[@]}" wheel --no-deps --wheel-dir "$PORTS/windows/wheel" . -C "bui
 x86_64-w64-mingw32-gcc -Iinclude tests/ports/fix_all.c "$PORTS/windows/libonnxmend.dll" \
     -o "$PORTS/windows/fix_all.exe"
 
+# make lint has no headers for these.
+clang-tidy --quiet src/base/windows/*.c -- -std=c11 -Iinclude -Isrc --target=x86_64-w64-mingw32 \
+    -isystem /usr/x86_64-w64-mingw32/include -fno-caret-diagnostics
+
 cross() {
     ZIG_TARGET=$2 quietly cmake -S . -B "$PORTS/$1" --toolchain cmake/zig.cmake -DONNXMEND_WERROR=ON \
         "-DCMAKE_C_FLAGS_RELEASE=$3"

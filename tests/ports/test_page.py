@@ -17,7 +17,7 @@ BUILD = ROOT / "build-web"
 SWIN = ROOT / "examples" / "swin.onnx"
 # The page knows of no installed runtime.
 NEWEST = ["--target", "ort:99"]
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
@@ -104,8 +104,9 @@ def test_an_alternative(page, case):
     guessed = download(page)
     page.screenshot(path=BUILD / "guess.png", full_page=True)
     page.get_by_role("radio").first.press("ArrowDown")
-    assert guessed != download(page) == fix(model, *NEWEST, "--choose", 2)[1].read_bytes()
+    expect(page.get_by_role("status")).to_have_text("Repaired 1 of 1 fault.")
     expect(page.get_by_role("radio").nth(1)).to_be_focused()
+    assert guessed != download(page) == fix(model, *NEWEST, "--choose", 2)[1].read_bytes()
 
 
 def test_a_dynamic_axis(page, save):

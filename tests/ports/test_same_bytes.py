@@ -47,7 +47,8 @@ def test_the_corpus(corpus, tmp_path, system):
     ours = repairs([tmp_path / "fix_all"], corpus, tmp_path / "ours")
     theirs = repairs(COMMANDS[system], corpus, tmp_path / "theirs")
     assert sum(bool(content) for _, content in ours.values()) > 2000
-    assert [job for job in ours if theirs[job] != ours[job]] == []
+    differing = [" ".join(job) for job in ours if theirs[job] != ours[job]]
+    assert not differing, "\n".join(differing)
 
 
 def test_the_files_for_macos_are_for_its_arm_processors():

@@ -42,9 +42,17 @@ def heavy_model(path, **saving):
     return path
 
 
-@pytest.mark.parametrize("folder", ["模型 größe", "/".join(["a long name " * 5 + "ü"] * 6)])
-def test_wide_and_long_paths_with_external_data(tmp_path, folder):
-    model = heavy_model(tmp_path / folder / "μ.onnx", save_as_external_data=True, location="ω.bin")
+def test_long_paths_with_external_data(tmp_path):
+    folder = tmp_path.joinpath(*["a long name " * 5 + "ü"] * 6)
+    model = heavy_model(folder / "a" / "model.onnx", save_as_external_data=True, location="w.bin")
+    output = folder / "out.onnx"
+    assert wine(PROGRAM, "fix", windows_path(model), "-o", windows_path(output)).returncode == 0
+    assert_same(outputs(output, x=WEIGHTS)[0], -2 * WEIGHTS)
+
+
+def test_wide_paths_with_external_data(tmp_path):
+    folder = tmp_path / "模型 größe"
+    model = heavy_model(folder / "μ.onnx", save_as_external_data=True, location="ω.bin")
     np.savez(tmp_path / "δ.npz", x=WEIGHTS, y=-2 * WEIGHTS)
     (output := tmp_path / "出力" / "ö.onnx").parent.mkdir()
     words = [windows_path(model), "-o", windows_path(output), "--data", "δ.npz", "--format", "json"]

@@ -156,7 +156,7 @@ static void prepare_to_write(om_draft *draft, uint64_t size) {
 static void count_written(om_draft *draft, size_t size) {
     uint64_t before = draft->written / COPY_STEP;
     draft->written += size;
-#ifdef SYNC_FILE_RANGE_WRITE
+#ifdef __linux__
     if (draft->written / COPY_STEP != before)
         sync_file_range(draft->descriptor, (off_t)(before * COPY_STEP), COPY_STEP,
                         SYNC_FILE_RANGE_WRITE);

@@ -60,7 +60,7 @@ size_t om_console_columns(void) {
     CONSOLE_SCREEN_BUFFER_INFO screen;
     if (!GetConsoleScreenBufferInfo(handle_of(stderr), &screen))
         return 0;
-    return (size_t)(screen.srWindow.Right - screen.srWindow.Left + 1);
+    return (size_t)screen.srWindow.Right - (size_t)screen.srWindow.Left + 1;
 }
 
 // A console shows wide text rightly whatever its code page is, so that need not be changed.

@@ -89,7 +89,8 @@ const char *om_os_real_path(om_ctx *ctx, const char *path) {
         real = wide ? om_narrow(wide) : NULL;
         free(wide);
     }
-    for (char *at = om_own(ctx, real); (at = strchr(at, '\\'));)
+    real = om_own(ctx, real);
+    for (char *at = real; (at = strchr(at, '\\'));)
         *at = '/';
     if (om_str_starts(om_str_of(real), "//?/UNC/"))
         return om_format(ctx, "//%s", real + strlen("//?/UNC/"));

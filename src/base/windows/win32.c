@@ -41,7 +41,8 @@ wchar_t *om_wide_path(const char *path) {
         plain++;
     }
     wmemmove(full + wcslen(prefix), plain, wcslen(plain) + 1);
-    wmemcpy(full, prefix, wcslen(prefix));
+    for (size_t i = 0; prefix[i]; i++)
+        full[i] = prefix[i];
     return full;
 }
 
@@ -79,6 +80,7 @@ int om_last_error(void) {
 }
 
 HANDLE om_handle_of(int descriptor) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the C library gives handles as numbers
     return (HANDLE)_get_osfhandle(descriptor);
 }
 

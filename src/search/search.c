@@ -5,6 +5,7 @@
 #include "diff/quantized.h"
 #include "half/half.h"
 #include "repair/passes.h"
+#include "search/sizes.h"
 #include "verify/verify.h"
 
 #include <ctype.h>
@@ -381,6 +382,7 @@ om_run *om_mend_verified(om_ctx *ctx, const om_file *file, const om_options *ask
             run = search_with_data(&s, options, run);
         om_half_mend(s.verifier, run, true);
     }
+    run = om_settle_sizes(s.verifier, file, run);
     if (asked->half)
         om_half_convert(s.verifier, run);
     run->verdict = om_explain(s.verifier, run->model,

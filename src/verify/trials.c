@@ -1,6 +1,6 @@
 #include "verify/trials.h"
 
-#include "data/made_up.h"
+#include "data/size_laws.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -29,6 +29,7 @@ typedef struct trials {
     size_t runs, guesses;
     om_attempt first, last;          // failures
     const char *first_shapes;        // the inputs of `first`
+    const char *fault;               // a failure at sizes that the model should take
     OM_VEC(const char *) refused_at; // shapes that ran with no filling
     size_t *nan_runs;                // for each output
     bool timed_out;
@@ -104,6 +105,9 @@ static void try_recipes(trials *self) {
             refused = attempt(self, RECIPES[i], (om_filling)((first + k) % OM_FILL_COUNT));
         if (refused)
             OM_PUSH(self->ctx, self->refused_at, refused);
+        if (refused && !self->fault && self->last.ending == OM_REFUSED &&
+            om_failure_is_fault(&self->maker, self->last.message))
+            self->fault = om_format(self->ctx, "with %s: %s", refused, self->last.message);
     }
 }
 
@@ -187,7 +191,14 @@ static void note_nan(trials *self, om_verdict *verdict) {
 
 static void conclude(trials *self, om_verdict *verdict) {
     verdict->trials = self->runs;
-    if (self->runs) {
+    if (self->fault && (self->runs || om_laws_are_frozen(self->maker.laws))) {
+        verdict->runs = OM_FAILS;
+        verdict->failure = self->fault;
+        add_note(self, verdict,
+                 om_laws_are_frozen(self->maker.laws)
+                     ? "the file holds a size of the example as a constant: check shows where"
+                     : "these made-up sizes obey all that the model's operators need of them");
+    } else if (self->runs) {
         verdict->runs = OM_HOLDS;
         note_nan(self, verdict);
         size_t refused = self->refused_at.count;
@@ -224,6 +235,8 @@ om_ending om_run_trials(om_session *session, const om_model *model, const om_opt
                    interface.outputs,
                    .maker = om_input_maker_new(ctx, interface.inputs, options),
                    .nan_runs = OM_ARRAY(ctx, size_t, interface.outputs.count)};
+    if (self.maker.dims.count)
+        self.maker.laws = om_size_laws_of(ctx, model, options);
     try_recipes(&self);
     if (!self.runs && self.first.ending == OM_REFUSED && guess_sizes(&self, self.first.message))
         try_recipes(&self);

@@ -221,6 +221,16 @@ REPAIRED = {
         graph(IMAGE, ROWS, "y = Reshape(x, s)", "int64[2] s = {-1,5}"),
         ("{-1,5}", "{-2,5}"),
     ),
+    "zero-meant-as-a-size": (
+        "reshape-count",
+        graph(
+            ROW,
+            ROWS,
+            "r = Reshape<allowzero = 1>(e, s) y = Concat<axis = 0>(x, r)",
+            "float[1,0,2] e = {}, int64[2] s = {0,2}",
+        ),
+        ("<allowzero = 1>", ""),
+    ),
     "pads-to-spare": (
         "attribute-value",
         graph(f"{IMAGE}, float[2,1,2,2] w", ANY, "y = ConvTranspose<pads = [1,0,0,0]>(x, w)"),

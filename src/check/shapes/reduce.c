@@ -106,7 +106,8 @@ void om_rule_loss(om_infer *at) {
             sizes[i] = scores->dims[i + (i > 0)];
         om_need_shape(at, fails, 1, scores->rank - 1, sizes);
         om_need_rank(at, fails, 2, 1, 1);
-        if (at->node->op == OM_OP_SoftmaxCrossEntropyLoss && om_dim_is(scores->dims[0], 0))
+        if (at->node->op == OM_OP_SoftmaxCrossEntropyLoss &&
+            (om_dim_is(scores->dims[0], 0) || om_dim_is(om_size(labels, 0), 0)))
             om_refuse(at, OM_CODE_BAD_SIZE, OM_BY_ORT, " gets an empty batch");
         if (at->node->op == OM_OP_NegativeLogLikelihoodLoss)
             om_need_shape(at, OM_FAILS_NEW_LOAD, 2, 1, &scores->dims[1]);

@@ -124,7 +124,7 @@ static const om_constraint *const CONSTRAINTS[OM_OP_COUNT] = {
     [OM_OP_MaxUnpool] =
         ROWS({OWN(om_check_window_lists), LOADERS}, {ON("pads", om_check_pool_pads), QUIRK}),
     [OM_OP_MeanVarianceNormalization] =
-        ROWS({OWN(om_check_stated_axes), CHECKER}, {LATE(om_check_float_only), LOADERS}),
+        ROWS({LATE(om_check_stated_axes), CHECKER}, {LATE(om_check_float_only), LOADERS}),
     [OM_OP_MelWeightMatrix] = SIGNAL_WINDOW,
     [OM_OP_Mod] = ROWS({RANGE("fmod", 0, 1)}, {LATE(om_check_divisor), FROM(25)}),
     [OM_OP_Multinomial] = ROWS({TYPE("dtype")}),

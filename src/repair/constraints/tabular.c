@@ -79,7 +79,7 @@ static void check_weighted_nodes(om_probe *probe, forest *all, ints trees, ints 
     }
 }
 
-static void check_distinct_nodes(om_probe *probe, const forest *all) {
+static bool check_distinct_nodes(om_probe *probe, const forest *all) {
     const int64_t *trees = all->trees.at, *ids = all->ids.at;
     bool is_sorted = true;
     for (size_t i = 1; i < all->ids.count; i++)
@@ -89,10 +89,11 @@ static void check_distinct_nodes(om_probe *probe, const forest *all) {
         void **slot = om_map_slot_id(probe->ctx, &seen, key_of(trees[i], ids[i]));
         if (*slot) {
             REFUSE(probe, "has node %" PRId64 " of tree %" PRId64 " twice", ids[i], trees[i]);
-            return;
+            return false;
         }
         *slot = probe;
     }
+    return true;
 }
 
 void om_check_trees(om_probe *probe) {
@@ -100,9 +101,8 @@ void om_check_trees(om_probe *probe) {
     forest all = {.trees = ints_of(probe, "nodes_treeids"), .ids = ints_of(probe, "nodes_nodeids")};
     int64_t results = classifies ? length_of(probe, "classlabels_strings", "classlabels_int64s")
                                  : om_attr_int(probe->node, "n_targets", 0);
-    if (all.trees.count != all.ids.count || results < 1)
+    if (all.trees.count != all.ids.count || results < 1 || !check_distinct_nodes(probe, &all))
         return;
-    check_distinct_nodes(probe, &all);
     check_children(probe, &all, "nodes_truenodeids");
     check_children(probe, &all, "nodes_falsenodeids");
     check_weighted_nodes(probe, &all,

@@ -64,11 +64,31 @@ static bool open_negative_size(om_run *run, om_fault *fault, om_node *node) {
     return true;
 }
 
+// JAX means a size of 0 by a 0, where ONNX copies the input's size.
+static bool allow_zero(om_run *run, om_fault *fault, om_node *node) {
+    const om_value *target = om_node_input(node, 1);
+    const om_shape *list = target ? target->shape : NULL;
+    bool is_empty = false, asks_for_none = false;
+    for (int i = 0; i < om_value_rank(node->inputs[0]); i++)
+        is_empty |= om_value_dim(node->inputs[0], i) == 0;
+    for (int i = 0; list && list->data && i < list->count; i++) {
+        if (!list->data[i] || list->data[i]->least < 0)
+            return false;
+        asks_for_none |= om_dim_is(list->data[i], 0);
+    }
+    if (!is_empty || !asks_for_none || node->schema->since < 14 || node->graph->function ||
+        om_attr_int(node, "allowzero", 0) ||
+        !om_fault_repair(run, fault, OM_INFERRED, "set allowzero, so that the 0 is a size"))
+        return false;
+    om_node_set_attr(node, "allowzero", OM_ATTR_INT)->i = 1;
+    return true;
+}
+
 bool om_repair_form(om_run *run, om_fault *fault, const om_flaw *flaw) {
     om_node *node = (om_node *)flaw->node;
     switch (node->op) {
     case OM_OP_Reshape:
-        return open_negative_size(run, fault, node);
+        return open_negative_size(run, fault, node) || allow_zero(run, fault, node);
     case OM_OP_Resize:
         return state_length_of_sizes(run, fault, flaw);
     default:

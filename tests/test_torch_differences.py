@@ -151,6 +151,49 @@ class EditedView(Program):
         return x.softmax(1)
 
 
+class EditedArray(Program):
+    says = "through this NumPy array"
+
+    def forward(self, x):
+        x = x * 2
+        x.numpy()[:, 0] = 5  # here
+        return x + 1
+
+
+class EachLabel(Program):
+    says = "number of rows"
+
+    def forward(self, labels):
+        return sum((labels == label) * label for label in labels.unique())  # here
+
+    def example(self):
+        return (torch.tensor([1, 2, 2, 3]),)
+
+
+class FastPath(Program):
+    says = "enable_nested_tensor=False"
+
+    def __init__(self):
+        super().__init__()
+        layer = nn.TransformerEncoderLayer(8, 2, 8, batch_first=True)
+        self.encoder = nn.TransformerEncoder(layer, 1)
+
+    def forward(self, x, padding):
+        return self.encoder(x, src_key_padding_mask=padding)  # here
+
+    def example(self):
+        return torch.rand(1, 3, 8), torch.tensor([[False, False, True]])
+
+
+class OffsetView(Program):
+    says = "as_strided"
+
+    def forward(self, x):
+        x = self.linear(x).t().contiguous().t()
+        x = x.as_strided((3, 4), (2, 3))  # here
+        return x.t().sin()
+
+
 class TinyLog(Program):
     says = "log1p"
 
@@ -178,11 +221,12 @@ def assert_names_line(report, program):
 
 
 STATEFUL = [Dropout, RunningMean, Counter, Noise, OwnGenerator, MaxNorm]
-FROZEN = [Branch, NothingFound, DroppedMask, Peak, Median, Rewrapped]
+FROZEN = [Branch, NothingFound, DroppedMask, EachLabel, Peak, Median, Rewrapped]
+MISTRANSLATED = [EditedView, EditedArray, OffsetView, TinyLog, FastPath]
 
 
 @pytest.mark.filterwarnings("ignore:ONNX")
-@pytest.mark.parametrize("program", [*STATEFUL, *FROZEN, EditedView, TinyLog])
+@pytest.mark.parametrize("program", [*STATEFUL, *FROZEN, *MISTRANSLATED])
 def test_a_wrong_export_is_refused_with_its_line(program):
     with pytest.raises(ExportError) as caught:
         export(*built(program), dynamo=False)
@@ -223,12 +267,39 @@ class Training(Program):
         return x.relu()
 
 
-def test_training_mode_is_a_difference_but_no_failure():
-    model, args = built(Training)
-    with pytest.warns(UserWarning, match=f"py:{marked_line(Training)}: the model is in training"):
+class Head(Program):
+    says = "training mode"
+
+    def forward(self, x):
+        if not self.training:
+            x = x.softmax(1)  # here
+        return x + 1
+
+
+class NanGuard(Program):
+    says = "holds NaN"
+
+    def forward(self, x):
+        if x.isnan().any():  # here
+            x = x.nan_to_num()
+        return x + 1
+
+
+class Sampling(Program):
+    says = "not compared"
+
+    def forward(self, x):
+        noise = torch.randn(3, 8)  # here
+        return x.relu(), x + noise
+
+
+@pytest.mark.parametrize("program", [Training, Head, NanGuard, Sampling])
+def test_what_the_caller_may_mean_is_a_difference_but_no_failure(program):
+    model, args = built(program)
+    with pytest.warns(UserWarning, match=f"py:{marked_line(program)}: .*{program.says}"):
         report = export(model.train(), args, dynamo=False)
     assert report.matches
-    assert_names_line(report, Training)
+    assert_names_line(report, program)
 
 
 @pytest.mark.parametrize("program", [Branch, MaxNorm])
@@ -274,6 +345,23 @@ class EndlessOnZeros(Program):
         while size < 1:
             size = size * 2
         return x + 1
+
+
+class Stretched(Program):
+    def forward(self, x):
+        frames = x.flatten().repeat_interleave((x.flatten() * 9).long() + 1)
+        assert frames.size(0) > 0
+        near = frames[:, None] * frames
+        SIZES.append(len(near))
+        return near.mean()
+
+
+SIZES = []
+
+
+def test_probes_do_not_blow_a_model_up():
+    export(*built(Stretched), dynamo=False)
+    assert max(SIZES) < 1000
 
 
 @pytest.mark.filterwarnings("ignore:ONNX")

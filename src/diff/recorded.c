@@ -174,22 +174,22 @@ static bool on_same_line(const om_event *a, const om_event *b) {
     return first.line && first.line == second.line && om_str_eq(first.path, second.path);
 }
 
-// An operation that hardly changes its input, such as log1p near 0, resembles that input in any
-// model. It is at fault all the same if the model's first wrong node was made from it.
+// An earlier operation may only seem to agree: log1p near 0 resembles its input, and a translation
+// may pass through the right value. It is at fault if the model's first wrong node came from it.
 static om_event *first_operation(om_trace *program, om_event *operation, const om_event *node) {
-    enum { MOST_VISITED = 16 };
+    enum { MOST_VISITED = 32 };
     om_events found = {0};
     size_t walk = om_trace_walk(program);
     OM_PUSH(program->ctx, found, operation);
     for (size_t i = 0; i < found.count && i < MOST_VISITED; i++) {
-        if (on_same_line(found.items[i], node))
-            return found.items[i];
-        for (size_t k = 0; k < found.items[i]->sources.count; k++) {
-            om_event *source = found.items[i]->sources.items[k];
-            if (!(source->twin && on_same_line(source, source->twin)) &&
-                om_first_visit(source, walk))
-                OM_PUSH(program->ctx, found, source);
-        }
+        om_event *event = found.items[i];
+        if (on_same_line(event, node))
+            return event;
+        bool agrees =
+            i && event->twin && on_same_line(event, event->twin) && event->error <= om_noise(1e-6);
+        for (size_t k = 0; !agrees && k < event->sources.count; k++)
+            if (om_first_visit(event->sources.items[k], walk))
+                OM_PUSH(program->ctx, found, event->sources.items[k]);
     }
     return operation;
 }

@@ -50,6 +50,8 @@ class Request:
     keep_locations: bool
     probe: bool
     mend: Options
+    explains: bool = True
+    """Whether to look for the place where a failure starts."""
 
 
 @dataclass
@@ -79,7 +81,7 @@ def attempt(request: Request, options: dict[str, Any]) -> tuple[Report, list[str
         stated = training_differences(model, exported.call) if unasked else []
         with in_mode(model, training):
             plans = _plans(request, exported, _graph.load(raw), options)
-            job = _Repair(raw if target else raw.read_bytes(), target and result, request.mend)
+            job = _Repair(raw if target else raw.read_bytes(), target and result, request)
             report, plan = job.run(plans, stated)
         report = _as_seen_by_user(report, scratch.name)
         _judge(report, exported)
@@ -140,7 +142,7 @@ def _plans(
 class _Repair:
     model: Path | bytes
     output: Path | None
-    options: Options
+    request: Request
 
     def run(self, plans: Iterator[_Plan], stated: list[Difference]) -> tuple[Report, _Plan]:
         """The first success, or else the first failure with the place where it starts."""
@@ -154,12 +156,13 @@ class _Repair:
         if first is None:
             return self._fix(_Plan(), []), _Plan()
         report, plan = first
-        if plan.examination and (failed := report.json["verification"].get("failed_data_set")):
+        failed = report.json["verification"].get("failed_data_set")
+        if failed and plan.examination and self.request.explains:
             report = self._fix(plan, plan.examination.explaining(failed - 1))
         return report, plan
 
     def _fix(self, plan: _Plan, data: list[Any]) -> Report:
-        options = self.options.copy()
+        options = self.request.mend.copy()
         if (options.get("opset") or 0) < _LOWEST_OPSET:  # tracing itself goes down to 7
             options["opset"] = None
         options["dynamic"] = joined(options.get("dynamic") or {}, plan.restored)
@@ -198,7 +201,7 @@ def _require_opset(report: Report, written: onnx.ModelProto, wanted: int | None)
 def _remarks(report: Report, plan: _Plan, stated: list[Difference]) -> Iterator[str]:
     examination = plan.examination
     places = {difference.message: difference.location for difference in report.differences}
-    for difference in stated + (examination.randomness if examination else []):
+    for difference in stated + (examination.remarks if examination else []):
         place = places.get(difference.reason)
         yield f"{place}: {difference.reason}" if place else difference.reason
     if report.matches is None:

@@ -49,6 +49,10 @@ def tensors_in(tree: Any) -> list[torch.Tensor]:
     return [leaf for leaf in pytree.tree_flatten(tree)[0] if isinstance(leaf, torch.Tensor)]
 
 
+def is_plain(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and not tensor.is_nested and not tensor.is_quantized
+
+
 def widened(tensor: torch.Tensor) -> torch.Tensor:
     """PyTorch has almost no operators for float8."""
     return tensor.float() if tensor.is_floating_point() and tensor.element_size() == 1 else tensor

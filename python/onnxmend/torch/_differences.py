@@ -22,22 +22,30 @@ class Difference:
 
 
 def first_parting(first: Recording, second: Recording) -> Step | None:
-    """The first step of one run that the other run does not have, or computes otherwise."""
-    others = iter(second.needed_steps())
-    for step in first.needed_steps():
-        other = next(others, None)
-        if other is None or other.operator != step.operator or not same(step.value, other.value):
+    """The first step that only one of the runs has, or that they compute otherwise."""
+    others = second.needed_steps()
+    for number, step in enumerate(first.needed_steps()):
+        if number == len(others):
+            return step
+        other = others[number]
+        if other.stack != step.stack and any(
+            later.stack == step.stack for later in others[number:]
+        ):
+            return other
+        if other.operator != step.operator or not same(step.value, other.value):
             return step
     return None
 
 
-def with_statements(data: DataSet, differences: Sequence[Difference]) -> DataSet | bytes:
+def with_statements(
+    data: DataSet, differences: Sequence[Difference], fails: bool
+) -> DataSet | bytes:
     """The data set in a form that makes the library report the differences."""
     nodes = []
     for number, difference in enumerate(differences):
         nodes.append(_node("eager", [], f"#{number}", difference.stack))
         nodes[-1].doc_string = difference.reason
-    return _encoded(data, nodes, {})
+    return _encoded(data, nodes, {}, fails)
 
 
 def with_steps(
@@ -53,7 +61,7 @@ def with_steps(
     for name, step in outputs.items():
         nodes.append(_node("Identity", named([step]), name, step.stack if step else ()))
     values = {names[step]: step.value for step in steps if step.value is not None}
-    return _encoded(data, nodes, values)
+    return _encoded(data, nodes, values, fails=True)
 
 
 def _node(operator: str, inputs: list[str], output: str, stack: Stack) -> onnx.NodeProto:
@@ -62,11 +70,14 @@ def _node(operator: str, inputs: list[str], output: str, stack: Stack) -> onnx.N
     return node
 
 
-def _encoded(data: DataSet, nodes: list[onnx.NodeProto], inner: dict[str, Any]) -> DataSet | bytes:
+def _encoded(
+    data: DataSet, nodes: list[onnx.NodeProto], inner: dict[str, Any], fails: bool
+) -> DataSet | bytes:
     if any(value is None or isinstance(value, list) for value in data.values()):
         return data  # a recording holds only tensors
     model = onnx.ModelProto(ir_version=onnx.IR_VERSION, producer_name="onnxmend.recording")
     model.opset_import.add(version=1)
+    model.graph.name = "failure" if fails else "remarks"  # the first spares a second search
     model.graph.node.extend(nodes)
     for name, value in (inner | data).items():
         tensor = as_exported(torch.as_tensor(value)).cpu()

@@ -3,7 +3,8 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,23 +13,25 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ._call import Call, same, tensors_in
+from ._call import Call, is_plain, same, tensors_in
 from ._eager import Eager
 from ._locations import Stack, model_stack
 
-_MORE_ROUNDS = 100
+_MORE_ROUNDS, _FEW_BYTES, _MOST_GROWTH = 100, 1 << 20, 16
+_BRANCH, _LENGTH, _ROWS = "a branch", "a length", "a fixed number of rows"
 # By the name of the function: what the tensor becomes, and what to write instead.
 _USES = {
     name: (use, advice)
     for use, advice, names in (
         (
-            "a branch",
+            _BRANCH,
             "use torch.where, or script this part",
             ("__bool__", "__contains__", "equal", "allclose", "is_nonzero"),
         ),
         ("a Python number", "keep it a tensor", ("item", "__float__", "__int__", "__complex__")),
         ("a count or an index", "keep it a tensor, or script this part", ("__index__",)),
-        ("a length", "write x.size(0) for len(x)", ("__len__",)),
+        (_LENGTH, "write x.size(0) for len(x)", ("__len__",)),
+        (_ROWS, "work on the whole tensor, or script this part", ("unbind",)),
         ("a Python list", "keep it a tensor", ("tolist",)),
         ("a NumPy array", "compute this with PyTorch", ("numpy", "__array__")),
         ("a new tensor", "use torch.stack or clone()", ("tensor", "new_tensor")),
@@ -45,6 +48,10 @@ class Escape:
     use: str
     advice: str
     stack: Stack
+
+    @property
+    def is_branch(self) -> bool:
+        return self.use == _BRANCH
 
 
 def _use_of(function: Any, args: Any) -> tuple[str, str] | None:
@@ -66,14 +73,27 @@ def _equal(first: Any, second: Any) -> bool:
     return bool(np.array_equal(first, second) if isinstance(first, np.ndarray) else first == second)
 
 
+def _edit_watch(tensor: torch.Tensor, array: np.ndarray) -> Callable[[], bool]:
+    saved, version = array.tobytes(), tensor._version  # which counts only PyTorch's own edits
+    return lambda: tensor._version == version and array.tobytes() != saved
+
+
 class _Observer(TorchFunctionMode):
     """Notes what escapes. Where `frozen` has values, the model gets those instead."""
 
-    def __init__(self, frozen: Mapping[Escape, list[Any]], most: float) -> None:
+    def __init__(
+        self, usual: "_Observer | None" = None, frozen: Mapping[Escape, list[Any]] | None = None
+    ) -> None:
+        """Made-up inputs may blow up a loop or a size, so the call ends far beyond the `usual`."""
         super().__init__()
         self.values: dict[Escape, list[Any]] = defaultdict(list)
-        self._most = most
-        self._frozen = {escape: map(_copied, values) for escape, values in frozen.items()}
+        self.result: list[torch.Tensor] | None = None
+        self.arrays: list[tuple[Escape, Callable[[], bool]]] = []
+        """For each NumPy view of a tensor, whether it has been written to."""
+        self.rounds = self.bytes = 0
+        self._most_rounds = _MORE_ROUNDS + _MOST_GROWTH * usual.rounds if usual else math.inf
+        self._most_bytes = _FEW_BYTES + _MOST_GROWTH * usual.bytes if usual else math.inf
+        self._frozen = {escape: map(_copied, values) for escape, values in (frozen or {}).items()}
 
     def eagerly(self, call: Call, model: Any) -> list[torch.Tensor]:
         with self:
@@ -97,13 +117,22 @@ class _Observer(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
+        if isinstance(result, torch.Tensor) and is_plain(result):
+            self.bytes = max(self.bytes, result.nbytes)
+        if self.rounds > self._most_rounds or self.bytes > self._most_bytes:
+            raise RuntimeError("these inputs take the model too far")
         if (use := _use_of(func, args)) is None:
             return result
         escape = Escape(*use, model_stack())
-        self.values[escape].append(_copied(result))
-        if len(self.values[escape]) > self._most:
-            raise RuntimeError("a loop does not seem to end on these inputs")
-        return next(self._frozen[escape], result) if escape in self._frozen else result
+        value = len(result) if escape.use == _ROWS else result
+        self.values[escape].append(_copied(value))
+        self.rounds = max(self.rounds, len(self.values[escape]))
+        if isinstance(result, np.ndarray):
+            self.arrays.append((escape, _edit_watch(args[0], result)))
+        traced = next(self._frozen[escape], value) if escape in self._frozen else value
+        if escape.use == _ROWS and traced != value:
+            raise RuntimeError("the file would split another number of rows")
+        return result if escape.use == _ROWS else traced
 
 
 class Escapes:
@@ -114,34 +143,34 @@ class Escapes:
 
     def of_tensors(self) -> bool:
         """Whether more than sizes escape. This is quick, as it needs no tracer."""
-        values = self._observe(self._example, {}, math.inf, tracing=False)[1]
-        return any(escape.use != _USES["__len__"][0] for escape in values)
+        seen = self._observe(self._example, _Observer(), tracing=False)
+        return any(escape.use not in (_LENGTH, _ROWS) for escape in seen.values)
+
+    def first_edited_array(self) -> Escape | None:
+        """Where the model takes a NumPy view through which it then changes a tensor."""
+        return next((escape for escape, is_edited in self._traced.arrays if is_edited()), None)
 
     def first_that_matters(self, call: Call, but: Container[Escape] = ()) -> Escape | None:
         """The first whose value from the example would change the model's result on `call`."""
-        if all(escape in but for escape in self._traced):
+        candidates = {escape: v for escape, v in self._traced.values.items() if escape not in but}
+        if not candidates:
             return None
-        most = _MORE_ROUNDS + 10 * max(map(len, self._traced.values()))
-        result, values = self._observe(call, {}, most)
-        for escape, traced in self._traced.items():
-            if result is None or escape in but or (seen := values.get(escape)) is None:
+        seen = self._observe(call, _Observer(self._traced))
+        for escape, traced in candidates.items():
+            if seen.result is None or (values := seen.values.get(escape)) is None:
                 continue
-            if len(seen) != len(traced) or not all(map(_equal, seen, traced)):
-                frozen = self._observe(call, {escape: traced}, most)[0]
-                if frozen is None or not same(frozen, result):
+            if len(values) != len(traced) or not all(map(_equal, values, traced)):
+                frozen = self._observe(call, _Observer(self._traced, {escape: traced})).result
+                if frozen is None or not same(frozen, seen.result):
                     return escape
         return None
 
     @cached_property
-    def _traced(self) -> dict[Escape, list[Any]]:
-        return self._observe(self._example, {}, math.inf)[1]
+    def _traced(self) -> _Observer:
+        return self._observe(self._example, _Observer())
 
-    def _observe(
-        self, call: Call, frozen: Mapping[Escape, list[Any]], most: float, tracing: bool = True
-    ) -> tuple[list[torch.Tensor] | None, dict[Escape, list[Any]]]:
-        observer = _Observer(frozen, most)
-        try:
-            result = self._eager.run(call, observer.tracing if tracing else observer.eagerly)
-        except Exception:  # the model refuses these values, in a way of its own
-            return None, {}
-        return result, observer.values
+    def _observe(self, call: Call, observer: _Observer, tracing: bool = True) -> _Observer:
+        with suppress(Exception):  # the model refuses these values, in a way of its own
+            through = observer.tracing if tracing else observer.eagerly
+            observer.result = self._eager.run(call, through)
+        return observer

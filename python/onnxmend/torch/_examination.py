@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from torch.overrides import BaseTorchFunctionMode
+
 from ._axes import Axes
 from ._call import Call, same, tensors_in
 from ._differences import Difference, first_parting, with_statements, with_steps
@@ -30,6 +32,12 @@ _TRAINING = (
     "the model is in training mode, where this computes something else; "
     "the file computes eval mode, so call eval() before you compare them"
 )
+_FAST_PATH = (
+    "this takes a fast path that writes zeros at padded positions, and the file does not; "
+    "make the encoder with enable_nested_tensor=False, or mask its result"
+)
+_EDITED_ARRAY = "a tensor is changed through this NumPy array, which tracing cannot see"
+_ONLY_FOR_NAN = "this branch goes the other way if an input holds NaN, and the file's does not"
 _RANDOM = "these outputs are not compared, since they differ from call to call: {}"
 _ESCAPE = "a tensor or a size becomes {} here, and tracing keeps what the example gave; {}"
 
@@ -49,6 +57,11 @@ def training_differences(model: Any, call: Call) -> list[Difference]:
     return [Difference(step.stack if step else (), _TRAINING)]
 
 
+def _observed(call: Call, model: Any) -> Any:
+    with BaseTorchFunctionMode():  # type: ignore[no-untyped-call]
+        return call.apply(model)
+
+
 @dataclass(frozen=True)
 class Circumstances:
     probe: bool
@@ -65,15 +78,16 @@ class Examination:
         self._eager, arguments = reference.eager, reference.arguments
         call = arguments.call_with(arguments.values)
         # This comes first, since it also finds the weights that a call edits.
-        self._steps = record(self._eager, call, keep_values=False).steps
+        recording = record(self._eager, call, keep_values=False)
+        self._steps, self._selects = recording.steps, recording.selects
         self._escapes = Escapes(self._eager, call) if given.traced else None
         self._samples = [reference.sample(arguments.values)]
         self._samples += reference.accepted([variants.with_other_values()], 1)
         self._repeated: Sample | None = None
         """A later call on the example, if its result is another one and should not be."""
         self._random_outputs: list[str] = []
-        self.randomness: list[Difference] = []
-        """Where the model draws random numbers by design."""
+        self.remarks: list[Difference] = []
+        """Differences that are no reason to refuse the export."""
         self._repeat(arguments.values)
         self._samples += [reference.sample(arguments.values_of(c)) for c in given.other_calls]
         if given.probe:
@@ -93,15 +107,19 @@ class Examination:
     def data_sets(self, remarks: Sequence[Difference] = ()) -> list[DataSet | bytes]:
         """The report will hold the `remarks` as differences."""
         first, *rest = map(self._data_of, self._samples)
-        remarks = [*remarks, *self.randomness]
-        return [with_statements(first, remarks) if remarks else first, *rest]
+        remarks = [*remarks, *self.remarks]
+        return [with_statements(first, remarks, fails=False) if remarks else first, *rest]
 
     def explaining(self, failed: int) -> list[DataSet | bytes]:
         """The data sets, with what tells the library where the one of that index went wrong."""
         sample = self._samples[failed]
         data_sets: list[DataSet | bytes] = list(map(self._data_of, self._samples))
-        if stated := self._unrepeatable() or self._frozen_value(sample):
-            data_sets[failed] = with_statements(self._data_of(sample), stated)
+        if (
+            stated := self._unrepeatable()
+            or self._lost_by_tracing(sample)
+            or self._fast_path(sample)
+        ):
+            data_sets[failed] = with_statements(self._data_of(sample), stated, fails=True)
             return data_sets
         recording = record(self._eager, sample.call, sample.earlier, sample.seed)
         pairs = self._reference.paired(recording.result)
@@ -128,7 +146,7 @@ class Examination:
             if by_design:
                 self._random_outputs, step = differing, self._first_unlike_example(later)
                 reason = _RANDOM.format(", ".join(differing))
-                self.randomness.append(Difference(step.stack if step else (), reason))
+                self.remarks.append(Difference(step.stack if step else (), reason))
             else:
                 self._samples.append(later)
                 self._repeated = later
@@ -140,7 +158,7 @@ class Examination:
             # Such as max_norm, which edits just the rows that are looked up.
             found += self._reference.accepted(self._variants.probes(False), _MOST_EDITING_PROBES)
         escapes = self._escapes
-        if escapes and (any(step.selects for step in self._steps) or escapes.of_tensors()):
+        if escapes and (self._selects or escapes.of_tensors()):
             found += self._reference.accepted(self._telling(escapes), _MOST_TELLING_PROBES)
         return found
 
@@ -152,6 +170,10 @@ class Examination:
             if escape := escapes.first_that_matters(call, but=told):
                 told.add(escape)
                 yield probe
+        # Most callers never pass NaN, so a guard against it is no reason to refuse.
+        call = self._reference.arguments.call_with(self._variants.with_nan())
+        if (escape := escapes.first_that_matters(call, but=told)) and escape.is_branch:
+            self.remarks.append(Difference(escape.stack, _ONLY_FOR_NAN))
 
     def _first_unlike_example(self, later: Sample) -> Step | None:
         first = record(self._eager, later.call)
@@ -167,8 +189,20 @@ class Examination:
         reader = [] if step.stack == writer[: len(step.stack)] else [step.stack]
         return [Difference(writer, _STATE), *(Difference(stack, _LATER_CALL) for stack in reader)]
 
-    def _frozen_value(self, sample: Sample) -> list[Difference]:
-        escape = self._escapes.first_that_matters(sample.call) if self._escapes else None
-        if escape is None:
+    def _lost_by_tracing(self, sample: Sample) -> list[Difference]:
+        if self._escapes is None:
             return []
-        return [Difference(escape.stack, _ESCAPE.format(escape.use, escape.advice))]
+        if escape := self._escapes.first_edited_array():
+            return [Difference(escape.stack, _EDITED_ARRAY)]
+        if escape := self._escapes.first_that_matters(sample.call):
+            return [Difference(escape.stack, _ESCAPE.format(escape.use, escape.advice))]
+        return []
+
+    def _fast_path(self, sample: Sample) -> list[Difference]:
+        """nn.TransformerEncoder leaves it under any observer of functions, as under an exporter."""
+        steps = [step for step in self._steps if step.operator == "aten::_nested_tensor_from_mask"]
+        if not steps:
+            return []
+        slow = self._eager.run(sample.call, _observed)
+        same_result = same(tensors_in(slow), tensors_in(self._eager.run(sample.call)))
+        return [] if same_result else [Difference(steps[0].stack, _FAST_PATH)]

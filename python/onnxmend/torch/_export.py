@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -59,7 +60,7 @@ def _best_attempt(request: Request, asked: dict[str, Any]) -> tuple[Report, list
     except ExportError as error:
         for other in _other_ways(request.model, asked, options, error.report):
             with suppress(Exception):
-                return attempt(request, other)
+                return attempt(replace(request, explains=False), other)
         raise
 
 

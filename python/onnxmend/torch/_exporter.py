@@ -16,6 +16,8 @@ from ._call import Call
 
 _SQUEEZE = "aten::squeeze"
 _PARAMETERS = inspect.signature(torch.onnx.export).parameters
+if "dynamo" not in _PARAMETERS:
+    raise ImportError(f"onnxmend.torch needs PyTorch 2.4 or later, not {torch.__version__}")
 _OLDEST_DYNAMO, _NEWEST_TRACED = 18, 20  # opsets
 
 

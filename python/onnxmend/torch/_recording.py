@@ -7,12 +7,13 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ._call import Call, tensors_in
+from ._call import Call, is_plain, tensors_in
 from ._eager import Eager
 from ._locations import Stack, model_stack
 
 _MOST_BYTES = 1 << 30
 _DROPOUT = ("aten::bernoulli_.float", "aten::native_dropout")
+_GATHERING_VIEWS = ("aten::as_strided", "aten::unfold", "aten::diagonal", "aten::view.dtype")
 
 
 @dataclass(eq=False)
@@ -26,21 +27,15 @@ class Step:
     follows_inputs: bool = True
     """False for an edit of something that is the same for all inputs."""
     edits_model: bool = False
-    selects: bool = False
-    """Its shape may depend on the data."""
 
     @property
     def is_dropout(self) -> bool:
         return self.operator in _DROPOUT
 
 
-def _is_plain(tensor: torch.Tensor) -> bool:
-    return tensor.layout == torch.strided and not tensor.is_nested and not tensor.is_quantized
-
-
 def _memory(tensor: torch.Tensor) -> int:
     """The same for all views of a tensor."""
-    return int(tensor.untyped_storage()._cdata) if _is_plain(tensor) else id(tensor)
+    return int(tensor.untyped_storage()._cdata) if is_plain(tensor) else id(tensor)
 
 
 def _edited(operator: Any, args: Any, kwargs: dict[str, Any]) -> list[torch.Tensor]:
@@ -58,19 +53,29 @@ def _varies(operator: Any, inputs: Sequence[Step]) -> bool:
     return is_random or any(step.follows_inputs for step in inputs)
 
 
+def _selects(operator: Any, given: Sequence[torch.Tensor]) -> bool:
+    if operator.name() == "aten::index.Tensor":
+        return any(index.dtype == torch.bool for index in given[1:])
+    return torch.Tag.dynamic_output_shape in operator.tags
+
+
 class Recording(TorchDispatchMode):
-    """Views, and what follows from weights alone, make no steps: exporters fold those away."""
+    """Copies, plain views, and what weights alone give make no steps: exporters fold those away."""
 
     def __init__(self, eager: Eager, keep_values: bool) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.steps: list[Step] = []
         self.result: Any = None
+        self.selects = False
+        """Whether a shape may depend on the data."""
         self._eager = eager
         self._room = _MOST_BYTES if keep_values else 0
         self._latest: dict[int, Step | None] = {}
         """The step that last wrote to each piece of memory."""
         self._made: dict[int, torch.Tensor | None] = {}
         """The memory that this call allocated, with its tensor if values are kept."""
+        self._views: dict[int, tuple[torch.Tensor, Step | None, Step | None]] = {}
+        """By id, the views that have a step: the latest of their memory then, and their own."""
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -85,8 +90,12 @@ class Recording(TorchDispatchMode):
         return self.result
 
     def step_of(self, value: Any) -> Step | None:
-        """The step that made a part of the result."""
-        return self._latest.get(_memory(value)) if isinstance(value, torch.Tensor) else None
+        """The step that made a tensor what it is now."""
+        if not isinstance(value, torch.Tensor):
+            return None
+        latest = self._latest.get(_memory(value))
+        _, then, own = self._views.get(id(value), (value, latest, latest))
+        return own if then is latest else latest
 
     def needed_steps(self) -> list[Step]:
         """Those that the result depends on, in the order of their execution."""
@@ -97,8 +106,9 @@ class Recording(TorchDispatchMode):
         return [step for step in self.steps if step in needed]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        read = {_memory(tensor) for tensor in tensors_in((args, kwargs))}
-        inputs = [step for step in map(self._latest.get, read) if step]
+        given = tensors_in((args, kwargs))
+        read = set(map(_memory, given))
+        inputs = [step for step in dict.fromkeys(map(self.step_of, given)) if step]
         edited = _edited(func, args, kwargs or {})
         for tensor in edited:
             if _memory(tensor) not in self._made:
@@ -113,9 +123,19 @@ class Recording(TorchDispatchMode):
         # empty_like and its kin take only a shape.
         counts = _varies(func, inputs) and "empty" not in func.name()
         for tensor in tensors_in(result):
-            if _memory(tensor) not in read:
+            if func.name() == "aten::clone":
+                self._allocate(tensor, self.step_of(given[0]))
+            elif _memory(tensor) not in read:
                 self._allocate(tensor, self._add(func, inputs, tensor) if counts else None)
+            elif self._room and counts and func.name() in _GATHERING_VIEWS:
+                self._note_view(tensor, self._add(func, inputs, tensor))
+            elif not edited and id(given[0]) in self._views:
+                self._note_view(tensor, self.step_of(given[0]))
+        self.selects |= _selects(func, given)
         return result
+
+    def _note_view(self, view: torch.Tensor, step: Step | None) -> None:
+        self._views[id(view)] = view, self._latest.get(_memory(view)), step
 
     def _allocate(self, tensor: torch.Tensor, step: Step | None) -> None:
         self._latest[_memory(tensor)] = step
@@ -124,8 +144,7 @@ class Recording(TorchDispatchMode):
     def _add(self, operator: Any, inputs: Sequence[Step], tensor: torch.Tensor) -> Step:
         step = Step(operator.name(), model_stack(), inputs)
         step.follows_inputs = _varies(operator, inputs)
-        step.selects = torch.Tag.dynamic_output_shape in operator.tags
-        if _is_plain(tensor) and 0 < tensor.nbytes <= self._room:
+        if is_plain(tensor) and 0 < tensor.nbytes <= self._room:
             self._room -= tensor.nbytes
             step.value = tensor.clone()
         self.steps.append(step)

@@ -123,6 +123,15 @@ class Variants:
                     if not torch.equal(widened(new), widened(old)):
                         yield [*values[:index], new, *values[index + 1 :]]
 
+    def with_nan(self) -> Values:
+        values = list(self._example)
+        for index in self._tensors:
+            if (old := values[index]).is_floating_point() and old.numel() > _FEW_ELEMENTS:
+                flat = widened(old).detach().flatten().clone()
+                flat[-1] = torch.nan
+                values[index] = flat.reshape(old.shape).to(old.dtype)
+        return values
+
     def _sizes(self) -> dict[Axis, int]:
         return {(index, axis): self._example[index].shape[axis] for index, axis in self.axes}
 

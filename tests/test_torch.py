@@ -256,7 +256,7 @@ def test_float8_is_compared(path, dynamo):
     result = torch.float8_e5m2 if dynamo else torch.float32  # tracing cannot cast to float8
     model = module(lambda self, x: (x.float() * 2).to(result))
     x = torch.randn(4, 3).to(torch.float8_e4m3fn)
-    assert export(model, (x,), path, dynamo=dynamo, opset_version=19, **ROWS).matches
+    assert export(model, (x,), path, dynamo=dynamo, opset_version=20, **ROWS).matches
     declared = onnx.load(path).graph.input[0].type.tensor_type
     assert declared.elem_type == onnx.TensorProto.FLOAT8E4M3FN
 

@@ -13,7 +13,7 @@ from helpers import ROOT
 
 sys.path += [str(ROOT / "corpus"), str(ROOT / "tools")]
 from score_torch import RIGHT, outcome
-from wrong_programs import PROGRAMS
+from wrong_programs import PROGRAMS, SmallLog1p, StatefulCounter, TrainModeDropout
 
 pytestmark = FILTERS
 nn, F = torch.nn, torch.nn.functional
@@ -164,10 +164,10 @@ class EachLabel(Program):
     says = "number of rows"
 
     def forward(self, labels):
-        return sum((labels == label) * label for label in labels.unique())  # here
+        return sum(label.sin() for label in labels.unique())  # here
 
     def example(self):
-        return (torch.tensor([1, 2, 2, 3]),)
+        return (torch.tensor([1.0, 2, 2, 3]),)
 
 
 class FastPath(Program):
@@ -234,11 +234,13 @@ def test_a_wrong_export_is_refused_with_its_line(program):
     assert f"{__file__}:{marked_line(program)}" in str(caught.value)
 
 
+# The dynamo exporter takes seconds, so it gets one program of each kind.
+EXPORTS = [(program, "trace") for program in PROGRAMS if "trace" in program.differs]
+EXPORTS += [(program, "dynamo") for program in (TrainModeDropout, StatefulCounter, SmallLog1p)]
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("program", "exporter"),
-    [(program, exporter) for program in PROGRAMS for exporter in program.differs],
-)
+@pytest.mark.parametrize(("program", "exporter"), EXPORTS)
 def test_the_wrong_programs_of_the_corpus(program, exporter):
     assert ("wrong", outcome(program, exporter)[0]) in RIGHT
 

@@ -1,7 +1,6 @@
 """Tensors and sizes that the model turns into Python values. Tracing keeps the example's."""
 
 import copy
-import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
@@ -17,7 +16,7 @@ from ._call import Call, is_plain, same, tensors_in
 from ._eager import Eager
 from ._locations import Stack, model_stack
 
-_MORE_ROUNDS, _FEW_BYTES, _MOST_GROWTH = 100, 1 << 20, 16
+_MORE_ROUNDS, _FEW_BYTES, _MOST_GROWTH = 100, 1 << 14, 16
 _BRANCH, _LENGTH, _ROWS = "a branch", "a length", "a fixed number of rows"
 # By the name of the function: what the tensor becomes, and what to write instead.
 _USES = {
@@ -90,9 +89,10 @@ class _Observer(TorchFunctionMode):
         self.result: list[torch.Tensor] | None = None
         self.arrays: list[tuple[Escape, Callable[[], bool]]] = []
         """For each NumPy view of a tensor, whether it has been written to."""
-        self.rounds = self.bytes = 0
-        self._most_rounds = _MORE_ROUNDS + _MOST_GROWTH * usual.rounds if usual else math.inf
-        self._most_bytes = _FEW_BYTES + _MOST_GROWTH * usual.bytes if usual else math.inf
+        self.rounds = 0
+        self.bytes: dict[str, int] = defaultdict(int)
+        """Of each function's largest result."""
+        self._usual = usual
         self._frozen = {escape: map(_copied, values) for escape, values in (frozen or {}).items()}
 
     def eagerly(self, call: Call, model: Any) -> list[torch.Tensor]:
@@ -118,21 +118,28 @@ class _Observer(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         if isinstance(result, torch.Tensor) and is_plain(result):
-            self.bytes = max(self.bytes, result.nbytes)
-        if self.rounds > self._most_rounds or self.bytes > self._most_bytes:
-            raise RuntimeError("these inputs take the model too far")
+            self._check_growth(getattr(func, "__name__", ""), result.nbytes)
         if (use := _use_of(func, args)) is None:
             return result
         escape = Escape(*use, model_stack())
         value = len(result) if escape.use == _ROWS else result
         self.values[escape].append(_copied(value))
         self.rounds = max(self.rounds, len(self.values[escape]))
+        if self._usual and self.rounds > _MORE_ROUNDS + _MOST_GROWTH * self._usual.rounds:
+            raise RuntimeError("a loop does not seem to end on these inputs")
         if isinstance(result, np.ndarray):
             self.arrays.append((escape, _edit_watch(args[0], result)))
         traced = next(self._frozen[escape], value) if escape in self._frozen else value
         if escape.use == _ROWS and traced != value:
             raise RuntimeError("the file would split another number of rows")
         return result if escape.use == _ROWS else traced
+
+    def _check_growth(self, function: str, size: int) -> None:
+        self.bytes[function] = max(self.bytes[function], size)
+        if self._usual:
+            usual = self._usual.bytes.get(function) or max(self._usual.bytes.values(), default=0)
+            if size > _FEW_BYTES + _MOST_GROWTH * usual:
+                raise RuntimeError("these inputs blow up a size")
 
 
 class Escapes:

@@ -58,7 +58,7 @@ def training_differences(model: Any, call: Call) -> list[Difference]:
 
 
 def _observed(call: Call, model: Any) -> Any:
-    with BaseTorchFunctionMode():  # type: ignore[no-untyped-call]
+    with BaseTorchFunctionMode():
         return call.apply(model)
 
 

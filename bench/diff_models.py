@@ -3,6 +3,7 @@
 import copy
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -97,4 +98,5 @@ def chain(folder: Path, layers: int, rows: int) -> None:
 if __name__ == "__main__":
     where, kind, *sizes = sys.argv[1:]
     Path(where).mkdir(parents=True, exist_ok=True)
-    {"t5": t5, "minilm": minilm, "chain": chain}[kind](Path(where), *map(int, sizes))  # type: ignore[operator]
+    makers: dict[str, Callable[..., None]] = {"t5": t5, "minilm": minilm, "chain": chain}
+    makers[kind](Path(where), *map(int, sizes))

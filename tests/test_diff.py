@@ -56,6 +56,8 @@ def test_a_weight(save, weight, words):
         ("s = Sub(m, r)", "s = Sub(r, m)", "s", "in the other order"),
         ("s = Add(m, a)", "s = Add(m, r)", "s", "reads another value"),
         ("s = Elu(m)", "s = Relu(m)", "s", "this is Elu, and the reference has Relu"),
+        ("s = Identity(m)", "s = Relu(m)", "s", "this is Identity, and the reference has Relu"),
+        ("t = Tanh(m) s = Mul(m, t)", "t = Sigmoid(m) s = Mul(m, t)", "t", "this is Tanh"),
         ("t = MatMul(m, v) s = Add(t, u0)", "s = Gemm(m, v, b)", "s", "'u0'"),
         ("t = MatMul(m, w) s = Add(t, b)", "s = Gemm(m, v, b)", "t", "'w'"),
     ],
@@ -170,8 +172,62 @@ def test_excluding_what_it_lists_mends_a_quantized_model(save, tmp_path, form):
     report = onnxmend.diff(model, reference, {"x": x}, rtol=0.1, atol=0.1)
     assert report.differences[0].code == "quantization-damage"
     assert report.json["quantization"]["damage"][0]["node"] in ("two", "three")
-    assert sorted(report.nodes_to_exclude) == ["three", "two"]
+    # A dynamic quantizer leaves results in float, so only the weights of "two" may be at fault.
+    assert {"two"} <= set(report.nodes_to_exclude) <= {"two", "three"}
     assert error_without(report.nodes_to_exclude) < 0.05
+
+
+@pytest.mark.parametrize("form", ["dynamic", "QDQ", "QOperator"])
+def test_a_quantized_layer_that_is_too_ruined_to_resemble_anything(save, tmp_path, form):
+    """One row of the weights is huge, and its input is tiny."""
+    body = "[one] a = Gemm(x, u, b) s = Mul(a, k) [two] m = MatMul(s, v) t = Tanh(m)"
+    body += " [three] y = MatMul(t, w)"
+    k = np.where(np.arange(8) == 3, 1e-3, 1).astype("f")
+    reference, model = save(network(body, k=k, v=V / k[:, None])), tmp_path / "int8.onnx"
+    x, types = np.random.default_rng(1).standard_normal((64, 8), "f"), ["MatMul", "Gemm"]
+    if form == "dynamic":
+        quantization.quantize_dynamic(reference, model, types)
+    else:
+        kind = quantization.QuantFormat[form]
+        quantization.quantize_static(reference, model, Calibration(x), kind, types)
+    report = onnxmend.diff(model, reference, {"x": x}, rtol=0.1, atol=0.1)
+    assert {difference.code for difference in report.differences} == {"quantization-damage"}
+    assert report.json["quantization"]["damage"][0]["node"] == "two"
+
+
+def test_a_quantized_table_is_no_edit(save, tmp_path):
+    model = parse("g (int64[n] i) => (float[n, 8] y) { e = Gather(t, i) y = Tanh(e) }", opset=17)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(V, "t"))
+    quantization.quantize_dynamic(model, tmp_path / "int8.onnx")
+    report = onnxmend.diff(tmp_path / "int8.onnx", model, {"i": np.arange(8)})
+    assert [difference.code for difference in report.differences] == ["quantization-damage"]
+
+
+def test_a_limit_that_small_inputs_do_not_reach(save):
+    body = "c = Clip(x, , top) y = MatMul(c, u)"
+    result = diff(save, *(network(body, top=np.float32(top)) for top in (1e4, 6)))
+    assert (result.returncode, values(result)) == (1, ["c"])
+
+
+def test_a_wrong_reshape_is_blamed_though_its_elements_are_right(save):
+    body = "r = Reshape(x, k) t = Softmax(r) f = Flatten(t) y = MatMul(f, w)"
+    result = diff(save, *(network(body, k=np.int64([-1, n, 8 // n])) for n in (2, 4)))
+    assert values(result) == ["r"]
+    assert "2, 4] here" in details(result)
+
+
+def test_outputs_that_are_all_nan_earn_a_note(save):
+    model = network("e = Exp(x) n = Neg(e) y = Sqrt(n)")
+    assert "'y' is all NaN on both sides" in diff(save, model, model).stdout
+
+
+def test_the_page_plots_the_error_and_marks_the_culprit(save):
+    model, reference = save(network(SOFTMAX, v=V.T), "a.onnx"), save(network(SOFTMAX), "b.onnx")
+    page = run("diff", model, reference, "--format", "html").stdout
+    plot = page[page.index('<div class="plot">') :].split("</svg>")[0]
+    assert plot.count("<circle") == 5
+    assert "<title>MatMul(m)" in plot.split('<g class="bad">')[1]
+    assert '<div class="plot">' in onnxmend.diff(model, reference)._repr_html_()
 
 
 def test_other_interfaces_are_paired_by_position_or_refused(save):

@@ -17,22 +17,26 @@ typedef struct reader_pair {
     bool is_shared;
 } reader_pair;
 
-static bool is_op(const om_event *event, const char *op_type) {
-    return om_event_node(event) && om_str_is(om_event_node(event)->op_type, op_type);
-}
-
 // A float16 copy has Casts that its original lacks, and calls may be inlined in one of the two.
 static om_event *unwrapped(om_event *event) {
-    while (om_event_node(event) && event->sources.count == 1 && !event->given &&
-           (om_event_node(event)->callee || (is_op(event, "Cast") && om_event_is_float(event) &&
-                                             om_event_is_float(event->sources.items[0]))))
+    while (
+        om_event_node(event) && event->sources.count == 1 && !event->given &&
+        (om_event_node(event)->callee || (om_event_is(event, "Cast") && om_event_is_float(event) &&
+                                          om_event_is_float(event->sources.items[0]))))
         event = event->sources.items[0];
     return event;
 }
 
+// The other model may read it directly, and then has no event for it.
+static bool is_wrapped_constant(const om_event *event) {
+    return om_event_node(event) && !event->sources.count &&
+           (om_event_node(event)->callee || om_event_is(event, "Cast") ||
+            om_event_is(event, "Identity"));
+}
+
 static void hint_at(om_event *event, om_event *other) {
     if (event->hint || event->given || !event->seen.tensor || !other->seen.tensor ||
-        om_pair_is_refuted(event, other))
+        om_pair_is_ruled_out(event, other))
         return;
     event->hint = other;
     other->hint = other->hint ? other->hint : event;
@@ -52,7 +56,8 @@ static bool is_read_by(const om_event *source, const om_event *user, double nois
 static open_sources open_in(const om_event *event, const om_event *other, double noise) {
     open_sources open = {0};
     for (size_t i = 0; i < event->sources.count && i < MOST_SOURCES; i++)
-        if (!is_read_by(event->sources.items[i], other, noise))
+        if (!is_wrapped_constant(unwrapped(event->sources.items[i])) &&
+            !is_read_by(event->sources.items[i], other, noise))
             open.items[open.count++] = unwrapped(event->sources.items[i]);
     return open;
 }
@@ -63,7 +68,7 @@ static int agreement(const om_event *a, const om_event *b) {
 
 static void pass_back(om_event *event, om_event *other, double noise) {
     if (!om_same_operator(event, other)) {
-        if (is_op(event, "DequantizeLinear") && event->sources.count == 1)
+        if (om_event_is(event, "DequantizeLinear") && event->sources.count == 1)
             hint_at(event->sources.items[0], other);
         return;
     }
@@ -86,7 +91,7 @@ static reader_pair *readers_of(om_ctx *ctx, om_map *by_weight, const om_event *e
 static void list_readers(om_ctx *ctx, om_map *by_weight, const om_trace *trace, size_t side) {
     for (size_t i = 0; i < trace->events.count; i++) {
         om_event *event = trace->events.items[i];
-        event->hint = NULL;
+        event->hint = event->given;
         if (!event->weight)
             continue;
         reader_pair *readers = readers_of(ctx, by_weight, event);

@@ -41,6 +41,15 @@ static double output_error(const om_scene *scene) {
     return sum;
 }
 
+// Whether the outputs have changed, and not much for the worse.
+static bool has_effect(const om_scene *before, const om_scene *after) {
+    bool has_changed = false;
+    for (size_t i = 0; i < before->wrong.count && i < after->wrong.count; i++)
+        has_changed |=
+            om_event_distance(before->wrong.items[i], after->wrong.items[i]) > before->rounding;
+    return has_changed && output_error(after) < 1.5 * output_error(before);
+}
+
 static om_difference *known_difference(const hunt *self, const om_suspect *suspect) {
     const om_explanation *explanation = self->inquiry->explanation;
     for (size_t i = self->first; i < explanation->differences.count; i++)
@@ -89,11 +98,10 @@ static om_scene put_to_test(hunt *self, om_scene before, const om_suspect *suspe
     // If the next cause follows at once, nothing heals, and the pair must speak for itself.
     bool is_evident = end->is_firm || (suspect->is_explained && suspect->culprit == end &&
                                        om_same_sources(end, end->twin));
-    bool is_guilty = after.ours
-                         ? after.wrong.count < before.wrong.count ||
-                               has_healed(&after, claims, end->twin) ||
-                               (is_evident && output_error(&after) < 1.5 * output_error(&before))
-                         : is_evident && !om_same_dims(end, end->twin);
+    bool is_guilty = after.ours ? after.wrong.count < before.wrong.count ||
+                                      has_healed(&after, claims, end->twin) ||
+                                      (is_evident && has_effect(&before, &after))
+                                : is_evident && !om_same_dims(end, end->twin);
     if (is_guilty && after.ours) {
         convict(self, suspect, om_trace_at(after.ours, swap.ours, end->seen.round),
                 om_trace_at(kept, swap.theirs, end->twin->seen.round));

@@ -29,18 +29,14 @@ typedef struct ranking {
     size_t budget;
 } ranking;
 
-static bool is_op(const om_node *node, const char *op_type) {
-    return node && om_str_is(node->op_type, op_type);
-}
-
 // The node that does the work, if any node up to the event is quantized. DequantizeLinear loses
 // nothing, and DynamicQuantizeLinear serves the product after it.
 static om_event *quantized_among(om_events part) {
     om_event *found = NULL;
     for (size_t i = 0; i < part.count; i++) {
-        const om_node *node = om_event_node(part.items[i]);
-        if (part.items[i]->quantized && !is_op(node, "DequantizeLinear") &&
-            !(found && is_op(node, "DynamicQuantizeLinear")))
+        const om_event *event = part.items[i];
+        if (part.items[i]->quantized && !om_event_is(event, "DequantizeLinear") &&
+            !(found && om_event_is(event, "DynamicQuantizeLinear")))
             found = part.items[i];
     }
     return found;
@@ -48,12 +44,12 @@ static om_event *quantized_among(om_events part) {
 
 // After a Slice or the like, the values have been rounded to the same levels already.
 static bool rounds_again(const om_probe *probe, const om_event *event) {
-    if (!is_op(om_event_node(event), "QuantizeLinear") || !event->sources.count)
+    if (!om_event_is(event, "QuantizeLinear") || !event->sources.count)
         return false;
     const om_event *earlier = event->sources.items[0];
     if (!earlier->seen.tensor || om_event_error(event, earlier) > 1e-6)
         return false;
-    while (earlier->sources.count && !is_op(om_event_node(earlier), "QuantizeLinear"))
+    while (earlier->sources.count && !om_event_is(earlier, "QuantizeLinear"))
         earlier = earlier->sources.items[0];
     return earlier->sources.count && earlier->seen.tap != SIZE_MAX &&
            probe->orders[earlier->seen.tap].affine.scale ==
@@ -123,7 +119,6 @@ static void plan_swap(om_ctx *ctx, plan *next, const om_event *event) {
     OM_PUSH(ctx, next->swaps, swap);
 }
 
-// Its result is swapped too, which lets the float nodes after it show faults of their own.
 static void plan_measure(ranking *self, plan *next, om_events part) {
     om_event *end = part.items[part.count - 1];
     measure *own = &self->measures[end->seen.tap];
@@ -150,12 +145,16 @@ static om_swaps survey(ranking *self, const om_scene *scene) {
             continue;
         om_events part = om_unpaired_before(trace, trace->ctx, event);
         om_event *quantized = quantized_among(part);
+        bool was_done = own->is_done;
         if (quantized && is_clean(part, om_noise(scene->rounding)))
             take_measure(self, (om_suspect){event, .culprit = quantized});
         else if (quantized)
             plan_measure(self, &next, part);
         else
             look_for_edit(self, scene, event);
+        // This lets the float nodes after it show faults of their own.
+        if (quantized && !was_done && own->is_done && !event->given && next.bytes <= self->budget)
+            plan_swap(self->inquiry->ctx, &next, event);
     }
     return next.swaps;
 }
@@ -197,8 +196,8 @@ static void exclude_node(om_inquiry *inquiry, const om_event *event) {
 // A value stays in float only if no node that writes or reads it is quantized. The quantizer gives
 // a Relu's or Clip's input the range of its result, and a reshaped value that of its source.
 static void exclude_around(om_inquiry *inquiry, const om_event *value) {
-    const om_node *node = om_event_node(value);
-    if ((is_op(node, "Relu") || is_op(node, "Clip")) && value->sources.count)
+
+    if ((om_event_is(value, "Relu") || om_event_is(value, "Clip")) && value->sources.count)
         exclude_node(inquiry, value->sources.items[0]);
     exclude_node(inquiry, value);
     for (size_t i = 0; i < value->users.count; i++)
@@ -209,7 +208,7 @@ static void blame(om_inquiry *inquiry, const measure *own) {
     const om_suspect *suspect = &own->suspect;
     const om_node *node = om_event_node(suspect->culprit);
     bool is_quantized = suspect->culprit->quantized;
-    if (is_quantized && is_op(node, "QuantizeLinear"))
+    if (is_quantized && om_event_is(suspect->culprit, "QuantizeLinear"))
         exclude_around(inquiry, suspect->end->twin);
     else if (is_quantized && om_str_ends(node->name, "_quant"))
         exclude(inquiry, om_str_of(float_name(inquiry->ctx, suspect)));
@@ -226,7 +225,7 @@ static void blame(om_inquiry *inquiry, const measure *own) {
                   "quantizing %s does damage (typical error %.2g, on the reference's own inputs)",
                   float_name(inquiry->ctx, suspect), own->error);
     const om_sketch *range = &suspect->end->twin->seen.sketch;
-    if (is_op(node, "QuantizeLinear") && range->quartile > 0 &&
+    if (om_event_is(suspect->culprit, "QuantizeLinear") && range->quartile > 0 &&
         range->largest > 256 * range->quartile)
         om_difference_remark(
             inquiry, difference, "cause",

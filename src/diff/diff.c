@@ -34,6 +34,24 @@ static bool has_inner_values(const om_verifier *verifier) {
     return false;
 }
 
+// NaN matches NaN, which shows nothing.
+static void note_shared_nan(om_inquiry *inquiry) {
+    const om_verifier *verifier = inquiry->verifier;
+    for (size_t port = 0; port < verifier->interface.outputs.count; port++) {
+        bool is_all_nan = true;
+        for (size_t i = 0; is_all_nan && i < verifier->sets.count; i++) {
+            const om_datum *expected = verifier->sets.items[i].expected[port];
+            is_all_nan = expected && om_is_numeric(expected) && expected->count &&
+                         isnan(om_datum_real(expected, 0)) &&
+                         om_sketch_of(expected, OM_AS_IT_IS, NULL).nans == expected->count;
+        }
+        if (is_all_nan)
+            om_inquiry_note(inquiry,
+                            "output '%.*s' is all NaN on both sides, so its match shows nothing",
+                            OM_S(verifier->interface.outputs.items[port].name));
+    }
+}
+
 static bool has_infinite_error(const om_verdict *verdict) {
     for (size_t i = 0; i < verdict->outputs.count; i++)
         if (isinf(verdict->outputs.items[i].largest_error))
@@ -131,6 +149,8 @@ const om_verdict *om_explain(om_verifier *verifier, om_model *model, const om_ve
     for (size_t i = 0; i < verifier->sets.count; i++)
         if (verifier->sets.items[i].recording)
             om_report_stated(&inquiry, verifier->sets.items[i].recording);
+    if (verdict->matches == OM_HOLDS)
+        note_shared_nan(&inquiry);
     inquire(&inquiry, model);
     if (verifier->options->progress)
         verifier->options->progress(verifier->options->progress_user, NULL);

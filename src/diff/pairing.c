@@ -3,6 +3,7 @@
 #include "diff/pairing.h"
 
 #include "diff/alignment.h"
+#include "diff/quantized.h"
 #include "ops/schema.h"
 
 #include <math.h>
@@ -56,7 +57,7 @@ static om_str last_operator(const om_event *event) {
 }
 
 bool om_same_operator(const om_event *a, const om_event *b) {
-    return om_str_eq(last_operator(a), last_operator(b));
+    return om_str_eq(last_operator(a), last_operator(b)) || om_ends_product(a, b);
 }
 
 static om_event *counterpart(const om_event *event) {
@@ -92,11 +93,12 @@ static bool is_idle(const om_event *event) {
     return false;
 }
 
-bool om_pair_is_refuted(const om_event *event, const om_event *other) {
+bool om_pair_is_ruled_out(const om_event *event, const om_event *other) {
     for (size_t i = 0; i < event->refuted.count; i++)
         if (om_events_equal(event->refuted.items[i], other))
             return true;
-    return event->refuted.count >= MOST_REFUTED;
+    return event->refuted.count >= MOST_REFUTED ||
+           om_is_integer_step(event) != om_is_integer_step(other) || om_lacks_bias(event, other);
 }
 
 static int by_size_and_fold(const void *first, const void *second) {
@@ -279,7 +281,7 @@ static om_event *find_twin(const pairing *self, om_event *event) {
         om_event *other = others.items[i];
         if (!other || !other->seen.tensor ||
             (other->seen.sketch.count != event->seen.sketch.count && other != event->hint) ||
-            om_pair_is_refuted(event, other))
+            om_pair_is_ruled_out(event, other))
             continue;
         likeness like = likeness_of(event, other, i < nearby);
         double cost = unlikeliness(self, event, other, like);

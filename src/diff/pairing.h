@@ -17,7 +17,8 @@ bool om_events_equal(const om_event *a, const om_event *b);
 // The error that the event's users get from it.
 double om_error_passed_on(const om_event *event);
 
-bool om_pair_is_refuted(const om_event *event, const om_event *other);
+// By a test, or because the event is a step within what is one node in the other model.
+bool om_pair_is_ruled_out(const om_event *event, const om_event *other);
 // Both have tensors.
 bool om_same_dims(const om_event *a, const om_event *b);
 // Whether both come from the same operator, or a fused one that ends in it.

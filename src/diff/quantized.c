@@ -47,3 +47,44 @@ void om_order_dequantizing(om_probe *probe) {
         }
     }
 }
+
+// The first source of that operator, if the event is of the other; or NULL.
+static const om_event *step_back(const om_event *event, const char *op_type,
+                                 const char *source_type) {
+    for (size_t i = 0; event && om_event_is(event, op_type) && i < event->sources.count; i++)
+        if (om_event_is(event->sources.items[i], source_type))
+            return event->sources.items[i];
+    return NULL;
+}
+
+static bool is_cast_product(const om_event *event) {
+    return step_back(event, "Cast", "MatMulInteger") || step_back(event, "Cast", "ConvInteger");
+}
+
+bool om_is_integer_step(const om_event *event) {
+    return om_event_is(event, "DynamicQuantizeLinear") || om_event_is(event, "MatMulInteger") ||
+           om_event_is(event, "ConvInteger") || is_cast_product(event) ||
+           step_back(event, "Mul", "DynamicQuantizeLinear");
+}
+
+static bool is_scaled_product(const om_event *event) {
+    return is_cast_product(step_back(event, "Mul", "Cast"));
+}
+
+static bool is_product(const om_event *event, bool with_bias) {
+    return (om_event_is(event, "MatMul") || om_event_is(event, "Gemm") ||
+            om_event_is(event, "Conv")) &&
+           (om_node_input(om_event_node(event), 2) != NULL) == with_bias;
+}
+
+bool om_ends_product(const om_event *event, const om_event *other) {
+    return is_product(other, true) ? is_scaled_product(step_back(event, "Add", "Mul"))
+                                   : is_product(other, false) && is_scaled_product(event);
+}
+
+bool om_lacks_bias(const om_event *event, const om_event *other) {
+    const om_event *next = event->users.count == 1 ? event->users.items[0] : NULL;
+    return is_scaled_product(event) &&
+           (is_product(other, true) || (next && next->hint && is_product(next->hint, true) &&
+                                        om_ends_product(next, next->hint)));
+}

@@ -82,6 +82,11 @@ static inline const om_node *om_event_node(const om_event *event) {
     return event->value->producer;
 }
 
+// By name, which covers ONNX Runtime's own domain too.
+static inline bool om_event_is(const om_event *event, const char *op_type) {
+    return om_event_node(event) && om_str_is(om_event_node(event)->op_type, op_type);
+}
+
 static inline bool om_event_is_float(const om_event *event) {
     return event->seen.tensor && om_type_kind(event->seen.tensor->elem) == OM_KIND_FLOATING;
 }

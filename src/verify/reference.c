@@ -1,8 +1,12 @@
 #include "verify/reference.h"
 
+#include "data/random.h"
 #include "io/model.h"
+#include "ir/number.h"
 #include "verify/compare.h"
 #include "verify/trials.h"
+
+enum { WIDE = 8 };
 
 typedef struct adoption {
     om_ctx *ctx;
@@ -165,6 +169,42 @@ static om_data_set set_of_trial(const adoption *self, om_trial trial, const size
     return set;
 }
 
+// NULL for what may mean something, such as a mask of ones, a size or a factor.
+static const om_datum *widened(om_ctx *ctx, om_random *random, const om_datum *datum) {
+    if (!datum || datum->kind != OM_DATUM_TENSOR || !om_elem_is_number(datum->elem) ||
+        om_type_kind(datum->elem) != OM_KIND_FLOATING)
+        return NULL;
+    size_t at = 0;
+    while (at < datum->count && om_datum_real(datum, at) >= 0)
+        at++;
+    if (at == datum->count)
+        return NULL;
+    om_datum *wide = om_datum_tensor(ctx, datum->elem, datum->rank, datum->dims);
+    om_random_fill(ctx, random, wide, (om_range){-WIDE, WIDE});
+    return wide;
+}
+
+// Values in [-1, 1] reach no limit of a Clip, and normalized images go beyond them.
+static void add_wide_set(const adoption *self) {
+    om_verifier *verifier = self->verifier;
+    om_data_set last = verifier->sets.items[verifier->sets.count - 1];
+    om_data_set set =
+        om_data_set_new(self->ctx, om_format(self->ctx, "%s with values up to %d", last.name, WIDE),
+                        &verifier->interface);
+    om_random random = 1;
+    bool is_new = false;
+    for (size_t i = 0; i < verifier->interface.inputs.count; i++) {
+        const om_datum *wide = widened(self->ctx, &random, last.inputs[i]);
+        set.inputs[i] = wide ? wide : last.inputs[i];
+        is_new |= wide != NULL;
+    }
+    if (!is_new)
+        return;
+    om_attempt attempt = run_reference(self, &set);
+    if (attempt.ending == OM_DONE && expect(self, &set, attempt.outputs))
+        OM_PUSH(self->ctx, verifier->sets, set);
+}
+
 // The inputs are made for the model that fixes more of their sizes.
 static void make_up_data(const adoption *self, om_model *model) {
     om_verifier *verifier = self->verifier;
@@ -192,6 +232,8 @@ static void make_up_data(const adoption *self, om_model *model) {
         om_fail(self->ctx, OM_ERROR_USAGE,
                 "%s does not run on made-up inputs%s%s; give some with --data, or sizes with --dim",
                 self->label, failure ? ": " : "", failure ? failure : "");
+    if (verifier->sets.count)
+        add_wide_set(self);
     OM_PUSH(self->ctx, verifier->notes,
             "the inputs were made up; real ones, given with --data, show more");
 }

@@ -16,7 +16,7 @@ enum {
     FEWEST_TELLING = 16, // elements; fewer may resemble each other by chance
 };
 // Distances: unrelated values lie about 1.4 apart.
-static const double ALIKE = 0.5, CLAIMED = 0.3;
+static const double ALIKE = 0.5, CLAIMED = 0.3, CLOSE = 0.1;
 
 typedef struct pairing {
     om_trace *ours, *theirs;
@@ -256,8 +256,9 @@ static double unlikeliness(const pairing *self, const om_event *event, const om_
         return 0;
     bool is_telling =
         like.is_nearby || like.same_name || event->seen.sketch.count >= FEWEST_TELLING;
-    bool resembles =
-        gap < ALIKE && is_telling && !like.is_taken && (like.is_free || gap < 4 * event->inherited);
+    bool resembles = gap < ALIKE && is_telling &&
+                     (!like.is_taken || (gap < CLOSE && gap <= event->gap)) &&
+                     (like.is_free || gap < 4 * event->inherited);
     if (gap > self->noise && !resembles && !fits_by_place(self, event, like) &&
         !only_rounds(event, other))
         return INFINITY;

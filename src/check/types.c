@@ -166,6 +166,9 @@ static void infer_control_flow(checker *c, om_node *node) {
         infer_sequence_map(c, node, body);
     else
         infer_unknown(c, node);
+    // Its graphs have no bearing on its result's type.
+    if (node->op == OM_OP_FlexAttention)
+        require(c, om_types_infer_node(&c->run->options->target, node, &binding), node);
     require(c, !om_refused_operand(node->schema, node), node);
 }
 

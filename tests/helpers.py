@@ -21,8 +21,6 @@ os.environ.setdefault("ONNXMEND_LIBRARY", str(PROGRAM.with_name("libonnxmend.so"
 for sanitizer in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
     os.environ.setdefault(sanitizer, "exitcode=99")
 SANITIZED = PROGRAM.exists() and b"__asan_init" in PROGRAM.read_bytes()
-# "windows" or "arm" while the program is another system's, under an emulator.
-SYSTEM = os.environ.get("ONNXMEND_SYSTEM")
 ort.set_default_logger_severity(4)
 
 ENDLESS = """g (float[2] x) => (float[2] y) <bool yes = {1}> {

@@ -22,6 +22,7 @@ from helpers import (
     outputs,
     run,
 )
+from systems import SYSTEM, runs_a_model, unix_only
 
 SOUND = "g (float[n] x) => (float[n] y) { y = Relu(x) }"
 UNSORTED = "g (float[n] x) => (float[n] y) { y = Relu(a) a = Neg(x) }"
@@ -229,7 +230,8 @@ def test_a_folder_is_reported_in_order_despite_a_bad_file(save, tmp_path):
     paths.append(tmp_path / "2" / "empty.onnx")
     paths[-1].touch()
     (tmp_path / "notes.txt").write_text("no model")
-    (tmp_path / "0" / "loop").symlink_to(tmp_path)
+    if SYSTEM != "windows":  # Wine shows a link as a plain folder
+        (tmp_path / "0" / "loop").symlink_to(tmp_path)
     result = check(tmp_path)
     reports = [json.loads(line) for line in result.stdout.splitlines()]
     assert result.returncode == 2
@@ -245,6 +247,7 @@ def test_a_folder_without_models_is_refused(tmp_path):
     assert "no model" in result.json["error"]
 
 
+@unix_only
 def test_colour_only_on_a_terminal_that_wants_it(save):
     model = save(UNSORTED)
     plain, coloured = run("check", model).stdout, on_terminal("check", model)
@@ -263,6 +266,7 @@ def test_a_report_that_cannot_be_written_is_a_failure(save):
     assert b"cannot write the report" in done.stderr
 
 
+@runs_a_model
 def test_the_example_that_does_not_load(tmp_path):
     example = ROOT / "examples" / "swin.onnx"
     result = run("fix", example, "-o", tmp_path / "out.onnx", "--data", example.with_suffix(".npz"))
@@ -281,6 +285,7 @@ def test_the_example_that_fails_at_another_size(tmp_path, options, tolerance):
     assert_same(outputs(output, x=sample["x"])[0], sample["y"], tolerance, tolerance)
 
 
+@runs_a_model
 def test_the_readme_shows_what_the_program_prints():
     shown = re.search(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     for command, *lines in (part.splitlines() for part in shown.split("$ onnxmend ")[1:]):

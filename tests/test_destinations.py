@@ -10,6 +10,7 @@ import pytest
 from onnx import numpy_helper
 
 from helpers import PROGRAM, assert_same, assert_sound, outputs, parse, run
+from systems import runs_a_model, unix_only
 
 BROKEN = "g (float[300] x) => (float[300] y) <int64 one = {1}> { s = Add (x, w) y = Add (s, one) }"
 W = np.arange(300, dtype="f")
@@ -34,8 +35,8 @@ def save_with_weights(folder, location="m.onnx.data"):
         (["fix"], "m.onnx.data"),
         (["infer"], "m.onnx.data"),
         (["repro"], "m.onnx.data"),
-        (["fix", "--data", "d.npz"], "d.npz"),
-        (["fix", "--data", "set"], "set/y.npy"),
+        pytest.param(["fix", "--data", "d.npz"], "d.npz", marks=runs_a_model),
+        pytest.param(["fix", "--data", "set"], "set/y.npy", marks=runs_a_model),
     ],
 )
 def test_no_file_that_is_read_is_written_over(tmp_path, command, victim, by):
@@ -61,6 +62,7 @@ def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
     assert "name it *.onnx" in result.stderr
 
 
+@unix_only
 @pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
 def test_a_model_on_standard_output_is_only_the_model(save, tmp_path, name):
     model = save("g (float[n] x) => (float[n] y) { y = Neg(t) t = Abs(x) }")
@@ -93,6 +95,7 @@ def test_a_data_file_is_named_and_written_once(tmp_path, location, written):
     assert_same(outputs(tmp_path / "out" / "o.onnx", x=W)[0], np.ones_like(W))
 
 
+@unix_only
 @pytest.mark.parametrize("mode", [0o444, 0o600, 0o775])
 def test_a_repair_in_place_keeps_mode_and_owner(tmp_path, mode):
     model = save_with_weights(tmp_path)

@@ -63,11 +63,14 @@ def test_wide_paths_with_external_data(tmp_path):
     assert json.loads(wine(PROGRAM, "verify", windows_path(output), "--format=json").stdout)["ok"]
 
 
-def test_a_mapped_model_is_repaired_in_place(tmp_path):
+@pytest.mark.parametrize("writable", [0o200, 0])
+def test_a_mapped_model_is_repaired_in_place(tmp_path, writable):
     model = heavy_model(tmp_path / "model.onnx")
+    model.chmod(0o444 | writable)
     assert wine(PROGRAM, "fix", "MODEL.onnx", "-o", "model.onnx", cwd=tmp_path).returncode == 0
     assert_sound(model)
     assert list(tmp_path.iterdir()) == [model]
+    assert model.stat().st_mode & 0o200 == writable
 
 
 def test_the_standard_streams_are_binary(tmp_path):

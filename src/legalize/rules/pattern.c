@@ -23,8 +23,10 @@ static om_value *hardmax(om_builder *b, om_value *x) {
 static om_value *lp_pool(om_builder *b, om_value *x) {
     const om_attr *kernel = om_node_attr(b->node, "kernel_shape");
     double p = (double)om_attr_int(b->node, "p", 2), size = 1;
-    // A window that hangs over the end is averaged over fewer elements.
-    if (!kernel || kernel->kind != OM_ATTR_INTS || om_attr_int(b->node, "ceil_mode", 0))
+    // A window that hangs over the end is averaged over fewer elements. Runtimes differ on whether
+    // automatic padding counts.
+    if (!kernel || kernel->kind != OM_ATTR_INTS || om_attr_int(b->node, "ceil_mode", 0) ||
+        om_str_starts(om_attr_string(b->node, "auto_pad", ""), "SAME"))
         return NULL;
     for (size_t i = 0; i < kernel->count; i++)
         size *= (double)kernel->ints[i];

@@ -21,11 +21,11 @@ _MOST_EDITING_PROBES, _MOST_TELLING_PROBES = 2, 4
 
 _DROPOUT = (
     "dropout is still on in eval mode, so every call gives another result; "
-    "pass it training=self.training"
+    "pass it training=self.training, or export with probe=False if you mean it"
 )
 _STATE = (
     "this changes state that later calls depend on, or draws random numbers that are not "
-    "PyTorch's, and the file has neither; make them inputs"
+    "PyTorch's, and the file has neither; make them inputs, or export with probe=False"
 )
 _LATER_CALL = "this gives another result on a later call, and the file cannot"
 _TRAINING = (
@@ -134,7 +134,7 @@ class Examination:
         """Call the model again, after another call and with other random numbers."""
         example, earlier, given = self._samples[0], self._samples[-1].call, self._given
         dropout = any(step.is_dropout for step in self._steps)
-        by_design = not given.probe or (given.training if dropout else given.random_graph)
+        by_design = not given.probe or given.training or (given.random_graph and not dropout)
         # Dropping whole rows may well leave a small example alone.
         for seed in range(1, 1 + (_MOST_DROPOUT_DRAWS if dropout else 1)):
             try:

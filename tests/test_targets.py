@@ -29,11 +29,15 @@ def faults_of(paths):
         ("ort:1.24.2", "ort:1.24"),
         ("ort:1.999", "ort:1.32"),
         ("ort:99999999999999999999", "ort:1.32"),
-        ("tensorrt", "tensorrt:10"),
+        ("tensorrt", "tensorrt:11"),
+        ("tensorrt:10", "tensorrt:10"),
+        ("tensorrt-rtx", "tensorrt-rtx"),
+        ("opencv:5.1", "opencv"),
+        ("openvino", "openvino"),
         ("tensorrt:8", "tensorrt:8.6"),
         ("tensorrt:8.6.1.6", "tensorrt:8.6"),
         ("tensorrt:9.3", "tensorrt:8.6"),
-        ("tensorrt:10.3", "tensorrt:10"),
+        ("tensorrt:10.3", "tensorrt:10.3"),
     ],
 )
 def test_a_version_takes_the_nearest_table_at_or_below_it(save, spelling, used):
@@ -43,13 +47,14 @@ def test_a_version_takes_the_nearest_table_at_or_below_it(save, spelling, used):
 @pytest.mark.parametrize(
     ("spelling", "advice"),
     [
-        ("coreml", "the targets are onnx, ort[:VERSION] and tensorrt[:VERSION]"),
+        ("coreml", "the targets are onnx, ort[:VERSION], tensorrt[:VERSION], tensorrt-rtx, "),
         ("orts", "unknown target"),
         ("onnx:17", "unknown target"),
         ("ort:", "write it like ort:1.24"),
         ("ort:1.", "write it like ort:1.24"),
         ("ort:1.24x", "write it like ort:1.24"),
         ("ort:1.2", "the oldest known is ort:1.16"),
+        ("opencv:4.10", "the oldest known is opencv"),
         ("tensorrt:8.5", "the oldest known is tensorrt:8.6"),
     ],
 )

@@ -235,9 +235,6 @@ def test_small_integers_still_wrap_around(save, name, body):
         (NEW, "(bool[6] x) => (bool[6] y)", "r = Not(x) y = Equal(x, r)"),
         (NEW, "(bool[6] x) => (bool[1] y)", "y = ReduceMin(x)"),
         (OLD, "(bool[6] x) => (bool[1] y)", "y = ReduceMax(x)"),
-        (OLD, "(bool[6] x) => (int64[1,?] y)", "y = NonZero(x)"),
-        (NEW, "(int32[6] x) => (int32[6] y) <int32 a = {1}, int32 b = {2}>", "y = Clip(x, a, b)"),
-        (OLD, "(int32[6] x) => (int32[6] y)", "y = Relu(x)"),
     ],
 )
 def test_operands_that_an_operator_lacks(save, target, signature, body):
@@ -289,7 +286,7 @@ NAMED = {
         { y, i = MaxPool<kernel_shape=[2, 2]>(x) }""",
     "loop": """(float[1] x, int64 n) => (float[?] y) {
         y = Loop(n, , x) <body = b (int64 i, bool c, float[?] v) => (bool d, float[?] w) {
-            w = Concat<axis=0>(v, x) d = Identity(c) }> }""",
+            w = Concat<axis=0>(v, v) d = Identity(c) }> }""",
 }
 
 
@@ -314,3 +311,42 @@ def test_quantization_must_be_symmetric_int8(save, zero_point, count):
     path = save(f"""g (float[2] x) => (float[2] y) <float s = {{0.1}}, {zero_point}> {{
         q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z) }}""")
     assert check(path, "--target", NEW).codes == ["tensorrt-restriction"] * count
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(bool[6] x) => (int64[1,?] y) { y = NonZero(x) }",
+        "(int32[6] x) => (int32[6] y) <int32 a = {1}, int32 b = {2}> { y = Clip(x, a, b) }",
+        '(float[2,3,3] x) => (float[2,3] y) { y = Einsum<equation="...ij->...i">(x) }',
+        "(float[1,2,3,3] x) => (float[1,2,3,3] y) { y = ImageScaler<bias=[1.0, 2.0]>(x) }",
+    ],
+)
+def test_what_the_parser_takes_beyond_its_table_is_no_fault(save, text):
+    path = save(f"g {text}", opset=9 if "ImageScaler" in text else 17)
+    assert check(path, "--target", NEW).codes == []
+
+
+@pytest.mark.parametrize(
+    ("body", "last_without", "first_with"),
+    [
+        ("y = Squeeze(x, axes)", "10.6", "10.7"),
+        ("y = RMSNormalization(x, x)", "10.14", "10.15"),
+        ("y = Swish(x)", "10", "11"),
+    ],
+)
+def test_the_minor_version_decides(save, body, last_without, first_with):
+    shape = "?" if "Squeeze" in body else "1,n"
+    path = save(f"g (float[1,n] x, int64[1] axes) => (float[{shape}] y) {{ {body} }}", opset=24)
+    refused = check(path, "--target", f"tensorrt:{last_without}")
+    assert "is the first to have it" in refused.stdout
+    taken = check(path, "--target", f"tensorrt:{first_with}")
+    assert "is the first to have it" not in taken.stdout
+    assert set(taken.codes) <= {"opset-too-new"}
+
+
+def test_an_opset_above_the_parsers_is_lowered(save):
+    path = save("g (float[2,5,3] x) => (float[2,1,3] y) <int64[1] a = {1}> { y = ReduceMax(x, a) }", opset=21)
+    fixed = repaired(path, OLD, "opset-too-new")
+    assert onnx.load(fixed).opset_import[0].version == 17
+    assert_equal_outputs(path, fixed, x=X)

@@ -84,7 +84,8 @@ SPLITS = {
 @pytest.mark.parametrize(("split", "rank"), SPLITS.values(), ids=SPLITS)
 def test_pieces_of_a_split_are_read_from_the_tensor(save, split, rank, opset):
     piece = f"float[{','.join('?' * rank)}]"
-    text = f"""g (float[2,n,3] x, int64 k, int64[3] given, int32 i)
+    rows = 5 if "sizes)" in split else "n"
+    text = f"""g (float[2,{rows},3] x, int64 k, int64[3] given, int32 i)
         => ({piece} a, {piece} b, {piece} c, int64 length, {piece} joined)
     <int64 two = {{2}}, int64 back = {{-1}}, int64[3] sizes = {{1, 3, 1}}> {{
         {split}

@@ -4,9 +4,9 @@ import json
 import sys
 
 import pytest
+from target_cases import CASES, CV, RTX, VINO, feeds_for
 
 from helpers import ROOT, data_sets, fix, session
-from target_cases import CASES, CV, RTX, VINO, feeds_for
 
 sys.path.insert(0, str(ROOT / "tools"))
 from gen_judge import Judge

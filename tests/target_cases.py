@@ -55,10 +55,12 @@ def feeds_for(model):
     return [{i.name: tensor(i.type.tensor_type, size) for i in inputs} for size in (3, 2, 5, 3)]
 
 
-ROWS = "zero = Constant<value_int=0>() go = Constant<value=bool {1}>() s = Shape(x) n = Gather(s, zero)"
+ROWS = """zero = Constant<value_int=0>() go = Constant<value=bool {1}>()
+    s = Shape(x) n = Gather(s, zero)"""
 LIST_FROM_ONE = f"""(float[4] a, float[n,4] x) => (float[?,4] y) {{ {ROWS}
     first = SequenceConstruct(a)
-    all = Loop(n, go, first) <body = b (int64 i, bool c, seq(float[4]) l) => (bool d, seq(float[4]) m) {{
+    all = Loop(n, go, first) <body = b (int64 i, bool c, seq(float[4]) l)
+        => (bool d, seq(float[4]) m) {{
         row = Gather(x, i) m = SequenceInsert(l, row) d = Identity(c) }}>
     y = ConcatFromSequence<axis=0, new_axis=1>(all) }}"""
 MAPPED_LIST = """(float[n,2] a, float[n,3] b, float k) => (float[n,5] y) {
@@ -88,7 +90,8 @@ def growing(axis):
 
 def resize(shape, scales, mode):
     result = ",".join("?" * len(scales.split(",")))
-    return f"""(float[{shape}] x) => (float[{result}] y) <float[{result.count("?")}] s = {{{scales}}}> {{
+    return f"""(float[{shape}] x) => (float[{result}] y)
+        <float[{result.count("?")}] s = {{{scales}}}> {{
         y = Resize<mode="{mode}">(x, , s) }}"""
 
 
@@ -170,7 +173,8 @@ CASES = {
     "row sliced by the counter": Case(
         RTX,
         "restriction",
-        f"""(float[n,3] x) => (float[n,1,3] y) <int64[1] first = {{0}}, int64[1] one = {{1}}> {{ {ROWS}
+        f"""(float[n,3] x) => (float[n,1,3] y) <int64[1] first = {{0}}, int64[1] one = {{1}}> {{
+        {ROWS}
         y = Loop(n, go) <body = b (int64 i, bool c) => (bool d, float[1,3] row) {{
             from = Unsqueeze(i, first) to = Add(from, one) row = Slice(x, from, to, first)
             d = Identity(c) }}> }}""",
@@ -191,7 +195,8 @@ CASES = {
     "capitals and a diagonal": Case(
         RTX,
         "restriction",
-        """(float[3,2,3] x, float[3] v) => (float[2] y) { y = Einsum<equation="IjI,I->j">(x, v) }""",
+        """(float[3,2,3] x, float[3] v) => (float[2] y) {
+        y = Einsum<equation="IjI,I->j">(x, v) }""",
     ),
     "LpPool of degree 3": Case(
         RTX,

@@ -2,9 +2,9 @@
 
 import onnx
 import pytest
+from target_cases import CASES, feeds_for
 
 from helpers import assert_same, assert_sound, check, fix, session
-from target_cases import CASES, feeds_for
 
 
 @pytest.mark.parametrize("sample", CASES.values(), ids=CASES)

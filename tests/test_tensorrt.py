@@ -347,7 +347,10 @@ def test_the_minor_version_decides(save, body, last_without, first_with):
 
 
 def test_an_opset_above_the_parsers_is_lowered(save):
-    path = save("g (float[2,5,3] x) => (float[2,1,3] y) <int64[1] a = {1}> { y = ReduceMax(x, a) }", opset=21)
+    path = save(
+        "g (float[2,5,3] x) => (float[2,1,3] y) <int64[1] a = {1}> { y = ReduceMax(x, a) }",
+        opset=21,
+    )
     fixed = repaired(path, OLD, "opset-too-new")
     assert onnx.load(fixed).opset_import[0].version == 17
     assert_equal_outputs(path, fixed, x=X)

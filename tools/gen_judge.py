@@ -76,7 +76,9 @@ class Judge(Worker):
         outcome = self.ask(model, feeds)
         if outcome.stage == "crash":  # An earlier model may have spoiled the heap.
             outcome = self.ask(model, feeds)
-        self.verdicts.execute("replace into verdict values (?, ?)", [key, pickle.dumps((*outcome,))])
+        self.verdicts.execute(
+            "replace into verdict values (?, ?)", [key, pickle.dumps((*outcome,))]
+        )
         return outcome
 
     def fault_in(

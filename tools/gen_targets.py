@@ -46,13 +46,17 @@ WORDING = {
 
 
 def probed_schemas() -> list[tuple[Schema, int]]:
-    """The last version of each operator up to OPSET, or its first, and an opset that has it."""
+    """Each operator's last version up to OPSET, or its first, and an opset that has it."""
     last: dict[str, Schema] = {}
     for schema in standard_schemas():
         if not schema.deprecated and (schema.since <= OPSET or schema.name not in last):
             last[schema.name] = schema
-    ended = {s.name for s in standard_schemas() if s.deprecated and s.since > last.get(s.name, s).since}
-    return [(s, s.since if s.domain or s.name in ended else max(s.since, OPSET)) for s in last.values()]
+    ended = {
+        s.name for s in standard_schemas() if s.deprecated and s.since > last.get(s.name, s).since
+    }
+    return [
+        (s, s.since if s.domain or s.name in ended else max(s.since, OPSET)) for s in last.values()
+    ]
 
 
 def restriction_row(schema: Schema, trait: Trait) -> str:
@@ -117,7 +121,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path, help="a folder for the runtimes' verdicts")
     parser.add_argument("--only", choices=list(LOADERS), action="append")
-    parser.add_argument("--operator", nargs="+", default=[], help="probe only these, and keep the other rows")
+    parser.add_argument(
+        "--operator", nargs="+", default=[], help="probe only these, and keep the other rows"
+    )
     arguments = parser.parse_args()
     cache = arguments.cache.resolve()
     cache.mkdir(parents=True, exist_ok=True)

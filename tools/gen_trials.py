@@ -35,14 +35,16 @@ FLOATS = TYPES[:3]
 RANDOM = ("Bernoulli", "Multinomial", "Random")
 # Their first operand holds sizes or indices, and cannot take any number.
 COUNTING = ("ConstantOfShape", "OneHot", "Range")
-TOLERANCES = {TensorProto.FLOAT16: 2e-2, TensorProto.DOUBLE: 1e-10}
+TOLERANCES: dict[int, float] = {TensorProto.FLOAT16: 2e-2, TensorProto.DOUBLE: 1e-10}
 USUAL_TOLERANCE = 1e-3
 BEYOND_FLOAT = 1 + 2.0**-28
 QUANTIZING = re.compile("(Dynamic)?QuantizeLinear|QLinear")
 MOST_EXAMPLES = 60
 FEW = 2
 # Whole-number attributes that measure something; the others choose a behaviour.
-MEASURES = re.compile(r"axis|_dims?$|heads|size|^(start|end|seed|k|group|num_outputs|ignore_index)$")
+MEASURES = re.compile(
+    r"axis|_dims?$|heads|size|^(start|end|seed|k|group|num_outputs|ignore_index)$"
+)
 
 Types = dict[int, str]  # by type variable
 Case = tuple[Example, Types]
@@ -103,13 +105,15 @@ def without(example: Example, trait: Trait, schema: Schema) -> Example:
     if trait.test == "has_output":
         return example._replace(outputs=tuple(i for i in example.outputs if i != trait.value))
     if trait.test == "has_input":
-        return example._replace(inputs={i: v for i, v in example.inputs.items() if i != trait.value})
+        return example._replace(
+            inputs={i: v for i, v in example.inputs.items() if i != trait.value}
+        )
     kept = {name: value for name, value in example.attributes.items() if name != trait.name}
     return example._replace(attributes=kept)
 
 
 def telling_numbers(data: Any, dtype: Any, *, first: bool) -> Any:
-    """Numbers of `dtype` in place of an example's. The first operand's overflow, or defy a float."""
+    """Numbers of `dtype` in place of an example's. The first's overflow, or defy a float."""
     random = np.random.default_rng(data.size + first)
     if dtype == np.float64 and first:
         return data.astype(dtype) * BEYOND_FLOAT
@@ -153,33 +157,29 @@ class Trials:
         self.log: list[str] = []
 
     def expected(self, model: bytes, feed: Feed) -> Any:
-        if values := self.standard.attempt(model, [feed]).values:
-            return values[0]
+        """None where the standard gives no numbers."""
+        runs = self.standard.attempt(model, [feed]).values
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                return ReferenceEvaluator(model).run(None, feed)
+                values: Any = runs[0] if runs else ReferenceEvaluator(model).run(None, feed)
         except Exception:  # It raises whatever NumPy does.
             return None
+        return None if any(v.dtype.kind == "f" and np.isnan(v).any() for v in values) else values
 
     def works(self, example: Example, types: Types, flips: Set[int] = frozenset()) -> bool | None:
-        """None where the probe is at fault. `flips` are constants instead of inputs, or the reverse."""
+        """None where the probe is at fault. `flips` swap being constants and inputs."""
         fed = ({*example.inputs} if self.feeds_all else {0}) ^ {*flips}
         probe = build(self.schema, example, types, self.opset)
         if len(probe.graph.initializer) != len(probe.graph.input) or not is_valid(probe):
             return None
         if self.takes_no_float(example) and types[0] in FLOATS:
             return None
-        # Without a GPU it cannot evaluate a float that decides a size.
-        if self.judge.name == ONLY_BUILDS and self.schema.name == "Range" and types[0] in FLOATS:
-            return None
         model, feed = with_feed(probe, fed)
         if self.judge.name == ONLY_BUILDS or self.schema.name.startswith(RANDOM):
             outcome = self.judge.attempt(model, [feed])
             fault = outcome.stage and f"{outcome.stage}: {outcome.error}"
         elif (expected := self.expected(model, feed)) is None:
-            return None
-        elif any(value.dtype.kind == "f" and np.isnan(value).any() for value in expected):
             return None
         else:
             tolerance = max(
@@ -201,7 +201,7 @@ class Trials:
         for index, data in inputs.items():
             if formal_at(self.schema.inputs, index).var == var and self.schema.name not in COUNTING:
                 inputs[index] = telling_numbers(data, dtype, first=not index)
-            elif self.schema.name == "Pow":  # A negative base needs a whole exponent.
+            elif self.schema.name == "Pow" and data is not None:  # Exponents must be whole.
                 inputs[index] = np.abs(data).round() + 1
         # Models rarely mix floating types in one node.
         alike = [v for v, own in types.items() if own == types[var] == FLOAT and text in FLOATS]
@@ -223,7 +223,7 @@ class Trials:
 
     def usual_examples(self) -> Iterator[Case]:
         """One for each set of traits, on float where the operator allows it."""
-        seen = set()
+        seen: set[frozenset[Trait]] = set()
         plain = [e._replace(outputs=e.outputs[:1]) for e in self.prober.examples]
         spelled = [e._replace(attributes=defaults(self.schema) | e.attributes) for e in plain[:1]]
         for example in [*self.prober.examples, *spelled, *plain]:

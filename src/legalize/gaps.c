@@ -46,8 +46,10 @@ static om_gap gap_of(const mender *m, const om_node *node, om_ctx *ctx, om_type 
 
 // Sequences and optionals have a fault of their own, which covers their operators.
 static bool handles_lacking_container(const mender *m, const om_node *node) {
-    return (om_target_has(m->target, OM_LACKS_SEQUENCES) && om_node_handles(node, OM_WRAP_SEQUENCE)) ||
-           (om_target_has(m->target, OM_LACKS_OPTIONALS) && om_node_handles(node, OM_WRAP_OPTIONAL));
+    return (om_target_has(m->target, OM_LACKS_SEQUENCES) &&
+            om_node_handles(node, OM_WRAP_SEQUENCE)) ||
+           (om_target_has(m->target, OM_LACKS_OPTIONALS) &&
+            om_node_handles(node, OM_WRAP_OPTIONAL));
 }
 
 // What the specification refuses is found once, before lowering.

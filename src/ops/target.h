@@ -22,9 +22,9 @@ enum {
     OM_NEEDS_FIXED_LOOPS = 1 << 11, // carried values keep their shape, stacked ones a known length
     OM_NEEDS_FLAT_SHAPES = 1 << 12, // sizes that an If decides stay out of other Ifs and Loops
     OM_SHARES_LOOP_BUFFERS = 1 << 13, // a Loop works in place, on values that must be its alone
-    OM_COUNTS_IN_1D = 1 << 14, // a Loop's counter has one axis
-    OM_ROUNDS_INTEGERS = 1 << 15, // does some of their arithmetic in float
-    OM_NEEDS_OWN_RESULTS = 1 << 16, // a Loop's body returns none of its inputs as they are
+    OM_COUNTS_IN_1D = 1 << 14,        // a Loop's counter has one axis
+    OM_ROUNDS_INTEGERS = 1 << 15,     // does some of their arithmetic in float
+    OM_NEEDS_OWN_RESULTS = 1 << 16,   // a Loop's body returns none of its inputs as they are
     OM_LACKS_NESTED_IFS = 1 << 17,
 };
 
@@ -74,7 +74,7 @@ struct om_target {
     uint32_t bindable_types; // those of them that a model's inputs and outputs may have
     // Those of the default domain that it has and ONNX lacks, then NULL. May be NULL.
     const char *const *extra_operators;
-    size_t ort_column;       // 1 + the ONNX Runtime release whose own operators it has, or 0
+    size_t ort_column; // 1 + the ONNX Runtime release whose own operators it has, or 0
     om_gap (*find_gap)(const om_target *target, const om_gap_query *query); // NULL if it has none
     // How it goes wrong when it fuses a node with the maker of that operand, or NULL. May be NULL.
     const char *(*misfuses)(const om_node *node, size_t operand);

@@ -44,8 +44,8 @@ static bool lower_opset(om_run *run) {
 void om_pass_tensorrt(om_run *run) {
     // Each step may leave work for a later one, but none for an earlier one.
     static bool (*const STEPS[])(om_run *) = {
-        om_lower_functions, om_lower_optionals, om_lower_sequences, mend_operators,
-        om_lower_types, om_lower_large_integers, mend_operands,      lower_opset,
+        om_lower_functions, om_lower_optionals,      om_lower_sequences, mend_operators,
+        om_lower_types,     om_lower_large_integers, mend_operands,      lower_opset,
     };
     if (!om_target_has(&run->options->target, OM_CONVERTS))
         return;

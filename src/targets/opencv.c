@@ -44,7 +44,12 @@ static bool resizes_no_image(const om_node *node, const om_restriction *row) {
 #define ON_DOUBLES(op) OM_REFUSES(op, stretches_double, "a double that is broadcast along an axis")
 
 static const om_restriction QUIRKS[] = {
-    ON_DOUBLES(Add), ON_DOUBLES(Div), ON_DOUBLES(Max), ON_DOUBLES(Min), ON_DOUBLES(Mul), ON_DOUBLES(Sub),
+    ON_DOUBLES(Add),
+    ON_DOUBLES(Div),
+    ON_DOUBLES(Max),
+    ON_DOUBLES(Min),
+    ON_DOUBLES(Mul),
+    ON_DOUBLES(Sub),
     OM_REFUSES(BatchNormalization, om_is_set, "training_mode=1", .name = "training_mode"),
     OM_REFUSES(Cast, wraps, "a result that wraps around"),
     OM_REFUSES(Dropout, om_is_training_dropout, "training mode", .number = 2),
@@ -67,8 +72,11 @@ static bool is_made_by(const om_value *value, om_op op) {
 
 // Elementwise nodes and pools keep the blocked layout in which a Conv leaves its result.
 static bool may_be_blocked(const om_value *value) {
-    return !is_made_by(value, OM_OP_Identity) && !is_made_by(value, OM_OP_Reshape) &&
-           !is_made_by(value, OM_OP_Transpose);
+    if (!is_made_by(value, OM_OP_Reshape))
+        return !is_made_by(value, OM_OP_Identity) && !is_made_by(value, OM_OP_Transpose);
+    // So does a Reshape that changes nothing.
+    const om_shape *from = value->producer->inputs[0]->shape, *to = value->shape;
+    return from && from->rank == to->rank && to->rank > 1 && from->dims[1] == to->dims[1];
 }
 
 static const char *misfuses(const om_node *node, size_t index) {
@@ -79,11 +87,12 @@ static const char *misfuses(const om_node *node, size_t index) {
         om_depends_on_inputs(node->inputs[1 - index]) &&
         (om_stretch_of(node, 0) || om_stretch_of(node, 1)))
         return "fuses a Conv with the Add after it, which then cannot broadcast";
-    if (operand->type == OM_DOUBLE && om_node_is(node, OM_BROADCASTS | OM_FLOAT_MATH | OM_SELECTS) &&
+    if (operand->type == OM_DOUBLE &&
+        om_node_is(node, OM_BROADCASTS | OM_FLOAT_MATH | OM_SELECTS) &&
         (is_made_by(operand, OM_OP_MatMul) || is_made_by(operand, OM_OP_Gemm)))
         return "drops the elementwise node after a product of doubles";
-    if ((node->op == OM_OP_InstanceNormalization || node->op == OM_OP_GroupNormalization) && !index &&
-        operand->shape && operand->shape->rank != 4 && may_be_blocked(operand))
+    if ((node->op == OM_OP_InstanceNormalization || node->op == OM_OP_GroupNormalization) &&
+        !index && operand->shape && operand->shape->rank != 4 && may_be_blocked(operand))
         return "cannot normalize the result of a 1-d or 3-d Conv";
     if (node->op == OM_OP_Div && index && operand->type == OM_FLOAT16 &&
         is_made_by(operand, OM_OP_Sqrt) && is_made_by(node->inputs[0], OM_OP_Sub))
@@ -102,12 +111,13 @@ static om_target describe(om_ctx *ctx, int release) {
                        .code_prefix = "target",
                        .release = 500,
                        .traits = OM_CONVERTS | OM_LACKS_FUNCTIONS | OM_LACKS_SEQUENCES |
-                                 OM_LACKS_OPTIONALS | OM_SHARES_LOOP_BUFFERS | OM_COUNTS_IN_1D | OM_NEEDS_OWN_RESULTS,
+                                 OM_LACKS_OPTIONALS | OM_SHARES_LOOP_BUFFERS | OM_COUNTS_IN_1D |
+                                 OM_NEEDS_OWN_RESULTS,
                        .oldest_opset = 1,
                        .newest_opset = 26,
                        .lacking_types = 1U << OM_STRING | OM_COMPLEX_TYPES,
                        .find_gap = find_gap,
- .misfuses = misfuses};
+                       .misfuses = misfuses};
 }
 
 const om_family om_opencv_family = {"opencv", "5", describe};

@@ -34,7 +34,8 @@ static bool has_short_indices(const om_node *node, const om_restriction *row) {
 
 // It divides by the whole window, also where that hangs over the padding.
 static bool counts_overhang(const om_node *node, const om_restriction *row) {
-    const om_attr *pads = om_node_attr(node, row->name), *kernel = om_node_attr(node, "kernel_shape"),
+    const om_attr *pads = om_node_attr(node, row->name),
+                  *kernel = om_node_attr(node, "kernel_shape"),
                   *strides = om_node_attr(node, "strides");
     const om_shape *shape = node->inputs[0]->shape;
     if (!om_attr_int(node, "ceil_mode", 0) || !om_attr_int(node, "count_include_pad", 0) || !pads ||
@@ -46,8 +47,10 @@ static bool counts_overhang(const om_node *node, const om_restriction *row) {
         om_dim size = shape->dims[i + 2];
         uint64_t padding = (uint64_t)pads->ints[i] + (uint64_t)pads->ints[i + kernel->count];
         is_padded |= padding != 0;
-        overhangs |= strides->ints[i] > 1 &&
-                     (!om_dim_fixed(size) || ((uint64_t)size->number + padding - (uint64_t)kernel->ints[i]) % (uint64_t)strides->ints[i]);
+        overhangs |=
+            strides->ints[i] > 1 &&
+            (!om_dim_fixed(size) || ((uint64_t)size->number + padding - (uint64_t)kernel->ints[i]) %
+                                        (uint64_t)strides->ints[i]);
     }
     return is_padded && overhangs;
 }
@@ -70,7 +73,8 @@ static bool mixes_types(const om_node *node, const om_restriction *row) {
 static const om_restriction QUIRKS[] = {
     OM_REFUSES(AveragePool, counts_overhang, "both ceil_mode and counted padding", .name = "pads"),
     OM_REFUSES(BatchNormalization, mixes_types, "operands of two types"),
-    OM_REFUSES(Cast, tests_top_values, "to=bool, right after a TopK", .name = "to", .number = OM_BOOL),
+    OM_REFUSES(Cast, tests_top_values, "to=bool, right after a TopK", .name = "to",
+               .number = OM_BOOL),
     OM_REFUSES(Dropout, om_is_training_dropout, "training mode", .number = 2),
     OM_REFUSES(GatherElements, has_short_indices, "indices shorter than its data", .name = "axis"),
     {0},

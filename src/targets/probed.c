@@ -17,9 +17,9 @@ static om_gap type_gap(const om_target *target, const om_gap_query *query, const
             continue;
         om_gap gap = {.kind = OM_GAP_TYPE};
         if (query->ctx)
-            gap.message = om_format(query->ctx, "%s has no correct %s %s %s", target->title,
-                                    query->schema->name, PREPOSITIONS[slot],
-                                    om_type_name(query->ctx, type));
+            gap.message =
+                om_format(query->ctx, "%s has no correct %s %s %s", target->title,
+                          query->schema->name, PREPOSITIONS[slot], om_type_name(query->ctx, type));
         return gap;
     }
     return (om_gap){0};

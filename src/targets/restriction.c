@@ -78,8 +78,11 @@ bool om_rank_is_not(const om_node *node, const om_restriction *row) {
 }
 
 bool om_resizes_outer_axis(const om_node *node, const om_restriction *row) {
-    const om_value *sizes = om_node_input(node, 3), *scales = om_node_input(node, node->schema->since < 11 ? 1 : 2);
-    const om_shape *shape = node->inputs[0]->shape, *list = sizes ? sizes->shape : scales ? scales->shape : NULL;
+    const om_value *sizes = om_node_input(node, 3),
+                   *scales = om_node_input(node, node->schema->since < 11 ? 1 : 2);
+    const om_shape *shape = node->inputs[0]->shape, *list = sizes    ? sizes->shape
+                                                            : scales ? scales->shape
+                                                                     : NULL;
     if (!shape || !list || !list->data || list->count != shape->rank)
         return false;
     for (int axis = 0; axis < row->number && axis < shape->rank; axis++) {
@@ -129,9 +132,10 @@ const char *om_release_note(om_ctx *ctx, int release) {
 
 om_gap om_operator_gap(const om_target *target, const om_gap_query *query) {
     om_gap gap = {.kind = OM_GAP_OPERATOR,
-                  .advice = om_target_has(target, OM_HAS_TRT_PLUGINS)
-                                ? "compute this outside the exported model, or supply a TensorRT plugin"
-                                : "compute this outside the exported model"};
+                  .advice =
+                      om_target_has(target, OM_HAS_TRT_PLUGINS)
+                          ? "compute this outside the exported model, or supply a TensorRT plugin"
+                          : "compute this outside the exported model"};
     if (query->ctx)
         gap.message =
             om_format(query->ctx, "%s has no %s operator", target->title, query->schema->name);

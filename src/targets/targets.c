@@ -1,7 +1,9 @@
 // The spellings of targets.
 #include "targets/family.h"
 
-static const om_family *const FAMILIES[] = {&om_ort_family, &om_tensorrt_family, &om_tensorrt_rtx_family, &om_openvino_family, &om_opencv_family};
+static const om_family *const FAMILIES[] = {&om_ort_family, &om_tensorrt_family,
+                                            &om_tensorrt_rtx_family, &om_openvino_family,
+                                            &om_opencv_family};
 
 // Returns the text after the number, or NULL if there is none. A large number saturates.
 static const char *read_part(const char *text, int *part) {

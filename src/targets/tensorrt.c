@@ -13,8 +13,8 @@ static om_gap type_gap(const om_target *target, const om_gap_query *query) {
         return (om_gap){0};
     // Ordinary exports are full of other operators on integers, and float would not hold them.
     om_gap gap = {.kind = OM_GAP_TYPE,
-                  .is_unsure = is_integer && 
-                               op != OM_OP_MatMul && op != OM_OP_Gemm && op != OM_OP_Einsum};
+                  .is_unsure =
+                      is_integer && op != OM_OP_MatMul && op != OM_OP_Gemm && op != OM_OP_Einsum};
     if (query->ctx)
         gap.message =
             om_format(query->ctx,
@@ -37,7 +37,10 @@ static om_gap find_gap(const om_target *target, const om_gap_query *query) {
 
 // 8.6, 10.0 and 10.15 state theirs; the one between goes by the operators that came then.
 static int64_t newest_opset(int release) {
-    return release < OM_TRT_10 ? 17 : release < OM_TRT_10 + 9 ? 20 : release < OM_TRT_10 + 14 ? 22 : 24;
+    return release < OM_TRT_10        ? 17
+           : release < OM_TRT_10 + 9  ? 20
+           : release < OM_TRT_10 + 14 ? 22
+                                      : 24;
 }
 
 static om_target describe(om_ctx *ctx, int release) {
@@ -49,25 +52,25 @@ static om_target describe(om_ctx *ctx, int release) {
     const char *version = release % 100 == OM_NEWEST_PART
                               ? om_format(ctx, "%d", release / 100)
                               : om_format(ctx, "%d.%d", release / 100, release % 100);
-    om_target target = {
-        .name = om_format(ctx, "tensorrt:%s", version),
-        .title = om_format(ctx, "TensorRT %s", version),
-        .code_prefix = "tensorrt",
-        .release = release,
-        .traits = OM_CONVERTS | OM_HAS_TRT_PLUGINS | OM_LACKS_CUSTOM_OPERATORS |
-                  OM_LACKS_SEQUENCES | OM_LACKS_OPTIONALS | OM_NEEDS_IF_RANKS | OM_NEEDS_IF_NAMES |
-                  OM_NEEDS_FIXED_LOOPS | OM_NEEDS_FLAT_SHAPES,
-        .oldest_opset = 9,
-        .newest_opset = newest_opset(release),
-        .largest_rank = 8,
-        .extra_operators = EXTRAS,
-        // The types below 8 bits and float8 occur only around quantization, which has its own rules.
-        .lacking_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8 | 1U << OM_INT16 |
-                         1U << OM_UINT16 | 1U << OM_UINT32 | 1U << OM_UINT64 | 1U << OM_STRING |
-                         OM_COMPLEX_TYPES,
-        // It binds a double as float.
-        .bindable_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8,
-        .find_gap = find_gap};
+    om_target target = {.name = om_format(ctx, "tensorrt:%s", version),
+                        .title = om_format(ctx, "TensorRT %s", version),
+                        .code_prefix = "tensorrt",
+                        .release = release,
+                        .traits = OM_CONVERTS | OM_HAS_TRT_PLUGINS | OM_LACKS_CUSTOM_OPERATORS |
+                                  OM_LACKS_SEQUENCES | OM_LACKS_OPTIONALS | OM_NEEDS_IF_RANKS |
+                                  OM_NEEDS_IF_NAMES | OM_NEEDS_FIXED_LOOPS | OM_NEEDS_FLAT_SHAPES,
+                        .oldest_opset = 9,
+                        .newest_opset = newest_opset(release),
+                        .largest_rank = 8,
+                        .extra_operators = EXTRAS,
+                        // The types below 8 bits and float8 occur only around quantization, which
+                        // has its own rules.
+                        .lacking_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8 |
+                                         1U << OM_INT16 | 1U << OM_UINT16 | 1U << OM_UINT32 |
+                                         1U << OM_UINT64 | 1U << OM_STRING | OM_COMPLEX_TYPES,
+                        // It binds a double as float.
+                        .bindable_types = 1U << OM_DOUBLE | 1U << OM_INT8 | 1U << OM_UINT8,
+                        .find_gap = find_gap};
     if (release < OM_TRT_10) {
         target.traits |= OM_LACKS_FUNCTIONS | OM_LACKS_INT64 | OM_NEEDS_IF_SHAPES;
         target.lacking_types |= 1U << OM_BFLOAT16;

@@ -105,7 +105,7 @@ static bool is_sized_by_control(const om_node *node, const om_restriction *row) 
     OM_REFUSES(op, om_is_computed, text " that is not a constant", .number = (index),              \
                .lifted_in = (release))
 #define AXES(op) COMPUTED(op, 1, 0, "a list of axes")
-#define BY_CONTROL(op, index)                                                                        \
+#define BY_CONTROL(op, index)                                                                      \
     OM_REFUSES(op, is_sized_by_control, "sizes that a Loop or an If decides", .number = (index))
 #define DILATED(op) OM_REFUSES(op, om_is_dilated, "dilations", .name = "dilations")
 #define QUANTIZES(op)                                                                              \
@@ -129,8 +129,7 @@ const om_restriction om_trt_restrictions[] = {
     OM_REFUSES(Einsum, has_capitals, "capital letters", .name = "equation"),
     OM_REFUSES(Einsum, om_text_has, "an ellipsis", .name = "equation", .text = "...",
                .lifted_in = OM_TRT_10 + 4),
-    OM_REFUSES(Einsum, takes_diagonal, "a diagonal", .name = "equation",
-               .lifted_in = OM_TRT_11),
+    OM_REFUSES(Einsum, takes_diagonal, "a diagonal", .name = "equation", .lifted_in = OM_TRT_11),
     BY_CONTROL(Expand, 1),
     OM_REFUSES(EyeLike, has_dynamic_size, "dynamic sizes"),
     OM_REFUSES(GridSample, om_rank_is_not, "an input that is not 4-d", .number = 4,

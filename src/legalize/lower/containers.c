@@ -40,7 +40,7 @@ static const om_node *find_obstacle(om_builder *b, const om_container *kind,
     for (size_t i = 0; i < group->nodes.count; i++) {
         const om_node *node = group->nodes.items[i];
         if (node->has_graphs && node->op != OM_OP_SequenceMap &&
- hides_container(b->facts->run, kind, node))
+            hides_container(b->facts->run, kind, node))
             return node;
     }
     return kind->follow(b, group, false);

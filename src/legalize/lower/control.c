@@ -23,7 +23,8 @@ static bool is_copy_of(const om_value *value, const om_value *original) {
 static const om_value *shape_giver(const om_value *value) {
     while (value && value->producer &&
            (value->producer->op == OM_OP_Identity || value->producer->op == OM_OP_Cast ||
-            (om_node_is(value->producer, OM_BROADCASTS | OM_FLOAT_MATH) && value->producer->op != OM_OP_Where)))
+            (om_node_is(value->producer, OM_BROADCASTS | OM_FLOAT_MATH) &&
+             value->producer->op != OM_OP_Where)))
         value = value->producer->inputs[0];
     return value;
 }
@@ -152,10 +153,12 @@ static void unshare_buffers(om_run *run, const om_uses *uses, om_node *loop) {
         om_value *start = loop->inputs[i], *end = om_node_output(loop, i - 2);
         if (start && start->producer && !om_value_tensor(start) &&
             om_uses_of(uses, start).count > 1 && may_copy(run, &fault, loop))
-            om_node_set_input(loop, i, om_emit(om_before(loop), "Identity", start->type, OM_IN(start)));
+            om_node_set_input(loop, i,
+                              om_emit(om_before(loop), "Identity", start->type, OM_IN(start)));
         if (end && is_model_output(om_uses_of(uses, end)) && may_copy(run, &fault, loop)) {
             om_node_divert_output(loop, i - 2);
-            om_adopt(end, om_emit(om_after(loop), "Identity", end->type, OM_IN(loop->outputs[i - 2])));
+            om_adopt(end,
+                     om_emit(om_after(loop), "Identity", end->type, OM_IN(loop->outputs[i - 2])));
         }
     }
 }
@@ -187,7 +190,8 @@ static void squeeze_counter(om_run *run, const om_uses *uses, om_node *loop) {
                                    om_node_label(loop), run->options->target.title);
     if (!om_fault_repair(run, fault, OM_EXACT, "put a Squeeze after it"))
         return;
-    om_value *scalar = om_emit((om_site){body, body->first, loop}, "Squeeze", counter->type, OM_IN(counter));
+    om_value *scalar =
+        om_emit((om_site){body, body->first, loop}, "Squeeze", counter->type, OM_IN(counter));
     for (size_t i = 0; i < list.count; i++)
         if (list.items[i].node)
             om_node_set_input(list.items[i].node, list.items[i].index, scalar);
@@ -213,12 +217,14 @@ static void check_loop(om_run *run, const om_uses *uses, om_node *loop) {
         const om_value *carried = body->inputs.items[i]->value;
         if (!carried || !grows(carried, body->outputs.items[i - 1]->value))
             continue;
-        om_fault *fault = om_fault_add(run, om_target_code(run, "loop"), loop, om_target_rejecter(run),
+        om_fault *fault =
+            om_fault_add(run, om_target_code(run, "loop"), loop, om_target_rejecter(run),
                          "'%.*s' grows in each round of %s, but %s needs it to keep its shape",
                          OM_S(carried->name), om_node_label(loop), title);
         fault->advice = "allocate the whole tensor before the loop, and assign to its rows";
         if (om_is_only_extended(uses, loop, i - 2) &&
-            om_fault_repair(run, fault, OM_EXACT, "stack what the rounds add, and join it after the loop"))
+            om_fault_repair(run, fault, OM_EXACT,
+                            "stack what the rounds add, and join it after the loop"))
             om_stack_extensions(run, loop, i - 2);
     }
     if (body->outputs.count + 1 > body->inputs.count && !om_has_fixed_trips(loop))

@@ -11,9 +11,9 @@ static bool is_copy(const om_node *node) {
 bool om_is_only_extended(const om_uses *uses, const om_node *loop, size_t index) {
     const om_graph *body = om_attr_graph(loop, "body");
     const om_node *concat = body->outputs.items[index + 1]->value->producer;
-    if (!concat || concat->graph != body || concat->op != OM_OP_Concat || concat->input_count != 2 ||
-        om_node_has_refs(concat) || !om_has_fixed_trips(loop) || !om_node_output(loop, index) ||
-        om_uses_of(uses, concat->outputs[0]).count != 1)
+    if (!concat || concat->graph != body || concat->op != OM_OP_Concat ||
+        concat->input_count != 2 || om_node_has_refs(concat) || !om_has_fixed_trips(loop) ||
+        !om_node_output(loop, index) || om_uses_of(uses, concat->outputs[0]).count != 1)
         return false;
     const om_value *head = concat->inputs[0];
     while (is_copy(head->producer) && om_uses_of(uses, head).count == 1)
@@ -33,7 +33,8 @@ void om_stack_extensions(om_run *run, om_node *loop, size_t index) {
     om_node *concat = body->outputs.items[index + 1]->value->producer;
     om_value *piece = concat->inputs[1];
     int rank = om_value_rank(piece);
-    int64_t along = om_attr_int(concat, "axis", 0), sizes[OM_MAX_SHAPE_RANK], order[OM_MAX_SHAPE_RANK + 1];
+    int64_t along = om_attr_int(concat, "axis", 0), sizes[OM_MAX_SHAPE_RANK],
+            order[OM_MAX_SHAPE_RANK + 1];
     along += along < 0 ? rank : 0;
     for (int axis = 0; axis <= rank; axis++)
         order[axis] = axis < along ? axis + 1 : axis == along ? 0 : axis;
@@ -61,7 +62,8 @@ void om_stack_extensions(om_run *run, om_node *loop, size_t index) {
         added = om_emit(site, "Transpose", piece->type, OM_IN(added));
         om_node_set_ints(added->producer, "perm", order, (size_t)rank + 1);
     }
-    added = om_emit(site, "Reshape", piece->type, OM_IN(added, om_emit_ints(site, sizes, (size_t)rank)));
+    added = om_emit(site, "Reshape", piece->type,
+                    OM_IN(added, om_emit_ints(site, sizes, (size_t)rank)));
     om_value *joined = om_emit(site, "Concat", piece->type, OM_IN(start, added));
     om_node_set_attr(joined->producer, "axis", OM_ATTR_INT)->i = along;
     om_adopt(result, joined);

@@ -149,7 +149,8 @@ om_values om_inline_graph(om_run *run, om_site site, om_graph *graph, om_value *
     }
     om_values results = {0};
     for (size_t i = 0; i < graph->outputs.count; i++) {
-        om_value *result = om_value_fresh(site.graph, graph->owner->op_type, graph->outputs.items[i]->value->type);
+        om_value *result =
+            om_value_fresh(site.graph, graph->owner->op_type, graph->outputs.items[i]->value->type);
         om_node_set_output(call, i, result);
         OM_PUSH(run->ctx, results, result);
     }

@@ -40,7 +40,8 @@ static om_value *flag_of(om_site site, const contents *held) {
 
 static om_value *axis_among(om_builder *b, om_value *const *values, size_t count, om_dim size) {
     for (size_t i = 0; i < count; i++) {
-        const om_shape *shape = values[i] && om_type_is_tensor(values[i]->type) ? values[i]->shape : NULL;
+        const om_shape *shape =
+            values[i] && om_type_is_tensor(values[i]->type) ? values[i]->shape : NULL;
         for (int axis = 0; shape && axis < shape->rank; axis++)
             if (shape->dims[axis] == size)
                 return om_slice(b, OM_MAKE(b, "Shape", values[i]), 0, axis, axis + 1);
@@ -67,7 +68,8 @@ static om_value *placeholder(om_builder *b, const om_node *node, const om_value 
     om_value **sizes = OM_ARRAY(b->ctx, om_value *, (size_t)shape->rank);
     for (int axis = 0; axis < shape->rank; axis++)
         sizes[axis] = size_seen_before(b, node, shape->dims[axis]);
-    return shape->rank ? OM_MAKE(b, "Expand", zero, om_concat(b, 0, sizes, (size_t)shape->rank)) : zero;
+    return shape->rank ? OM_MAKE(b, "Expand", zero, om_concat(b, 0, sizes, (size_t)shape->rank))
+                       : zero;
 }
 
 static bool has_placeholder(const om_value *optional) {

@@ -28,11 +28,11 @@ static bool is_wide(om_type type) {
 // These go through float, or sum so many numbers that 32 bits will not do.
 static bool rounds(const om_node *node) {
     static const bool IS_EXACT[OM_OP_COUNT] = {
-        [OM_OP_Abs] = true,        [OM_OP_Add] = true,        [OM_OP_BitwiseAnd] = true,
-        [OM_OP_BitwiseNot] = true, [OM_OP_BitwiseOr] = true,  [OM_OP_BitwiseXor] = true,
-        [OM_OP_Cast] = true,       [OM_OP_CastLike] = true,   [OM_OP_Clip] = true,
-        [OM_OP_Max] = true,        [OM_OP_Min] = true,        [OM_OP_Mul] = true,
-        [OM_OP_Neg] = true,        [OM_OP_Sub] = true,        [OM_OP_TopK] = true};
+        [OM_OP_Abs] = true,        [OM_OP_Add] = true,       [OM_OP_BitwiseAnd] = true,
+        [OM_OP_BitwiseNot] = true, [OM_OP_BitwiseOr] = true, [OM_OP_BitwiseXor] = true,
+        [OM_OP_Cast] = true,       [OM_OP_CastLike] = true,  [OM_OP_Clip] = true,
+        [OM_OP_Max] = true,        [OM_OP_Min] = true,       [OM_OP_Mul] = true,
+        [OM_OP_Neg] = true,        [OM_OP_Sub] = true,       [OM_OP_TopK] = true};
     return !IS_EXACT[node->op] && !node->has_graphs && !om_node_is(node, OM_MOVES | OM_ASSIGNS);
 }
 
@@ -96,7 +96,8 @@ static fate fate_of(om_run *run, const om_uses *uses, om_value *input) {
 // With the loss written out, every runtime gives what the target will, and so `verify` sees it.
 static void pass_through(om_value *input, om_elem narrow, om_use_list uses) {
     om_site site = {input->graph, input->graph->first, NULL};
-    om_value *kept = om_emit_cast(site, om_emit_cast(site, input, narrow), om_type_elem(input->type));
+    om_value *kept =
+        om_emit_cast(site, om_emit_cast(site, input, narrow), om_type_elem(input->type));
     for (size_t i = 0; i < uses.count; i++)
         if (uses.items[i].node)
             om_node_set_input(uses.items[i].node, uses.items[i].index, kept);
@@ -109,7 +110,8 @@ bool om_lower_large_integers(om_run *run) {
     const om_decls *inputs = &run->model->graph->inputs;
     const om_uses *uses = NULL;
     bool edited = false;
-    for (size_t i = 0; om_target_has(&run->options->target, OM_ROUNDS_INTEGERS) && i < inputs->count; i++) {
+    for (size_t i = 0;
+         om_target_has(&run->options->target, OM_ROUNDS_INTEGERS) && i < inputs->count; i++) {
         om_value *input = inputs->items[i]->value;
         if (!input || input->initializer || !is_wide(input->type))
             continue;
@@ -117,9 +119,9 @@ bool om_lower_large_integers(om_run *run) {
         fate worst = fate_of(run, uses, input);
         if (worst == HARMLESS)
             continue;
-        const char *message =
-            om_format(run->ctx, "the input '%.*s' holds %s numbers, and %s %s", OM_S(input->name),
-                      om_type_name(run->ctx, input->type), run->options->target.title, LIMITS[worst]);
+        const char *message = om_format(run->ctx, "the input '%.*s' holds %s numbers, and %s %s",
+                                        OM_S(input->name), om_type_name(run->ctx, input->type),
+                                        run->options->target.title, LIMITS[worst]);
         if (worst == CONVERTED) {
             om_warning_add(run, om_target_code(run, "unlisted"), NULL, "%s", message);
             continue;

@@ -315,7 +315,8 @@ static bool can_copy(om_graph *body, const om_node *map) {
     om_nodes nodes = {0};
     om_graph_collect(body, &nodes);
     for (size_t i = 0; i < nodes.count; i++)
-        if (om_node_handles(nodes.items[i], OM_WRAP_SEQUENCE) || om_node_handles(nodes.items[i], OM_WRAP_OPTIONAL))
+        if (om_node_handles(nodes.items[i], OM_WRAP_SEQUENCE) ||
+            om_node_handles(nodes.items[i], OM_WRAP_OPTIONAL))
             return false;
     return true;
 }
@@ -332,14 +333,19 @@ static bool follow_map(walk *w, om_node *node) {
     for (uint32_t i = 0; i < node->input_count; i++)
         if (is_sequence(node->inputs[i]) &&
             (!look_up_list(w, node->inputs[i], &lists[i]) || lists[i].carried ||
-             lists[i].items.count != lists[0].items.count || lists[i].items.count > LONGEST_MAPPED_LIST))
+             lists[i].items.count != lists[0].items.count ||
+             lists[i].items.count > LONGEST_MAPPED_LIST))
             return false;
     for (size_t place = 0; place < lists[0].items.count; place++) {
         for (uint32_t i = 0; i < node->input_count; i++)
-            arguments[i] = is_sequence(node->inputs[i]) ? lists[i].items.items[place] : node->inputs[i];
-        om_values made = w->rewriting ? om_inline_graph(w->b->facts->run, w->b->site, body, arguments) : (om_values){0};
+            arguments[i] =
+                is_sequence(node->inputs[i]) ? lists[i].items.items[place] : node->inputs[i];
+        om_values made = w->rewriting
+                             ? om_inline_graph(w->b->facts->run, w->b->site, body, arguments)
+                             : (om_values){0};
         for (uint32_t i = 0; i < node->output_count; i++)
-            OM_PUSH(ctx, results[i].items, made.count ? made.items[i] : body->outputs.items[i]->value);
+            OM_PUSH(ctx, results[i].items,
+                    made.count ? made.items[i] : body->outputs.items[i]->value);
     }
     for (uint32_t i = 0; i < node->output_count; i++)
         record(w, node->outputs[i], results[i]);
@@ -394,7 +400,7 @@ static const om_node *follow(om_builder *b, const om_linked *group, bool rewriti
         if (!follow_node(&w, node))
             return node;
         if (rewriting && is_sequence(om_node_output(node, 0)) && node->op != OM_OP_If &&
- node->op != OM_OP_Loop)
+            node->op != OM_OP_Loop)
             om_node_remove(node);
     }
     return NULL;

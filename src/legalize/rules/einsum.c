@@ -86,7 +86,8 @@ static om_value *diagonal_of(om_builder *b, om_value *x, term *t) {
         x = OM_MAKE(b, "Where", is_kept, x, om_like(b, 0, x));
         x = om_with_int(OM_MAKE(b, "ReduceSum", x, OM_INTS(b, axis)), "keepdims", 0);
         t->rank--;
-        memmove(t->labels + axis, t->labels + axis + 1, (size_t)(t->rank - axis) * sizeof *t->labels);
+        memmove(t->labels + axis, t->labels + axis + 1,
+                (size_t)(t->rank - axis) * sizeof *t->labels);
     }
     return x;
 }

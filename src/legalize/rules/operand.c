@@ -85,23 +85,27 @@ static om_value *resize_mode(om_builder *b, om_value *x) {
 // As the rows of an image with one channel.
 static om_value *resized_as_rows(om_builder *b, om_value *x, int rank, int axis, double scale) {
     om_value *sizes = om_node_input(b->node, 3), *shape = OM_MAKE(b, "Shape", x);
-    om_value *before = om_slice(b, shape, 0, 0, axis), *after = om_slice(b, shape, 0, axis + 1, rank);
+    om_value *before = om_slice(b, shape, 0, 0, axis),
+             *after = om_slice(b, shape, 0, axis + 1, rank);
     om_value *one = OM_INTS(b, 1), *rows = om_slice(b, shape, 0, axis, axis + 1);
     om_value *count = axis ? OM_MAKE(b, "ReduceProd", before) : one;
     om_value *width = axis + 1 < rank ? OM_MAKE(b, "ReduceProd", after) : one;
     om_value *image = OM_MAKE(b, "Reshape", x, om_concat(b, 0, OM_IN(count, one, rows, width)));
     if (sizes) {
         rows = om_slice(b, sizes, 0, axis, axis + 1);
-        image = OM_MAKE(b, "Resize", image, NULL, NULL, om_concat(b, 0, OM_IN(count, one, rows, width)));
+        image = OM_MAKE(b, "Resize", image, NULL, NULL,
+                        om_concat(b, 0, OM_IN(count, one, rows, width)));
     } else {
-        image = OM_MAKE(b, "Resize", image, NULL, om_floats(b, (float[]){1, 1, (float)scale, 1}, 4));
+        image =
+            OM_MAKE(b, "Resize", image, NULL, om_floats(b, (float[]){1, 1, (float)scale, 1}, 4));
         rows = om_slice(b, OM_MAKE(b, "Shape", image), 0, 2, 3);
     }
     om_node *resize = image->producer;
     resize->attrs = om_copy(b->ctx, b->node->attrs, b->node->attr_count, sizeof *resize->attrs);
     resize->attr_count = b->node->attr_count;
     rows = axis ? om_concat(b, 0, OM_IN(before, rows)) : rows;
-    return OM_MAKE(b, "Reshape", image, axis + 1 < rank ? om_concat(b, 0, OM_IN(rows, after)) : rows);
+    return OM_MAKE(b, "Reshape", image,
+                   axis + 1 < rank ? om_concat(b, 0, OM_IN(rows, after)) : rows);
 }
 
 // Every mode samples each axis by itself. Integers would be rounded once for each.
@@ -112,16 +116,19 @@ static om_value *resize_by_axis(om_builder *b, om_value *x) {
     if (rank < 0 || om_node_attr(node, "axes") ||
         om_string_is(node, "coordinate_transformation_mode", "", "tf_crop_and_resize") ||
         !om_string_is(node, "keep_aspect_ratio_policy", "stretch", "stretch") ||
-        (om_type_kind(x->type) != OM_KIND_FLOATING && !om_string_is(node, "mode", "nearest", "nearest")))
+        (om_type_kind(x->type) != OM_KIND_FLOATING &&
+         !om_string_is(node, "mode", "nearest", "nearest")))
         return NULL;
     if (!om_node_input(node, 3)) {
         om_value *given = om_node_input(node, 2), *constant = folded(b, given);
-        if (!om_fact_numbers(b->facts, constant ? constant : given, &scales) || scales.count != (size_t)rank)
+        if (!om_fact_numbers(b->facts, constant ? constant : given, &scales) ||
+            scales.count != (size_t)rank)
             return NULL;
     }
     om_value *y = x;
     for (int axis = 0; axis < rank; axis++)
-        if (scales.count ? scales.reals[axis] != 1 : !om_sizes_agree(b, x, axis, node->outputs[0], axis))
+        if (scales.count ? scales.reals[axis] != 1
+                         : !om_sizes_agree(b, x, axis, node->outputs[0], axis))
             y = resized_as_rows(b, y, rank, axis, scales.count ? scales.reals[axis] : 0);
     return y;
 }
@@ -170,7 +177,8 @@ static om_value *power_of_one_type(om_builder *b, om_value *x) {
     if (exponent->type == base)
         return NULL;
     if (!holds && om_type_kind(base) != OM_KIND_FLOATING)
-        return om_cast(b, OM_MAKE(b, "Pow", om_cast(b, x, OM_DOUBLE), om_cast(b, exponent, OM_DOUBLE)), base);
+        return om_cast(
+            b, OM_MAKE(b, "Pow", om_cast(b, x, OM_DOUBLE), om_cast(b, exponent, OM_DOUBLE)), base);
     om_weaken(b, holds ? OM_EXACT : OM_LOSSY);
     om_node_set_input(b->node, 1, om_cast(b, exponent, base));
     return b->node->outputs[0];
@@ -211,7 +219,8 @@ static om_value *pool_after_pad(om_builder *b, om_value *x) {
         amounts[i + 2] = pads->ints[i];
         amounts[rank + i + 2] = pads->ints[kernel->count + i];
         // A window that starts in the padding is dropped, and would now be kept.
-        if (om_attr_int(node, "ceil_mode", 0) && (double)amounts[rank + i + 2] + (double)strides->ints[i] > (double)kernel->ints[i])
+        if (om_attr_int(node, "ceil_mode", 0) &&
+            (double)amounts[rank + i + 2] + (double)strides->ints[i] > (double)kernel->ints[i])
             return NULL;
     }
     om_node_set_input(node, 0, OM_MAKE(b, "Pad", x, om_ints(b, amounts, 2 * rank)));

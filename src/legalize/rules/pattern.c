@@ -41,10 +41,12 @@ static om_value *lp_pool(om_builder *b, om_value *x) {
 // Div truncates, so its remainder has the sign of the dividend.
 static om_value *whole_remainder(om_builder *b, om_value *x) {
     om_value *divisor = b->node->inputs[1];
-    om_value *rest = OM_MAKE(b, "Sub", x, OM_MAKE(b, "Mul", OM_MAKE(b, "Div", x, divisor), divisor));
+    om_value *rest =
+        OM_MAKE(b, "Sub", x, OM_MAKE(b, "Mul", OM_MAKE(b, "Div", x, divisor), divisor));
     if (om_attr_int(b->node, "fmod", 0))
         return rest;
-    om_value *is_opposed = OM_MAKE(b, "Xor", om_by(b, "Less", rest, 0), om_by(b, "Less", divisor, 0));
+    om_value *is_opposed =
+        OM_MAKE(b, "Xor", om_by(b, "Less", rest, 0), om_by(b, "Less", divisor, 0));
     is_opposed = OM_MAKE(b, "And", is_opposed, om_cast(b, rest, OM_BOOL));
     return OM_MAKE(b, "Where", is_opposed, OM_MAKE(b, "Add", rest, divisor), rest);
 }
@@ -67,7 +69,8 @@ static om_value *counted_range(om_builder *b, om_value *start) {
     om_value *const *operands = b->node->inputs;
     int64_t count = om_fact_dim(b->facts, b->node->outputs[0], 0);
     if (count >= 0) {
-        om_value *places = om_cast_like(b, om_iota(b, om_scalar(b, OM_INT64, (double)count)), start);
+        om_value *places =
+            om_cast_like(b, om_iota(b, om_scalar(b, OM_INT64, (double)count)), start);
         return OM_MAKE(b, "Add", OM_MAKE(b, "Mul", places, operands[2]), start);
     }
     om_value *whole[3];

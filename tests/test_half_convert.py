@@ -7,7 +7,7 @@ import pytest
 from halving import RMS_NORM, both, build, data, distance, kept, noise, on_device
 from onnx import numpy_helper
 
-from helpers import assert_sound, check, fix, outputs
+from helpers import assert_sound, check, fix, outputs, session
 
 X = noise(4, 8, seed=1)
 W = noise(8, 8, scale=0.35)
@@ -103,6 +103,17 @@ def test_outputs_that_the_original_does_not_give(save, tmp_path):
     wide = both("z = MatMul(a, w)", "z", w=W)[0]
     result, _ = fix(save(wide), "--half", *data(tmp_path, x=X, y=X))
     assert (result.returncode, result.json["half"]["grade"]) == (1, "lossy")
+
+
+def test_no_search_where_float32_does_not_agree_with_itself(save, tmp_path):
+    # The runtime folds the factor into the weights, which moves the last bits.
+    text = """g (float[1, 8, 8] x) => (float[1, 8, 8] y) {
+        m = Conv(x, w) h = Mul(m, c) y = Sin(h) }"""
+    wide, x = build(text, w=W[..., None], c=number(3e7)), noise(1, 8, 8)
+    assert distance(outputs(wide, x=x)[0], session(wide, False).run(None, {"x": x})[0]) > 0.1
+    result, _ = convert(save(wide), *data(tmp_path, x=x))
+    assert result.json["grade"] == "lossy"
+    assert "optimizations take its outputs past the tolerance" in result.stdout
 
 
 def test_strict_wants_data(save, tmp_path):

@@ -177,7 +177,7 @@ static void blame_disorder(om_run *run, const om_run *copy) {
 
 // The CPU provider has few kernels for bfloat16. That is no fault of a model for another runtime.
 static void excuse_cpu(om_ctx *ctx, om_verdict *verdict, const om_options *options) {
-    if (om_str_starts(om_str_of(options->target.name), "ort")) {
+    if (om_target_has(&options->target, OM_LOADS_AS_ORT)) {
         OM_PUSH(ctx, verdict->notes, "with --target onnx, bfloat16 is judged without its kernels");
         return;
     }

@@ -185,7 +185,8 @@ bool om_half_mend(om_verifier *verifier, om_run *run, bool last) {
         return false;
     bool is_right =
         judgement.simulation && judgement.rounded.excess <= 1 && verdict->matches == OM_HOLDS;
-    if (judgement.is_curable && !is_ignored(run->options, judgement.culprit.code) &&
+    if (judgement.simulation && judgement.is_curable &&
+        !is_ignored(run->options, judgement.culprit.code) &&
         repair(verifier, run, &judgement, verdict->matches == OM_HOLDS))
         return true;
     if (!last && !is_right && (judgement.rounded.excess <= 1 || !judgement.ruined.count))
@@ -193,6 +194,22 @@ bool om_half_mend(om_verifier *verifier, om_run *run, bool last) {
     run->verdict = verdict;
     om_half_pronounce(run, verdict, &judgement);
     return true;
+}
+
+// In a chaotic model the last bit of a float changes the outputs, and no search can end well.
+static bool agrees_with_itself(om_simulation *simulation, om_model *model) {
+    om_verifier verifier = *simulation->verifier;
+    verifier.sets = simulation->sets;
+    return simulation->noise.orders || om_verify(&verifier, model)->matches != OM_FAILS;
+}
+
+// Why the data cannot guide a conversion, or NULL.
+static const char *find_obstacle(om_simulation *simulation, om_model *model) {
+    const char *obstacle =
+        simulation->failure ? simulation->failure : om_simulation_complete(simulation);
+    if (obstacle || agrees_with_itself(simulation, model))
+        return obstacle;
+    return "even in float32, the runtime's optimizations take its outputs past the tolerance";
 }
 
 void om_half_convert(om_verifier *verifier, om_run *run) {
@@ -206,9 +223,7 @@ void om_half_convert(om_verifier *verifier, om_run *run) {
         verifier->sets.count ? om_simulation_open(verifier, om_half_copy(verifier, run->model),
                                                   OM_FLOAT16, rounds_weights)
                              : NULL;
-    const char *obstacle = simulation ? simulation->failure : NULL;
-    if (simulation && !obstacle)
-        obstacle = om_simulation_complete(simulation);
+    const char *obstacle = simulation ? find_obstacle(simulation, run->model) : NULL;
     if (obstacle)
         OM_PUSH(run->ctx, run->notes,
                 om_format(run->ctx,

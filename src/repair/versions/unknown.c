@@ -163,6 +163,8 @@ static bool mend_standard(om_versions *v, om_node *node) {
 }
 
 bool om_mend_operator(om_versions *v, om_node *node) {
+    if (om_target_has_extra(v->target, node))
+        return false;
     bool is_passed_on = v->run->exporter->unconverted && om_domain_is_default(node->domain) &&
                         !is_experiment(node) && !is_plugin(node) && !find_namesake(v, node);
     if (is_passed_on || om_rule_for(node, 0)) {

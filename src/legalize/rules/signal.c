@@ -1,6 +1,8 @@
 // Fourier transforms, as products with a table of waves.
 #include "legalize/rules.h"
 
+#include "base/circle.h"
+
 #include <math.h>
 
 // The table grows with the square of this.
@@ -33,10 +35,10 @@ static om_value *waves(om_builder *b, transform t, om_type type) {
     for (int64_t row = 0; row < dims[0] * dims[1]; row++) {
         int64_t bin = row / t.parts / 2, out = row / t.parts % 2, in = row % t.parts;
         for (int64_t i = 0; i < t.samples; i++, next++) {
-            double angle =
-                (is_inverse ? TURN : -TURN) * (double)(bin * i % t.length) / (double)t.length;
+            om_point wave = om_circle_point(bin * i % t.length, t.length);
+            double sine = is_inverse ? wave.sin : -wave.sin;
             if (i < t.length)
-                *next = scale * (in == out ? cos(angle) : out ? sin(angle) : -sin(angle));
+                *next = scale * (in == out ? wave.cos : out ? sine : -sine);
         }
     }
     return om_emit_tensor(b->site, om_tensor_of_reals(b->ctx, om_type_elem(type), 3, dims, table));

@@ -129,7 +129,7 @@ bool om_type_set_has(const om_type_set *set, om_type type) {
 }
 
 om_type om_type_set_only(const om_type_set *set) {
-    if (__builtin_popcountll(set->tensors) + set->other_count != 1)
+    if (om_bit_count(set->tensors) + set->other_count != 1)
         return 0;
-    return set->other_count ? set->others[0] : (om_type)__builtin_ctzll(set->tensors);
+    return set->other_count ? set->others[0] : (om_type)om_lowest_bit(set->tensors);
 }

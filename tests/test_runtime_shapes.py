@@ -181,10 +181,3 @@ def test_a_setting_that_the_runtime_refuses_is_a_fault(op_type, name, value, sav
     with pytest.raises(Exception, match="ONNXRuntimeError"):
         outputs(model, **feed(model))
     assert {"attribute-value", "missing-attribute"} & set(check(save(model)).codes)
-
-
-@pytest.mark.parametrize(("release", "is_refused"), [("1.20", True), ("1.22", False)])
-def test_weights_of_eight_bits_need_a_newer_runtime(release, is_refused, save):
-    node = "y = MatMulNBits<K = 32, N = 4, bits = 8, block_size = 32>(x, w, k)"
-    model = model_of("float[1,32] x, uint8[4,1,32] w, float[4] k", node)
-    assert ("no-kernel" in check(save(model), "--target", f"ort:{release}").codes) == is_refused

@@ -334,16 +334,29 @@ static void sort_flaws(auditor *a, const om_infer *truth, const om_infer *plain)
     }
 }
 
-// Sizes below 1 are one habit, so they are all corrected together.
-static void list_open_sizes(auditor *a, uint32_t value_count) {
+static bool is_empty_input(const om_graph *graph, const om_decl *decl) {
+    return graph == graph->model->graph && is_claim(graph, decl) &&
+           decl->value->kind == OM_VALUE_INPUT && !has_size_below(decl, 0) &&
+           has_size_below(decl, 1);
+}
+
+static bool says_minus_one(const om_claim *claim) {
+    return has_size_below(claim->decl, 0);
+}
+
+static bool says_zero(const om_claim *claim) {
+    return is_empty_input(claim->graph, claim->decl);
+}
+
+// Each way to write an open size is one habit, so all its claims are corrected together.
+static void list_alike(auditor *a, uint32_t value_count, bool (*has_habit)(const om_claim *)) {
     om_claim *root = NULL;
     for (size_t i = 0; i < a->audit.claims.count && !root; i++)
-        if (a->audit.claims.items[i]->rejected_by &&
-            has_size_below(a->audit.claims.items[i]->decl, 0))
+        if (a->audit.claims.items[i]->rejected_by && has_habit(a->audit.claims.items[i]))
             root = a->audit.claims.items[i];
     for (uint32_t id = 0; root && id < value_count; id++)
         for (om_claim *claim = a->records[id].claims; claim; claim = claim->next)
-            if (has_size_below(claim->decl, 0))
+            if (has_habit(claim))
                 list_claim(a, claim, root);
 }
 
@@ -362,14 +375,9 @@ static om_audit walk(const om_infer *truth, const om_graphs *graphs, bool is_new
     each_value(graphs, save_truth, &a);
     sort_flaws(&a, truth, om_infer_model(model, a.dims, &a.observer));
     each_value(graphs, restore_truth, &a);
-    list_open_sizes(&a, model->value_count);
+    list_alike(&a, model->value_count, says_minus_one);
+    list_alike(&a, model->value_count, says_zero);
     return a.audit;
-}
-
-static bool is_empty_input(const om_graph *graph, const om_decl *decl) {
-    return graph == graph->model->graph && is_claim(graph, decl) &&
-           decl->value->kind == OM_VALUE_INPUT && !has_size_below(decl, 0) &&
-           has_size_below(decl, 1);
 }
 
 static bool has_empty_input(const om_graph *graph) {
@@ -384,12 +392,13 @@ static void adopt_empty_inputs(om_ctx *ctx, om_audit *audit, const om_audit *fol
     for (size_t i = 0; i < audit->claims.count; i++)
         if (audit->claims.items[i]->rejected_by)
             return; // the next round will tell
+    om_claim *root = NULL;
     for (size_t i = 0; i < folded->claims.count; i++) {
         om_claim *claim = folded->claims.items[i];
-        if (!(claim->rejected_by & OM_BY_ORT) || !is_empty_input(claim->graph, claim->decl))
+        if (!says_zero(claim) || !(root || (claim->rejected_by & OM_BY_ORT)))
             continue;
-        claim->rejected_by = OM_BY_ORT;
-        claim->root = claim;
+        claim->rejected_by &= OM_BY_ORT;
+        claim->root = root = root ? root : claim;
         OM_PUSH(ctx, audit->claims, claim);
     }
 }

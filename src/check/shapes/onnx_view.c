@@ -12,24 +12,37 @@ typedef enum demand {
 } demand;
 
 static const uint8_t DEMANDS[OM_OP_COUNT] = {
-    [OM_OP_AffineGrid] = ALL_SHAPES,   [OM_OP_Col2Im] = ALL_SHAPES,
-    [OM_OP_Concat] = ALL_SHAPES,       [OM_OP_DepthToSpace] = ALL_SHAPES,
-    [OM_OP_EyeLike] = ALL_SHAPES,      [OM_OP_Flatten] = ALL_SHAPES,
-    [OM_OP_GridSample] = ALL_SHAPES,   [OM_OP_NegativeLogLikelihoodLoss] = ALL_SHAPES,
-    [OM_OP_SpaceToDepth] = ALL_SHAPES, [OM_OP_BlackmanWindow] = CONSTANTS,
-    [OM_OP_CenterCropPad] = CONSTANTS, [OM_OP_HammingWindow] = CONSTANTS,
-    [OM_OP_HannWindow] = CONSTANTS,    [OM_OP_MelWeightMatrix] = CONSTANTS,
-    [OM_OP_STFT] = CONSTANTS,          [OM_OP_CastMap] = NEVER,
-    [OM_OP_DictVectorizer] = NEVER,    [OM_OP_FeatureVectorizer] = NEVER,
-    [OM_OP_Imputer] = NEVER,           [OM_OP_LinearRegressor] = NEVER,
-    [OM_OP_Normalizer] = NEVER,        [OM_OP_SVMClassifier] = NEVER,
-    [OM_OP_SVMRegressor] = NEVER,      [OM_OP_Scaler] = NEVER,
+    [OM_OP_AffineGrid] = ALL_SHAPES,
+    [OM_OP_Col2Im] = ALL_SHAPES,
+    [OM_OP_Concat] = ALL_SHAPES,
+    [OM_OP_DepthToSpace] = ALL_SHAPES,
+    [OM_OP_EyeLike] = ALL_SHAPES,
+    [OM_OP_Flatten] = ALL_SHAPES,
+    [OM_OP_GridSample] = ALL_SHAPES,
+    [OM_OP_NegativeLogLikelihoodLoss] = ALL_SHAPES,
+    [OM_OP_SpaceToDepth] = ALL_SHAPES,
+    [OM_OP_BlackmanWindow] = CONSTANTS,
+    [OM_OP_CenterCropPad] = CONSTANTS,
+    [OM_OP_HammingWindow] = CONSTANTS,
+    [OM_OP_HannWindow] = CONSTANTS,
+    [OM_OP_MelWeightMatrix] = CONSTANTS,
+    [OM_OP_CastMap] = NEVER,
+    [OM_OP_DictVectorizer] = NEVER,
+    [OM_OP_FeatureVectorizer] = NEVER,
+    [OM_OP_Imputer] = NEVER,
+    [OM_OP_LinearRegressor] = NEVER,
+    [OM_OP_Normalizer] = NEVER,
+    [OM_OP_SVMClassifier] = NEVER,
+    [OM_OP_SVMRegressor] = NEVER,
+    [OM_OP_Scaler] = NEVER,
 };
 
 static demand demand_of(const om_node *node, bool is_new) {
     switch (node->op) {
     case OM_OP_Gemm:
         return is_new ? NO_DEMAND : ALL_SHAPES;
+    case OM_OP_STFT:
+        return is_new ? NO_DEMAND : CONSTANTS;
     case OM_OP_GroupNormalization:
         return is_new ? NO_DEMAND : NEVER;
     case OM_OP_LabelEncoder:

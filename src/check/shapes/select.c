@@ -17,6 +17,8 @@ void om_rule_top_k(om_infer *at) {
                   om_text_of(at, sizes[axis]));
         k = NULL;
     }
+    if (om_dim_is(k, 0) && om_since(at) >= 11)
+        om_refuse(at, OM_CODE_BAD_SIZE, OM_FAILS_NEW_LOAD, " asks for no entries");
     sizes[axis] = k;
     if (at->observer && !k)
         memset(sizes, 0, sizeof sizes);

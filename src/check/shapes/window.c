@@ -178,8 +178,11 @@ static om_dim spread(om_infer *at, om_dim size, window along, int64_t extra) {
     if (!along.same)
         return om_dim_affine(at->dims, full, 1, extra - along.pad_before - along.pad_after);
     // Elsewhere the specification, its inference and ONNX Runtime all differ.
-    bool agreed = extra == 0 && along.extent && along.extent->least >= along.stride;
-    return agreed ? om_dim_affine(at->dims, size, along.stride, 0) : NULL;
+    bool covers = along.extent && along.extent->least >= along.stride;
+    at->disputed |= extra != 0;
+    return covers && (extra == 0 || at->observer)
+               ? om_dim_affine(at->dims, size, along.stride, extra)
+               : NULL;
 }
 
 void om_rule_conv_transpose(om_infer *at) {

@@ -18,12 +18,6 @@ static void check_bits(om_probe *probe) {
     if (bits != 2 && bits != 4 && bits != 8)
         om_breach(probe, (om_finding){.code = OM_CODE_ATTRIBUTE_VALUE},
                   "has bits=%" PRId64 ", which must be 2, 4 or 8", bits);
-    int since = bits == 8 ? 22 : bits == 2 ? 23 : 0;
-    if (om_str_is(probe->node->op_type, "MatMulNBits") && !om_is_as_new_as(probe->target, since))
-        om_breach(probe,
-                  (om_finding){.code = OM_CODE_NO_KERNEL,
-                               .advice = "quantize to 4 bits, or use a newer release"},
-                  "has bits=%" PRId64 ", which ONNX Runtime takes only from 1.%d", bits, since);
 }
 
 static void check_three_sizes(om_probe *probe) {

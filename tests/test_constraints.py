@@ -528,6 +528,15 @@ def test_a_causal_attention_takes_a_mask_of_another_type(save):
     assert_sound(fix(save(model))[1])
 
 
+def test_a_clip_of_bfloat16_is_not_left_to_a_body_that_cannot_run(save):
+    body = 'h = Cast<to = 16>(x) b = Cast<to = 16>(top) c = Clip(h, "", b) y = Cast<to = 1>(c)'
+    model = parse(graph(f"{ROW}, float top", ROWS, body))
+    assert ort_error(model)
+    fixed = fix(save(model))[1]
+    x = np.float32([[1, 2], [3, 4]])
+    assert outputs(fixed, x=x, top=np.array(2.5, "f4"))[0].tolist() == [[1, 2], [2.5, 2.5]]
+
+
 def has_locale(name):
     before = locale.setlocale(locale.LC_CTYPE)
     try:

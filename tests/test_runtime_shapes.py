@@ -162,7 +162,7 @@ def test_operands_that_do_not_fit_are_a_fault(inputs, node, save):
         ("Attention", "num_heads", -1),
         ("Attention", "qkv_hidden_sizes", [8]),
         ("SkipLayerNormalization", "epsilon", -1.0),
-        ("MatMulNBits", "bits", 3),
+        ("GatherBlockQuantized", "bits", 3),
         ("MatMulNBits", "block_size", 24),
         ("FusedConv", "auto_pad", "foo"),
         ("DynamicQuantizeLSTM", "clip", 0.0),

@@ -37,11 +37,6 @@ static const om_constraint HEADS[] = {
     {AT_LEAST("num_heads", 1)}, {AT_LEAST("kv_num_heads", 1)}, {OWN(check_three_sizes)}, {0}};
 static const om_constraint NORMALIZATION[] = {{NOT_NEGATIVE("epsilon")}, {0}};
 static const om_constraint WINDOW[] = {{AUTO_PAD}, {AT_LEAST("pads", 0)}, {0}};
-static const om_constraint PACKED[] = {{ON("bits", check_bits)},
-                                       {ON("block_size", check_block_size)},
-                                       {AT_LEAST("K", 0)},
-                                       {AT_LEAST("N", 0)},
-                                       {0}};
 
 static const struct {
     const char *name;
@@ -55,9 +50,10 @@ static const struct {
     {"EmbedLayerNormalization", NORMALIZATION},
     {"FusedConv", WINDOW},
     {"FusedGemm", ROWS({PRESENT("activation ")})},
-    {"GatherBlockQuantized", PACKED},
+    {"GatherBlockQuantized", ROWS({ON("bits", check_bits)}, {ON("block_size", check_block_size)})},
     {"GroupQueryAttention", HEADS},
-    {"MatMulNBits", PACKED},
+    {"MatMulNBits",
+     ROWS({ON("block_size", check_block_size)}, {AT_LEAST("K", 0)}, {AT_LEAST("N", 0)})},
     {"MultiHeadAttention", HEADS},
     {"QAttention", HEADS},
     {"QLinearAveragePool", WINDOW},

@@ -187,6 +187,12 @@ static bool has_short_mask(const om_gap_query *query) {
            (masked > 1 || operand_type(query, 0) != OM_DOUBLE);
 }
 
+// The body that stands in for the kernel compares, which no kernel does for bfloat16.
+static bool bounds_bfloat(const om_gap_query *query) {
+    return query->vars[0] == OM_BFLOAT16 &&
+           (om_node_input(query->node, 1) || om_node_input(query->node, 2));
+}
+
 // What the probes do not reach, since it hangs on more than types and single attributes.
 static const struct quirk {
     const char *domain, *name;
@@ -203,6 +209,7 @@ static const struct quirk {
      .loads = true},
     {"", "Attention", has_short_mask, "a mask that is shorter than its keys", OM_GAP_SETTING,
      .loads = true},
+    {"", "Clip", bounds_bfloat, "bounds of bfloat16", .kind = OM_GAP_TYPE},
     {"com.microsoft", "MatMulNBits", has_eight_bits, "8 bits", OM_GAP_SETTING, .lifted_in = 122},
     {"com.microsoft", "MatMulNBits", has_eight_bits_unquantized,
      "8 bits and an accuracy_level other than 4", OM_GAP_SETTING, .lifted_in = 123, .loads = true},
@@ -213,7 +220,8 @@ static const struct quirk {
 
 static om_gap quirk_gap(const om_target *target, const om_gap_query *query) {
     const om_schema *schema = query->schema;
-    if (!query->node || (schema->op != OM_OP_Attention && !schema->runtime_only))
+    if (!query->node ||
+        (schema->op != OM_OP_Attention && schema->op != OM_OP_Clip && !schema->runtime_only))
         return (om_gap){0};
     for (const struct quirk *row = QUIRKS; row < QUIRKS + OM_COUNT(QUIRKS); row++) {
         if (strcmp(schema->name, row->name) != 0 || strcmp(schema->domain, row->domain) != 0 ||

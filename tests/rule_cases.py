@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-
 from samples import written
 
 IMAGE = "g (float[2,4,3,5] x) => (float[?,?,?,?] y)"
@@ -11,6 +10,7 @@ PAIR = "g (float[2,3] x, float[2,3] z) => (float[2,3] y)"
 ML = '<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 1]>'
 ORT = '<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>'
 PREVIEW = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.preview": 1]>'
+STATS = np.array([[2], [3]])
 GAPS = [[1, np.nan, 3], [np.nan, 0, 1e10 + 1]]
 SCALES = "<float[4] s = {1, 1, 2, 3}>"
 
@@ -56,6 +56,21 @@ CASES = {
             22,
         )
         for counts in (0, 1)
+    ]
+    + [
+        (
+            f"""{IMAGE} {{ y = AveragePool<kernel_shape = [2, 3], strides = [1, 2],
+            pads = [1, 1, 1, 0], count_include_pad = 1>(x) }}""",
+            17,
+        )
+    ],
+    "BatchNormalization": [
+        (
+            """g (float16[2,2,3] x) => (float16[2,2,3] y) <float[2] s = {2, 3}> {
+            y = BatchNormalization(x, s, s, s, s) }""",
+            17,
+            lambda x: ((x - STATS) / np.sqrt(STATS) * STATS + STATS).astype(x.dtype),
+        )
     ],
     **{
         f"Bitwise{name}": [
@@ -74,9 +89,9 @@ CASES = {
             f"g (int64[4] x) => ({name}[4] y) {{ y = Cast<to = {number}>(x) }}",
             17,
             None,
-            {"x": [-300, -1, 130, 70000]},
+            {"x": [-300, 0, 130, 70000]},
         )
-        for name, number in (("uint8", 2), ("int8", 3))
+        for name, number in (("uint8", 2), ("int8", 3), ("bool", 9))
     ],
     "CausalConvWithState": [
         (
@@ -171,6 +186,19 @@ CASES = {
         f"Reduce{name}": [(f"{IMAGE} {{ y = Reduce{name}<noop_with_empty_axes = 1>(x) }}", 18)]
         for name in ("Max", "Mean", "Min", "Prod", "Sum")
     },
+    "Range": [
+        (
+            """g (int64 n) => (float[?] y) <float a = {1}, float d = {2}> {
+            end = Cast<to = 1>(n) y = Range(a, end, d) }""",
+            17,
+            None,
+            {"n": 6},
+        ),
+        (
+            "g () => (float[3] y) <float a = {1}, float b = {6}, float d = {2}> { y = Range(a, b, d) }",
+            17,
+        ),
+    ],
     "Reshape": [
         (
             "g (float[3,0] x, int64[3] s) => (float[?,?,?] y) { y = Reshape<allowzero = 1>(x, s) }",

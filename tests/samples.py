@@ -38,8 +38,12 @@ class Sample:
     def require_computed_by(self, path, optimize=True):
         """The model at `path` is valid, and ONNX Runtime gives this sample's outputs."""
         assert checker_error(path) is None, self.name
-        coarsest = max(TOLERANCES.get(a.dtype.name, 0) for a in [*self.inputs.values(), *self.expected])
-        for got, want in zip(session(path, optimize).run(None, self.inputs), self.expected, strict=True):
+        coarsest = max(
+            TOLERANCES.get(a.dtype.name, 0) for a in [*self.inputs.values(), *self.expected]
+        )
+        for got, want in zip(
+            session(path, optimize).run(None, self.inputs), self.expected, strict=True
+        ):
             finite = np.abs(want[np.isfinite(want)].astype(float))
             try:
                 assert_same(got, want, coarsest, coarsest * finite.max(initial=1))
@@ -61,7 +65,9 @@ def written(text, opset, expected=None, **given):
     for item in model.graph.input:
         tensor = item.type.tensor_type
         data = given.get(item.name, rng.normal(size=[d.dim_value for d in tensor.shape.dim]) * 3)
-        inputs[item.name] = np.asarray(data).astype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+        inputs[item.name] = np.asarray(data).astype(
+            helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        )
     return Sample(text, model, inputs, [expected(**inputs)] if expected else judged(model, inputs))
 
 
@@ -105,7 +111,7 @@ def with_computed_constants(sample):
     """Each stored input comes through an Identity, so that only inference knows its numbers."""
     sample = sample.copy("computed")
     graph = sample.model.graph
-    for tensor in graph.initializer:
+    for tensor in (each for each in graph.initializer if each.data_type in PLAIN_TYPES):
         graph.node.insert(0, helper.make_node("Identity", [f"{tensor.name}_"], [tensor.name]))
         tensor.name += "_"
     return sample
@@ -154,4 +160,8 @@ def is_typed_rightly(model):
     if error is None:
         return True
     schema = onnx.defs.get_schema(model.graph.node[0].op_type, model.graph.node[0].domain)
-    return "unsupported type" in error and len(schema.type_constraints) == 1 and len(schema.inputs) == 1
+    return (
+        "unsupported type" in error
+        and len(schema.type_constraints) == 1
+        and len(schema.inputs) == 1
+    )

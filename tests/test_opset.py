@@ -5,10 +5,10 @@ import random
 import numpy as np
 import onnx
 import pytest
-
-from helpers import assert_same, assert_sound, check, fix, outputs, parse, run
 from rule_cases import written_samples
 from samples import node_test, node_test_folders, with_constants, written
+
+from helpers import assert_same, assert_sound, check, fix, outputs, parse, run
 
 # What PyTorch's exporter writes from opset 18 on, and what changed its meaning on the way.
 OPERATORS = (
@@ -37,7 +37,7 @@ def fixed(save, model, *arguments):
 @pytest.mark.parametrize("op_type", OPERATORS)
 def test_a_node_keeps_its_outputs_on_the_way_down_and_up_again(save, op_type):
     folders = node_test_folders()[op_type]
-    for folder in random.Random(0).sample(folders, 3 if op_type == "Attention" else 1):
+    for folder in random.Random(0).sample(folders, 2 if op_type in ("Attention", "STFT") else 1):
         sample = with_constants(node_test(folder))
         model = sample.model
         for opset in (17, 13, 11, 9, 21):
@@ -49,10 +49,15 @@ def test_a_node_keeps_its_outputs_on_the_way_down_and_up_again(save, op_type):
 
 
 def test_a_split_into_uneven_parts_of_any_length_is_lowered(save):
-    model = parse("g (float[n] x) => (float[?] y, float[?] z) { y, z = Split<num_outputs = 2>(x) }", 18)
+    model = parse(
+        "g (float[n] x) => (float[?] y, float[?] z) { y, z = Split<num_outputs = 2>(x) }", 18
+    )
     for opset in (13, 11):
         _, path = fixed(save, model, "--opset", opset)
-        assert [list(part) for part in outputs(path, x=np.arange(5, dtype="f4"))] == [[0, 1, 2], [3, 4]]
+        assert [list(part) for part in outputs(path, x=np.arange(5, dtype="f4"))] == [
+            [0, 1, 2],
+            [3, 4],
+        ]
 
 
 def test_a_node_that_cannot_be_lowered_is_named_with_its_lowest_opset(save):

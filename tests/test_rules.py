@@ -13,8 +13,6 @@ import subprocess
 import onnx
 import onnxruntime as ort
 import pytest
-
-from helpers import PROGRAM
 from rule_cases import written_samples
 from samples import (
     in_type,
@@ -24,6 +22,8 @@ from samples import (
     with_constants,
     with_free_sizes,
 )
+
+from helpers import PROGRAM
 
 APPLY_RULE = PROGRAM.with_name("apply_rule")
 RULES = subprocess.run([APPLY_RULE], capture_output=True, text=True, check=True).stdout.splitlines()

@@ -170,7 +170,9 @@ static int64_t size_from_end(const om_value *value, int place) {
     if (!value || !value->decl || value->decl->rank < place)
         return UNKNOWN_SIZE;
     const om_decl_dim *dim = &value->decl->dims[value->decl->rank - place];
-    return dim->has_size && dim->size >= 0 ? dim->size : dim->name.len ? VARYING_SIZE : UNKNOWN_SIZE;
+    return dim->has_size && dim->size >= 0 ? dim->size
+           : dim->name.len                 ? VARYING_SIZE
+                                           : UNKNOWN_SIZE;
 }
 
 // As a padding mask has it. The body, which serves other types than the kernel's, broadcasts it.

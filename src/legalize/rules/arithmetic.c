@@ -125,7 +125,8 @@ static om_value *bitwise(om_builder *b, om_value *x) {
     const om_elem_info *info = om_elem_about(om_type_elem(x->type));
     int64_t powers[MOST_BITS];
     for (int i = 0; i < info->bits; i++)
-        powers[i] = i == MOST_BITS - 1 ? INT64_MIN : (i < info->digits ? 1 : -1) * ((int64_t)1 << i);
+        powers[i] =
+            i == MOST_BITS - 1 ? INT64_MIN : (i < info->digits ? 1 : -1) * ((int64_t)1 << i);
     om_value *weights = om_ints(b, powers, (size_t)info->bits);
     om_value *bits = OM_MAKE(b, b->node->schema->name + strlen("Bitwise"), bits_of(b, x, weights),
                              bits_of(b, b->node->inputs[1], weights));

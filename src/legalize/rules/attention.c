@@ -167,7 +167,8 @@ static om_value *modified(om_builder *b, const char *name, om_value *x) {
         om_value *first = om_make_like(b, node, inputs);
         for (uint32_t i = 0; i < node->output_count; i++)
             if (node->outputs[i])
-                *om_map_slot_id(b->ctx, &copies, node->outputs[i]->id) = first->producer->outputs[i];
+                *om_map_slot_id(b->ctx, &copies, node->outputs[i]->id) =
+                    first->producer->outputs[i];
     }
     om_value *y = b->obstacle ? NULL : copy_of(b, body, &copies, body->outputs.items[0]->value);
     return y ? y : x;

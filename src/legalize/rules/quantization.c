@@ -56,8 +56,8 @@ static om_value *quantize(om_builder *b, om_value *x) {
     om_value *zero = om_node_input(b->node, 2), *scale = b->node->inputs[1];
     om_elem elem = om_type_elem(b->node->outputs[0]->type);
     const om_elem_info *info = om_elem_about(elem);
-    if (info->kind != OM_KIND_INTEGER || info->bits < 8 || info->bits > 16 ||
-        x->type != OM_FLOAT || scale->type != OM_FLOAT)
+    if (info->kind != OM_KIND_INTEGER || info->bits < 8 || info->bits > 16 || x->type != OM_FLOAT ||
+        scale->type != OM_FLOAT)
         return NULL;
     om_value *y = OM_MAKE(b, "Round", OM_MAKE(b, "Div", x, per_axis(b, scale)));
     if (zero)

@@ -90,7 +90,9 @@ static double weight_at(const om_builder *b, double distance) {
     double a = om_attr_float(b->node, "cubic_coeff_a", -0.75F), d = fabs(distance);
     if (!om_string_is(b->node, "mode", "", "cubic"))
         return fmax(1 - d, 0);
-    return d < 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+    return d < 1   ? ((a + 2) * d - (a + 3)) * d * d + 1
+           : d < 2 ? a * (((d - 5) * d + 8) * d - 4)
+                   : 0;
 }
 
 // Antialiasing stretches the filter by as much as the axis shrinks.

@@ -86,9 +86,9 @@ static om_value *filled_out(om_builder *b, om_value *list, om_value *x, int alon
             continue;
         om_value *missing = OM_MAKE(b, "Sub", om_sizes_of(b, x, axis, axis + 1),
                                     om_sizes_of(b, list, axis, axis + 1));
-        om_value *sizes = om_concat(
-            b, 0,
-            OM_IN(om_sizes_of(b, list, 0, axis), missing, om_sizes_of(b, list, axis + 1, INT64_MAX)));
+        om_value *sizes = om_concat(b, 0,
+                                    OM_IN(om_sizes_of(b, list, 0, axis), missing,
+                                          om_sizes_of(b, list, axis + 1, INT64_MAX)));
         list = om_concat(b, axis, OM_IN(list, OM_MAKE(b, "Expand", om_like(b, fill, list), sizes)));
     }
     return list;

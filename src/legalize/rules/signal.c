@@ -116,7 +116,8 @@ static om_value *computed_dft(om_builder *b, om_value *x) {
         length = OM_MAKE(b, "Reshape", om_cast(b, node->inputs[1], OM_INT64), om_ints(b, NULL, 0));
     else if (is_inverse && is_half)
         length = om_by(b, "Mul", om_by(b, "Sub", samples, 1), 2);
-    om_value *bins = is_half && !is_inverse ? om_by(b, "Add", om_by(b, "Div", length, 2), 1) : length;
+    om_value *bins =
+        is_half && !is_inverse ? om_by(b, "Add", om_by(b, "Div", length, 2), 1) : length;
     om_value *places = om_unsqueeze(b, om_iota(b, samples), 1);
     om_elem wide = x->type == OM_DOUBLE ? OM_DOUBLE : OM_FLOAT;
     om_value *angles = OM_MAKE(b, "Mod", OM_MAKE(b, "Mul", places, om_iota(b, bins)), length);
@@ -128,7 +129,8 @@ static om_value *computed_dft(om_builder *b, om_value *x) {
     om_value *sines = OM_MAKE(b, "Mul", OM_MAKE(b, "Sin", angles), weights);
     om_value *signal = om_move_axis(b, om_cast(b, x, wide), rank, axis, rank - 1);
     om_value *part = om_slice(b, signal, rank - 2, 0, 1);
-    om_value *real = OM_MAKE(b, "MatMul", part, cosines), *other = OM_MAKE(b, "MatMul", part, sines);
+    om_value *real = OM_MAKE(b, "MatMul", part, cosines),
+             *other = OM_MAKE(b, "MatMul", part, sines);
     if (parts == 2) {
         part = om_slice(b, signal, rank - 2, 1, 2);
         real = OM_MAKE(b, "Sub", real, OM_MAKE(b, "MatMul", part, sines));

@@ -100,8 +100,8 @@ static om_value *average_by_conv(om_builder *b, om_value *x) {
 static om_value *col_to_image(om_builder *b, om_value *x) {
     enum { LARGEST_BLOCK = 4096 };
     om_numbers block;
-    window w = om_known_numbers(b, 2, &block) ? window_of(b->node, block.ints, block.count)
-                                              : (window){0};
+    window w =
+        om_known_numbers(b, 2, &block) ? window_of(b->node, block.ints, block.count) : (window){0};
     int64_t dims[2 + MOST_AXES] = {1, 1}, starts[MOST_AXES], axes[MOST_AXES];
     int64_t margins[MOST_AXES], spare[MOST_AXES];
     for (size_t i = 0; i < w.axes; i++) {
@@ -136,11 +136,12 @@ static om_value *causal_conv(om_builder *b, om_value *x) {
     int64_t dilation = om_attr_int(b->node, "dilation", 1);
     if (channels < 1 || taps < 1 || taps > INT32_MAX || dilation < 1 || dilation > INT32_MAX)
         return om_obstruct(b, "the size of its kernel is unknown");
-    om_value *signal = past ? om_concat(b, 2, OM_IN(past, x))
-                            : OM_MAKE(b, "Pad", x, OM_INTS(b, 0, 0, (taps - 1) * dilation, 0, 0, 0));
-    om_set_result(b, 1,
-                  OM_MAKE(b, "Slice", signal, om_sizes_of(b, x, 2, 3), OM_INTS(b, INT64_MAX),
-                          OM_INTS(b, 2)));
+    om_value *signal = past
+                           ? om_concat(b, 2, OM_IN(past, x))
+                           : OM_MAKE(b, "Pad", x, OM_INTS(b, 0, 0, (taps - 1) * dilation, 0, 0, 0));
+    om_set_result(
+        b, 1,
+        OM_MAKE(b, "Slice", signal, om_sizes_of(b, x, 2, 3), OM_INTS(b, INT64_MAX), OM_INTS(b, 2)));
     om_value *y = OM_MAKE(b, "Conv", signal, weights, om_node_input(b->node, 2));
     om_with_ints(om_with_int(y, "group", channels), "dilations", &dilation, 1);
     return om_string_is(b->node, "activation", "none", "none") ? y : OM_MAKE(b, "Swish", y);

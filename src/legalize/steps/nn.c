@@ -131,7 +131,8 @@ void om_down_pool_window(om_builder *b, const om_version_step *step) {
         int64_t stride = om_listed_or(node, "strides", i, 1),
                 end = om_listed_or(node, "pads", axes + i, 0);
         int64_t span =
-            (om_listed_or(node, "kernel_shape", i, 1) - 1) * om_listed_or(node, "dilations", i, 1) + 1;
+            (om_listed_or(node, "kernel_shape", i, 1) - 1) * om_listed_or(node, "dilations", i, 1) +
+            1;
         if (stride + end <= span)
             continue;
         int64_t size = om_fact_dim(b->facts, node->inputs[0], (int64_t)i + 2);

@@ -101,8 +101,9 @@ static om_value *pads_of_all_axes(om_builder *b, om_numbers axes, size_t rank) {
             all[i / axes.count * rank + (size_t)axis] = is_fixed ? pads.ints[i] : (int64_t)i + 1;
     }
     om_value *list = om_ints(b, all, 2 * rank);
-    return is_fixed ? list
-                    : om_gather(b, om_concat(b, 0, OM_IN(OM_INTS(b, 0), b->node->inputs[1])), list, 0);
+    return is_fixed
+               ? list
+               : om_gather(b, om_concat(b, 0, OM_IN(OM_INTS(b, 0), b->node->inputs[1])), list, 0);
 }
 
 void om_down_pad_axes(om_builder *b, const om_version_step *step) {

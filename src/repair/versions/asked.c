@@ -77,9 +77,9 @@ static void report_blocked(mover *m, const om_move *move, int64_t own) {
                          .graph = m->run->model->graph,
                          .node = node,
                          .rejected_by = OM_BY_BOTH,
-                         .message = om_format(ctx, "%s cannot be written in opset %lld: %s",
-                                              om_node_label(node), (long long)m->goal.opset,
-                                              obstacle),
+                         .message =
+                             om_format(ctx, "%s cannot be written in opset %lld: %s",
+                                       om_node_label(node), (long long)m->goal.opset, obstacle),
                          .kind = kind,
                          .note = *note});
     }
@@ -93,14 +93,14 @@ static bool report_inexact(mover *m, const om_move *move) {
         const om_draft *one = move->drafts.items[i];
         if (one->builder.grade == OM_EXACT)
             continue;
-        om_finding finding = {
-            .code = OM_CODE_OPERATOR_TOO_NEW,
-            .node = one->original,
-            .rejected_by = OM_BY_BOTH,
-            .message = om_format(ctx, "%s has no exact form in opset %lld",
-                                 om_node_label(one->original), (long long)m->goal.opset),
-            .repair = om_draft_text(one),
-            .grade = one->builder.grade};
+        om_finding finding = {.code = OM_CODE_OPERATOR_TOO_NEW,
+                              .node = one->original,
+                              .rejected_by = OM_BY_BOTH,
+                              .message =
+                                  om_format(ctx, "%s has no exact form in opset %lld",
+                                            om_node_label(one->original), (long long)m->goal.opset),
+                              .repair = om_draft_text(one),
+                              .grade = one->builder.grade};
         is_allowed &= om_finding_add(&m->findings, finding)->fixed;
     }
     return is_allowed;

@@ -166,7 +166,8 @@ CASES = {
     ],
     "MatMulNBits": [
         (
-            f"""{ORT} g (float[2,20] x, uint8[3,2,16] w, float[6] s, uint8[6] z) => (float[2,3] y) {{
+            f"""{ORT} g (float[2,20] x, uint8[3,2,16] w, float[6] s, uint8[6] z)
+            => (float[2,3] y) {{
             y = com.microsoft.MatMulNBits<K = 20, N = 3, bits = 8, block_size = 16>(x, w, s{zero})
             }}""",
             1,
@@ -195,7 +196,7 @@ CASES = {
             {"n": 6},
         ),
         (
-            "g () => (float[3] y) <float a = {1}, float b = {6}, float d = {2}> { y = Range(a, b, d) }",
+            "g () => (float[5] y) <float a = {1}, float b = {6}> { y = Range(a, b, a) }",
             17,
         ),
     ],
@@ -230,8 +231,9 @@ CASES = {
             18,
         ),
         (
-            f"""{IMAGE} <float[0] e = {{}}, int64[4] n = {{2, 4, 5, 7}}> {{ y = Resize<nearest_mode =
-            "floor", coordinate_transformation_mode = "tf_half_pixel_for_nn">(x, e, e, n) }}""",
+            f"""{IMAGE} <float[0] e = {{}}, int64[4] n = {{2, 4, 5, 7}}> {{
+            y = Resize<nearest_mode = "floor",
+            coordinate_transformation_mode = "tf_half_pixel_for_nn">(x, e, e, n) }}""",
             11,
         ),
     ],

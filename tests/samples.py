@@ -155,7 +155,7 @@ def in_type(sample, dtype):
 
 
 def is_typed_rightly(model):
-    """An operator may lack the type altogether, as Floor lacks integers, but nothing else is off."""
+    """An operator may lack the type, as Floor lacks integers, but nothing else is off."""
     error = checker_error(model)
     if error is None:
         return True

@@ -159,7 +159,8 @@ def test_the_tanh_gelu_on_double_is_sound(save):
 
 
 def test_a_tree_keeps_its_double_thresholds(save):
-    model = parse(f"""{ML} g (double[2,1] x) => (float[2,1] y) {{ y = ai.onnx.ml.TreeEnsembleRegressor<
+    model = parse(f"""{ML} g (double[2,1] x) => (float[2,1] y) {{
+        y = ai.onnx.ml.TreeEnsembleRegressor<
         n_targets = 1, nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2],
         nodes_featureids = [0, 0, 0], nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"],
         nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0],

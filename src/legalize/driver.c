@@ -67,9 +67,10 @@ static om_draft *finish(om_draft *draft, om_goal goal) {
             draft->rule = inner->rule;
         om_weaken(b, inner->builder.grade);
         if (inner->builder.obstacle) {
-            b->obstacle = node == b->node ? inner->builder.obstacle
-                                          : om_format(b->ctx, "it would need %.*s, and there %s",
-                                                      OM_S(node->op_type), inner->builder.obstacle);
+            b->obstacle = om_str_eq(node->op_type, b->node->op_type)
+                              ? inner->builder.obstacle
+                              : om_format(b->ctx, "it would need %.*s, and there %s",
+                                          OM_S(node->op_type), inner->builder.obstacle);
             return draft;
         }
         om_commit(inner);

@@ -18,7 +18,9 @@ typedef struct transform {
 } transform;
 
 static transform transform_of(om_builder *b, int64_t length, int64_t samples, int64_t parts) {
-    if (length < 1 || samples < 1 || (parts != 1 && parts != 2))
+    if (parts != 1 && parts != 2)
+        om_obstruct(b, "its last axis does not tell whether it is real or complex");
+    else if (length < 1 || samples < 1)
         om_obstruct(b, "the length of its transform is not fixed");
     else if (length > LONGEST_TRANSFORM || samples > LONGEST_TRANSFORM)
         om_obstruct(b, "its transform is longer than %d", LONGEST_TRANSFORM);

@@ -166,8 +166,8 @@ static om_draft *rewrite(om_legalizer *legalizer, om_node *node, om_goal goal,
                          const om_draft *parent, bool may_widen) {
     om_draft *best = NULL;
     for (int leaves_out = 1; leaves_out >= 0; leaves_out--) {
-        const om_rewrite *rule;
-        for (size_t i = 0; !is_exact(best) && (rule = om_rule_for(node, i)); i++)
+        const om_rewrite *rule = om_rule_for(node, 0);
+        for (size_t i = 1; rule && !is_exact(best); rule = om_rule_for(node, i++))
             if ((rule->as == NULL) == leaves_out)
                 best = better(best, by_rule(legalizer, node, rule, goal, parent));
         if (leaves_out && may_widen && !is_exact(best))

@@ -38,7 +38,7 @@ static om_value *scores_of(om_builder *b, om_value *query, om_value *key) {
     int64_t size = om_fact_dim(b->facts, query, 3);
     om_value *root;
     if (om_node_attr(b->node, "scale")) {
-        root = om_like(b, sqrt(om_attr_float(b->node, "scale", 1)), query);
+        root = om_like(b, sqrt((double)om_attr_float(b->node, "scale", 1)), query);
     } else if (size > 0) {
         root = om_like(b, 1 / sqrt(sqrt((double)size)), query);
     } else {

@@ -38,8 +38,9 @@ static om_value *unpacked(om_builder *b, const om_value *value) {
 }
 
 static om_value *dequantize_bytes(om_builder *b, om_value *x) {
-    om_value *zero = om_node_input(b->node, 2);
-    if (!(x = unpacked(b, x)) || (zero && !(zero = unpacked(b, zero))))
+    om_value *zero = unpacked(b, om_node_input(b->node, 2));
+    x = unpacked(b, x);
+    if (!x || (om_node_input(b->node, 2) && !zero))
         return NULL;
     return om_with_own_attributes(b, OM_MAKE(b, "DequantizeLinear", x, b->node->inputs[1], zero));
 }

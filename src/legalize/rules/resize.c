@@ -98,7 +98,7 @@ static double weight_at(const om_builder *b, double distance) {
 // Antialiasing stretches the filter by as much as the axis shrinks.
 static om_value *filtered_along(om_builder *b, om_value *x, int axis, int64_t to, float scale) {
     int64_t from = om_fact_dim(b->facts, x, axis);
-    double squeeze = om_attr_int(b->node, "antialias", 0) ? fmin(scale, 1) : 1;
+    double squeeze = om_attr_int(b->node, "antialias", 0) ? fminf(scale, 1) : 1;
     double reach = (om_string_is(b->node, "mode", "", "cubic") ? 2 : 1) / squeeze;
     int64_t taps = (int64_t)ceil(2 * reach), dims[] = {to, taps};
     int64_t *places = OM_ARRAY(b->ctx, int64_t, (size_t)(to * taps));

@@ -56,10 +56,11 @@ static void cross(om_builder *b, const om_schema *newer, bool upward) {
 
 void om_take_steps(om_builder *b) {
     om_node *node = b->node;
-    const om_schema *other;
+    const om_schema *other = om_schema_next(node->schema);
     if (node->schema->since > b->opset && !om_schema_at(b->legalizer, node, b->opset))
         om_obstruct(b, "opset %lld does not have this operator", (long long)b->opset);
-    while (!b->obstacle && (other = om_schema_next(node->schema)) && other->since <= b->opset) {
+    for (; !b->obstacle && other && other->since <= b->opset;
+         other = om_schema_next(node->schema)) {
         node->schema = other;
         // A hint for working in place, which the first version of many operators had.
         om_node_remove_attr(node, "consumed_inputs");

@@ -94,7 +94,8 @@ def write_table(judge: Judge, found: dict[Schema, Limits], only: list[str]) -> N
         (restrictions if "OM_REFUSES" in row else rows).append(row)
     parts = [
         '#include "targets/probed.h"\n',
-        f"static const om_restriction restrictions[] = {{\n{in_order(restrictions)}    {{0}},\n}};\n",
+        "static const om_restriction restrictions[] = {\n"
+        f"{in_order(restrictions)}    {{0}},\n}};\n",
         f"const om_probed om_{name}_probed = {{{{\n{in_order(rows)}}}, restrictions}};\n",
     ]
     origin = f"tools/gen_targets.py from {judge.name} {judge.version}"

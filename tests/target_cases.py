@@ -203,12 +203,6 @@ CASES = {
         "restriction",
         "(float[1,2,4,4] x) => (float[1,2,3,3] y) { y = LpPool<p=3, kernel_shape=[2, 2]>(x) }",
     ),
-    "Range of floats": Case(
-        RTX,
-        "type",
-        f"""(float[n] x) => (float[n] y) <float from = {{0}}, float step = {{1}}> {{ {ROWS}
-        to = Cast<to=1>(n) r = Range(from, to, step) y = Add(x, r) }}""",
-    ),
     "Attention": Case(
         RTX,
         "restriction",

@@ -175,6 +175,9 @@ class Trials:
             return None
         if self.takes_no_float(example) and types[0] in FLOATS:
             return None
+        # Without a GPU it cannot evaluate a float that decides a size.
+        if self.judge.name == ONLY_BUILDS and self.schema.name == "Range" and types[0] in FLOATS:
+            return None
         model, feed = with_feed(probe, fed)
         if self.judge.name == ONLY_BUILDS or self.schema.name.startswith(RANDOM):
             outcome = self.judge.attempt(model, [feed])

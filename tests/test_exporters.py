@@ -138,6 +138,29 @@ HABITS = {
                 f = Cast<to = 1>(v) k = Constant<value = float {0.7}>() w = Mul(f, k)
             }>(rounds, yes, n) }""", "pytorch"),
         {"a": np.zeros(7, np.float32)}, np.int64(int(int(7 * 0.7) * 0.7))),
+    "int() on a counter that starts as a constant": (
+        "lost-int", "guess",
+        exported("""g (int64 rounds) => (int64 y) <int64 zero = {0}, bool yes = {1}> {
+            y = Loop<body = b (int64 i, bool c, int64 v) => (bool d, float w) { d = Identity(c)
+                k = Constant<value = float {2}>() f = Cast<to = 1>(i) q = Div(f, k)
+                g = Cast<to = 1>(v) w = Add(g, q) }>(rounds, yes, zero) }""", "pytorch"),
+        {"rounds": np.array(4)}, np.int64(sum(int(k / 2) for k in range(4)))),
+    "a negated int() has one reading": (
+        "lost-int", "inferred",
+        exported("""g (float[N] a) => (float y) <float k = {2}> { n = Size(a) f = Cast<to = 1>(n)
+            q = Div(f, k) i = Neg(q) y = Gather(a, i) }""", "pytorch"),
+        {"a": F32[:3]}, F32[:3][-int(3 / 2)]),
+    "a Max is cast back to the type that its first operand only seemed to have": (
+        "narrow-sum", "guess",
+        exported("""g (bool[4] m, float[4] b) => (bool[4] y) <int32 axis = {0}> {
+            s = CumSum(m, axis) f = Cast<to = 1>(s) x = Max(f, b) y = Cast<to = 9>(x) }""",
+            "pytorch", 11),
+        {"m": MASK, "b": F32}, np.float32(np.maximum(MASK.cumsum(), F32))),
+    "TensorFlow resizes float16 in float": (
+        "integer-math", "inferred",
+        exported("""g (float16[1, 2] a) => (float[1, 1] y) <float[2] s = {1, 0.5}> {
+            y = Resize<mode = "linear">(a, , s) }""", "tf2onnx"),
+        {"a": np.float16([[2048, 1]])}, np.float32([[1024.5]])),
     "tensors as the bounds of a Clip": (
         "shape-mismatch", "inferred",
         exported("g (float[4] a, float[4] b) => (float[4] y) { y = Clip(a, b) }", "tf2onnx"),

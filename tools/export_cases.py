@@ -15,7 +15,9 @@ def write_data_set(folder: Path, index: int, inputs: Arrays, outputs: list[Any])
     data_set = folder / f"test_data_set_{index}"
     data_set.mkdir(parents=True)
     for position, (name, array) in enumerate(inputs.items()):
-        onnx.save_tensor(numpy_helper.from_array(array, name), str(data_set / f"input_{position}.pb"))
+        onnx.save_tensor(
+            numpy_helper.from_array(array, name), str(data_set / f"input_{position}.pb")
+        )
     for position, array in enumerate(outputs):
         onnx.save_tensor(numpy_helper.from_array(array), str(data_set / f"output_{position}.pb"))
 

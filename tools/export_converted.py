@@ -20,9 +20,13 @@ import onnxruntime
 from export_cases import is_refused, write_data_set, write_facts
 from onnx import numpy_helper
 
-CONVERTERS = {
+CONVERTERS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "common": ("onnxconverter_common.float16", "convert_float_to_float16", {}),
-    "common_io": ("onnxconverter_common.float16", "convert_float_to_float16", {"keep_io_types": True}),
+    "common_io": (
+        "onnxconverter_common.float16",
+        "convert_float_to_float16",
+        {"keep_io_types": True},
+    ),
     "runtime": ("onnxruntime.transformers.float16", "convert_float_to_float16", {}),
     "slim": ("onnxslim", "slim", {"dtype": "fp16"}),
 }

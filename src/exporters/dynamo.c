@@ -41,8 +41,9 @@ static bool read_decimal(om_str text, double *number) {
 static bool quotes_float_base(om_scene *s) {
     static const char CALL[] = "aten.pow.Scalar](args = (";
     double base;
-    om_str call = has_integer_base(s, &base) ? om_node_metadata(s->node, "pkg.torch.onnx.fx_node")
-                                             : (om_str){0};
+    if (!has_integer_base(s, &base))
+        return false;
+    om_str call = om_node_metadata(s->node, "pkg.torch.onnx.fx_node");
     size_t at = om_str_find(call, CALL);
     if (at == SIZE_MAX)
         return false;

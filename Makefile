@@ -78,9 +78,11 @@ format: $(VENV)/tools.done
 	@$(TOOLS)/clang-format -i $(C_FILES)
 	$(TOOLS)/ruff format
 
-bench: $(VENV)/tests.done
+bench: $(VENV)/tests.done $(VENV)/bench.done
 	$(MAKE) BUILD=build-release CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Release
 	$(TOOLS)/python bench/run.py --tool build-release/onnxmend
+	$(TOOLS)/python bench/diff.py --tool build-release/onnxmend
+	$(TOOLS)/python bench/half.py --tool build-release/onnxmend
 
 fuzz: $(VENV)/tests.done
 	tests/fuzz/run.sh $(FUZZ_SECONDS)

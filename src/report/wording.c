@@ -286,8 +286,12 @@ static const char *fix_summary(om_ctx *ctx, const om_report *report) {
             om_format(ctx, "%s fixed%s", om_counted(ctx, fixed, "fault"), caveats(ctx, report)));
     if (left)
         OM_PUSH(ctx, parts, om_format(ctx, "%s left", om_counted(ctx, left, "fault")));
+    // Only what was asked for, such as --half or --opset, edits a model that has no faults.
     if (!report->faults.count)
-        OM_PUSH(ctx, parts, report->edited ? "no faults" : "nothing to repair");
+        OM_PUSH(ctx, parts,
+                report->edited ? om_format(ctx, "no faults; changed as asked (%s)",
+                                           om_grade_name(report->grade))
+                               : "nothing to repair");
     return joined(ctx, parts);
 }
 

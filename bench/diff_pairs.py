@@ -180,7 +180,7 @@ def quantize_in(form: str, model: Model, network: "Network", scratch: Path) -> M
 
 
 def plant_outlier(model: Model, chance: random.Random) -> Node | None:
-    """Scales one channel of a product's input, and its weights the other way: only ranges change."""
+    """Scales one channel of a product's input, and its weights the other way."""
     weights = {tensor.name: tensor for tensor in model.graph.initializer}
     layers = [
         n for n in model.graph.node if n.op_type in ("MatMul", "Conv") and n.input[1] in weights
@@ -275,7 +275,7 @@ def read(path: Path) -> Network:
 
 
 def survivors(edited: Model, final: Model, culprit: Node) -> set[str]:
-    """The culprit's results, or else the nearest after them, and the new values that lead to those."""
+    """The culprit's results or the nearest after them, and the new values that lead to those."""
     makers = {name: node for node in nodes(final) for name in node.output}
     old = {name for node in nodes(edited) for name in node.output}
     pending, found = list(culprit.output), set()

@@ -1,4 +1,4 @@
-"""Compares every value of a pair with Polygraphy, as `polygraphy run --onnx-outputs mark all` does."""
+"""Compares every value of a pair with Polygraphy, as its `--onnx-outputs mark all` does."""
 
 import sys
 

@@ -109,7 +109,8 @@ def test_one_call_of_a_function(save):
         model = network(f"p = f.Leak<k = 0.1>(x, u) y = f.Leak<k = {second}>(p, v)")
         model.opset_import.add(domain="f", version=1)
         function = """<domain: "f", opset_import: ["": 17]>
-            Leak<k>(x, w) => (y) { m = MatMul(x, w) l = LeakyRelu<alpha: float = @k>(m) y = Tanh(l) }"""
+            Leak<k>(x, w) => (y) {
+                m = MatMul(x, w) l = LeakyRelu<alpha: float = @k>(m) y = Tanh(l) }"""
         model.functions.append(onnx.parser.parse_function(function))
         return model
 
@@ -151,7 +152,8 @@ class Calibration(quantization.CalibrationDataReader):
 @pytest.mark.parametrize("form", ["dynamic", "QDQ", "QOperator"])
 def test_excluding_what_it_lists_mends_a_quantized_model(save, tmp_path, form):
     """One feature of the second layer is huge, and the third layer ignores it."""
-    body = "[one] a = MatMul(x, u) [two] m = MatMul(a, v) [three] k = MatMul(m, w) [four] y = MatMul(k, u2)"
+    body = "[one] a = MatMul(x, u) [two] m = MatMul(a, v) [three] k = MatMul(m, w)"
+    body += " [four] y = MatMul(k, u2)"
     outlier = np.arange(8) == 3
     weights = {"v": V * np.where(outlier, 300, 1).astype("f"), "u2": WEIGHTS["u"].T}
     reference = save(network(body, w=WEIGHTS["w"] * ~outlier[:, None], **weights), "float.onnx")

@@ -100,10 +100,24 @@ bool om_outputs_differ(const om_inquiry *inquiry, om_ctx *ctx, const om_datum **
     return false;
 }
 
+// By time: whether an error goes on from each event to the next that has a counterpart.
+static const bool *spreading_in(const om_trace *trace) {
+    bool *spreads = OM_ARRAY(trace->ctx, bool, trace->events.count);
+    for (size_t i = trace->events.count; i-- > 0;) {
+        const om_event *event = trace->events.items[i];
+        spreads[i] |= !event->users.count;
+        for (size_t k = 0; k < event->sources.count; k++)
+            spreads[event->sources.items[k]->time] |=
+                event->twin ? event->error > 1e-4 : spreads[i];
+    }
+    return spreads;
+}
+
 void om_take_gauges(om_inquiry *inquiry, const om_trace *trace) {
     const om_probe *probe = inquiry->ours->probe;
     if (inquiry->explanation->gauges.count)
         return;
+    const bool *spreads = spreading_in(trace);
     for (size_t tap = 0; tap < probe->values.count; tap++) {
         om_gauge gauge = {probe->values.items[tap], .error = -1};
         for (size_t round = 0; gauge.value->producer && round < trace->by_tap[tap].count; round++) {
@@ -111,7 +125,8 @@ void om_take_gauges(om_inquiry *inquiry, const om_trace *trace) {
             // Shapes and indices that agree would only draw a line along the bottom.
             bool is_telling = event->error > 0 || event->quantized ||
                               om_type_kind(event->seen.tensor->elem) == OM_KIND_FLOATING;
-            if (event->twin && is_telling)
+            // A large error that goes nowhere is most likely a wrong pair.
+            if (event->twin && is_telling && (event->error < 0.1 || spreads[event->time]))
                 gauge.error = fmax(gauge.error, event->error);
         }
         if (gauge.error >= 0)

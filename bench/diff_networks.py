@@ -72,7 +72,7 @@ class Decoder(nn.Module):
         y = F.scaled_dot_product_attention(3 * q, k, v, is_causal=True)
         x = x + self.linear[3](y.transpose(1, 2).reshape(batch, length, 32))
         y = self.norm(x)
-        return x + torch.as_tensor(self.linear[6](F.silu(self.linear[4](y)) * self.linear[5](y)))
+        return torch.add(x, self.linear[6](F.silu(self.linear[4](y)) * self.linear[5](y)))
 
 
 class Recurrent(nn.Module):

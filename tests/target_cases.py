@@ -203,6 +203,12 @@ CASES = {
         "restriction",
         "(float[1,2,4,4] x) => (float[1,2,3,3] y) { y = LpPool<p=3, kernel_shape=[2, 2]>(x) }",
     ),
+    "Range up to a float16": Case(
+        RTX,
+        "restriction",
+        f"""(float[n] x) => (float[n] y) <float from = {{0}}, float step = {{1}}> {{ {ROWS}
+        half = Cast<to=10>(n) to = Cast<to=1>(half) r = Range(from, to, step) y = Add(x, r) }}""",
+    ),
     "Attention": Case(
         RTX,
         "restriction",

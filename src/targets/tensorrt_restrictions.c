@@ -93,6 +93,17 @@ static bool omits_some_axes(const om_node *node, const om_restriction *row) {
            om_dim_fixed(list->dims[0]) && list->dims[0]->number < data->rank;
 }
 
+static bool is_sized_by_half(const om_node *node, const om_restriction *row) {
+    (void)row;
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const om_node *maker = node->inputs[i] ? node->inputs[i]->producer : NULL;
+        if (maker && maker->op == OM_OP_Cast && maker->inputs[0]->type == OM_FLOAT16 &&
+            om_depends_on_inputs(maker->inputs[0]))
+            return true;
+    }
+    return false;
+}
+
 // By any operand from `number` on.
 static bool is_sized_by_control(const om_node *node, const om_restriction *row) {
     for (size_t i = (size_t)row->number; i < node->input_count; i++)
@@ -151,6 +162,7 @@ const om_restriction om_trt_restrictions[] = {
                .lifted_in = OM_TRT_10),
     QUANTIZES(QuantizeLinear),
     BY_CONTROL(Range, 0),
+    OM_REFUSES(Range, is_sized_by_half, "a bound that is computed in float16"),
     AXES(ReduceL1),
     AXES(ReduceL2),
     AXES(ReduceLogSum),

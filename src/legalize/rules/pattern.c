@@ -51,10 +51,40 @@ static om_value *whole_remainder(om_builder *b, om_value *x) {
     return OM_MAKE(b, "Where", is_opposed, OM_MAKE(b, "Add", rest, divisor), rest);
 }
 
+// The whole number that a float was made from, as an int64; or NULL.
+static om_value *as_whole(om_builder *b, om_value *x) {
+    om_numbers numbers;
+    if (om_fact_numbers(b->facts, x, &numbers))
+        return numbers.count == 1 && numbers.reals[0] == (double)numbers.ints[0]
+                   ? om_scalar(b, OM_INT64, numbers.reals[0])
+                   : NULL;
+    while (x->producer && (x->producer->op == OM_OP_Cast || x->producer->op == OM_OP_CastLike) &&
+           om_type_kind(x->type) == OM_KIND_FLOATING)
+        x = x->producer->inputs[0];
+    return om_type_kind(x->type) == OM_KIND_INTEGER ? om_cast(b, x, OM_INT64) : NULL;
+}
+
+// A builder works out sizes in integers alone.
+static om_value *counted_range(om_builder *b, om_value *start) {
+    om_value *const *operands = b->node->inputs;
+    int64_t count = om_fact_dim(b->facts, b->node->outputs[0], 0);
+    if (count >= 0) {
+        om_value *places =
+            om_cast_like(b, om_iota(b, om_scalar(b, OM_INT64, (double)count)), start);
+        return OM_MAKE(b, "Add", OM_MAKE(b, "Mul", places, operands[2]), start);
+    }
+    om_value *whole[3];
+    for (size_t i = 0; i < OM_COUNT(whole); i++)
+        if (!(whole[i] = as_whole(b, operands[i])))
+            return NULL;
+    return om_cast_like(b, om_make(b, "Range", whole, OM_COUNT(whole)), start);
+}
+
 const om_rewrite om_pattern_rules[] = {
     OM_RULE(EyeLike, eye_like, "Equal on two Ranges"),
     OM_RULE(Hardmax, hardmax, "Equal on ArgMax and a Range"),
     OM_RULE(LpPool, lp_pool, "AveragePool between two powers"),
     OM_RULE_ON(OM_INTEGERS, Mod, whole_remainder, "x - x / y * y"),
+    OM_RULE_ON(OM_FLOATS, Range, counted_range, "a Range of integers"),
     {0},
 };

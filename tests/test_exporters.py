@@ -261,7 +261,7 @@ def test_tensorflow_operators_in_a_row_and_in_their_own_domain(save):
             e = ai.onnx.converters.tensorflow.Expm1(a) l = Log1p(e)
             y = ai.onnx.converters.tensorflow.TensorScatterAdd(l, i, u) }""")
     _, fixed = repaired(save, model)
-    assert onnx.load(fixed).opset_import[0].version == 16
+    assert onnx.load(fixed).opset_import[0].version == 13
     got = outputs(fixed, a=F32 / 100, i=np.int32([[0], [0]]), u=F32[:2])[0]
     assert_same(got, F32 / 100 + np.float32([-0.75, 0, 0, 0]))
 

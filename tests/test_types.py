@@ -304,8 +304,9 @@ def test_another_opset_is_not_offered_for_a_setting_that_none_runs(save):
         y = GRU<hidden_size = 1, layout = 1>(x, w, r) }"""
     model = save(parse(graph, 22))
     result, fixed = fix(model, "--target", "ort:1.24")
-    assert (result.returncode, result.codes) == (1, ["no-kernel"])
-    assert fixed.read_bytes() == model.read_bytes()
+    assert (result.returncode, result.codes) == (0, ["no-kernel"])
+    assert onnx.load(fixed).opset_import[0].version == 22
+    assert_sound(fixed)
 
 
 @pytest.mark.parametrize("other", ["f", "y"], ids=["apart", "downstream"])

@@ -55,6 +55,16 @@ def make_input(name: str, axes: list[str], sizes: Sizes) -> torch.Tensor:
     return torch.randn(shape)
 
 
+def followed_axes(names: list[str], shapes: list[Any], sizes: list[Sizes]) -> dict[str, Any]:
+    """The axes of each output that have the size of an input's in every data set."""
+    labels = {tuple(one[letter] for one in sizes): NAMES[letter] for letter in sizes[0]}
+    columns = [zip(*own, strict=True) for own in zip(*shapes, strict=True)]
+    return {
+        name: {i: labels[column] for i, column in enumerate(own) if column in labels}
+        for name, own in zip(names, columns, strict=True)
+    }
+
+
 def export(program: Program, variant: str, seed: str, folder: Path) -> None:
     chance = random.Random(seed)
     torch.manual_seed(chance.randrange(1 << 30))
@@ -62,11 +72,13 @@ def export(program: Program, variant: str, seed: str, folder: Path) -> None:
     sets = [[make_input(*item, one) for item in program.inputs.items()] for one in sizes]
     net = Net(program.function).eval()
     net.freezes = variant == "inside"
+    shapes = []
     for number, inputs in enumerate(sets):
         with torch.no_grad():
             result = net(*inputs)
         outputs = result if isinstance(result, tuple) else (result,)
         (data := folder / f"test_data_set_{number}").mkdir(parents=True)
+        shapes.append([output.shape for output in outputs])
         names = [f"y{i}" for i in range(len(outputs))]
         for role, values, labels in (("input", inputs, program.inputs), ("output", outputs, names)):
             for i, (value, label) in enumerate(zip(values, labels, strict=True)):
@@ -81,7 +93,8 @@ def export(program: Program, variant: str, seed: str, folder: Path) -> None:
     if not how["dynamo"]:
         how["opset_version"] = chance.choice((14, 17, 17, 18))
     if variant in ("inside", "plain"):
-        how["dynamic_axes"] = axes
+        declared = followed_axes(names, shapes, sizes) if chance.random() < 0.5 else {}
+        how["dynamic_axes"] = axes | declared
     if variant == "shaped":
         how["dynamic_shapes"] = (tuple(axes.values()),)
     with contextlib.redirect_stdout(io.StringIO()):

@@ -103,6 +103,16 @@ static int cut_axis(om_thaw *t, const om_node *node, int index, int64_t *step) {
                : (int)(axis < 0 ? axis + x->rank : axis);
 }
 
+// Where a program has frozen one size, a bound on an axis whose traced size is unknown may be too.
+static void doubt_bound(om_thaw *t, const om_node *node, om_axes axes, om_dim end) {
+    if (!om_dim_fixed(end) || end->number <= 4 || end->number > 4096)
+        return;
+    for (size_t i = 0; i < t->axes.count; i++)
+        if (om_axes_have(axes, t->axes.items[i]) && om_is_vague(t->axes.items[i]))
+            om_add_doubt(t, "%s ends at %" PRId64 ", which may be a size of the example too",
+                         om_node_label(node), end->number);
+}
+
 void om_read_slice(om_thaw *t, const om_node *node) {
     const om_shape *own = om_own_list(t, node, 1);
     for (int i = 0; own && i < own->count; i++) {
@@ -118,6 +128,7 @@ void om_read_slice(om_thaw *t, const om_node *node) {
         if (om_dim_fixed(start) && om_dim_fixed(end) && start->number >= 0 &&
             end->number > start->number)
             om_count_step(t, node, whole, start->number, end->number - start->number);
+        doubt_bound(t, node, axes, end);
         bounds starts = read_bound(t, whole, start, false);
         bounds ends = read_bound(t, whole, end, om_dim_is(start, 0) && step == 1);
         om_readings readings = {0};

@@ -147,11 +147,10 @@ static void add_later_hints(lesson *self, om_dim size) {
     }
 }
 
-// A sum over the levels of a feature pyramid has no factors, but images are multiples of its
-// stride.
+// A sum, as over the levels of a feature pyramid, has no factors. Try the multiples of its stride.
 static void add_period_hints(lesson *self) {
     int64_t period = om_dim_period(self->need.a, LARGEST) * om_dim_period(self->need.b, LARGEST);
-    for (int k = 0; period > 1 && k < self->count; k++) {
+    for (int k = 0; k < self->count; k++) {
         bool bare = !self->hint_counts[k];
         for (int64_t i = 1; bare && i <= MOST_VALUES; i++)
             add_hint(self, self->unknowns[k]->symbol, i * period, 0);

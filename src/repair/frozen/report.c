@@ -190,7 +190,7 @@ static om_fault *add_fault(om_thaw *t, const tally *all) {
         if (axis->unexplained)
             om_add_doubt(t, "%s is left as it is, though %s seems to fix it", axis->label,
                          om_node_label(axis->unexplained));
-        if (axis->held || !axis->traced || !(axis->asked || all->total))
+        if (axis->held || om_is_vague(axis) || !(axis->asked || all->total))
             continue;
         const char *message = describe_axis(t, axis, node);
         if (fault)
@@ -216,7 +216,7 @@ static const om_thawed *summarize(om_thaw *t, om_fault *fault) {
     *thawed = (om_thawed){.fault = fault, .doubted = t->walk.doubts.count > 0};
     for (size_t i = 0; i < t->axes.count; i++) {
         const om_axis *axis = t->axes.items[i];
-        if (axis->traced && !axis->held)
+        if (!om_is_vague(axis) && !axis->held)
             OM_PUSH(t->ctx, thawed->axes,
                     ((om_thawed_axis){axis->source, axis->label, axis->traced, axis->least,
                                       axis->most, axis->batch}));

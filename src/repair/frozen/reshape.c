@@ -84,10 +84,12 @@ static int cost_of_place(const target *to, om_piece piece, int entry, double fro
         return om_axes_in(to->t, given) & om_axes_in(to->t, piece.size) ? 0 : -1;
     if (!om_is_thawed(to->t, piece.size))
         return given ? -1 : 0;
-    if (!overlaps(to, entry, from, end))
+    if (!overlaps(to, entry, from, end) && !overlaps(to, entry, piece.before, own_end))
         return -1;
     int cost = overlaps(to, entry, piece.before, own_end) ? 0 : DISPLACED;
     if (to->traced[entry] == piece.traced) {
+        if (piece.traced > 1 && !same(piece.before, first))
+            return DISPLACED;
         // Of several entries of 1, the first.
         return cost + (piece.traced == 1 && entry > 0 && to->traced[entry - 1] == 1);
     }

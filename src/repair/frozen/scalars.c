@@ -95,8 +95,11 @@ static void read_operand(om_thaw *t, const om_node *node, size_t operand, double
         for (int i = 0; size >= 2 && i < found.count; i++) {
             bool summed = i < found.summed && !explained && fabs(how.power) == 1;
             bool common = number == 0.5 || number == 1 || number == 2 || size == 2 || explained;
+            // A flat position is taken apart by a width.
+            bool unravels = !scales && !how.offset && !common && operand == 1 &&
+                            (node->op == OM_OP_Mod || node->op == OM_OP_Div);
             int cost = om_cost_as(t, found.sizes[i], size,
-                                  summed && (number != 1) ? 0
+                                  (summed && number != 1) || unravels ? 0
                                   : common                ? UNLIKELY
                                                           : RIVAL + 1);
             if (cost < 0 || (how.offset && scales && !summed))

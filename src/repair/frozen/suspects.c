@@ -58,9 +58,11 @@ static bool is_batch(const om_thaw *t, om_dim size) {
            (om_axes_in(t, size) & om_batch_axes(t));
 }
 
-// Whether an output starts with a fixed size, and has the rows only as a part of a later one.
+// Whether an output starts with a fixed size, and has the rows only as a part of a later one; or
+// none has them at all.
 static bool hides_rows(const om_thaw *t) {
     const om_decls *outputs = &t->run->model->graph->outputs;
+    bool followed = false;
     for (size_t i = 0; i < outputs->count; i++) {
         const om_shape *shape = shape_of(outputs->items[i]->value);
         bool within = false, apart = !om_dim_fixed(om_size(shape, 0));
@@ -70,8 +72,9 @@ static bool hides_rows(const om_thaw *t) {
         }
         if (within && !apart)
             return true;
+        followed |= apart;
     }
-    return false;
+    return !followed;
 }
 
 // x.view(len(x), -1) runs at any batch that its -1 can take up.
@@ -120,6 +123,21 @@ static void suspect_step(search *s, const om_node *node, om_dim axis, om_dim ind
     suspect(s, node, size, taken->end, "is the last step of an unrolled loop");
 }
 
+// x[:, i:i + 1] is a step, and x[:, k:k + n] may crop to the length of an input.
+static void suspect_slice(search *s, const om_node *node) {
+    om_thaw *t = s->t;
+    om_dim start = only_number(om_node_input(node, 1)), axis = only_number(om_node_input(node, 3));
+    om_dim width = om_dim_sub(t->dims, only_number(om_node_input(node, 2)), start);
+    if (om_dim_is(width, 1))
+        suspect_step(s, node, axis, start);
+    if (!t->run->exploring || !axis || !width || width->number < 2 || width->number > INT32_MAX)
+        return;
+    om_dim whole = om_size(shape_of(node->inputs[0]), (int)(axis->number % OM_SIZES_ROOM));
+    for (size_t i = 0; whole && i < t->axes.count; i++)
+        if (om_axes_have(om_axes_in(t, whole), t->axes.items[i]))
+            suspect(s, node, t->axes.items[i]->symbol, width->number, NULL);
+}
+
 // x[arange(1), i] is exported as a Gather at [0] * length + i.
 static void suspect_rows(search *s, const om_node *node) {
     const om_node *sum = node->inputs[1]->producer;
@@ -160,7 +178,6 @@ static void suspect_pool(search *s, const om_node *node) {
 
 static void visit(search *s, const om_node *node) {
     om_thaw *t = s->t;
-    om_dim start;
     switch (node->op) {
     case OM_OP_Reshape:
         if (s->rows_hidden || t->run->exploring)
@@ -174,9 +191,7 @@ static void visit(search *s, const om_node *node) {
         suspect_rows(s, node);
         break;
     case OM_OP_Slice:
-        start = only_number(om_node_input(node, 1));
-        if (start && om_dim_is(om_dim_sub(t->dims, only_number(om_node_input(node, 2)), start), 1))
-            suspect_step(s, node, only_number(om_node_input(node, 3)), start);
+        suspect_slice(s, node);
         break;
     case OM_OP_MaxPool:
     case OM_OP_AveragePool:

@@ -420,7 +420,9 @@ bool om_table_is_trained(const om_thaw *t, const om_value *value, const om_table
     if ((table->form == OM_TABLE_REPEAT && !table->numbers) || table->form == OM_TABLE_PARTS)
         return false;
     // A scale or a bias, or a class's weight.
-    if (is_list && table->form != OM_TABLE_RAMP && !(batch && table->rank > 1))
+    bool is_column = first == 0 && table->rank > 1 &&
+                     (batch || (table->form == OM_TABLE_REPEAT && looks_folded(value, false)));
+    if (is_list && table->form != OM_TABLE_RAMP && !is_column && !(batch && table->rank > 1))
         return true;
     if (table->form >= OM_TABLE_EDGE)
         return !(t->run->exporter->manners & OM_DROP_INT) || !looks_folded(value, false) ||

@@ -151,6 +151,10 @@ om_axis *om_axis_at(const om_thaw *t, const om_value *input, int position);
 // The union of what `of_symbol` gives for the symbols in `size`.
 om_axes om_axes_by(om_dim size, om_axes (*of_symbol)(const void *, om_dim), const void *user);
 om_axes om_axes_in(const om_thaw *t, om_dim size);
+// The evidence has not narrowed its traced value down.
+static inline bool om_is_vague(const om_axis *axis) {
+    return !axis->traced || axis->most - axis->least > 4096;
+}
 static inline bool om_axes_have(om_axes axes, const om_axis *axis) {
     return axes >> axis->index & 1;
 }

@@ -17,6 +17,7 @@ typedef struct om_thawed_axis {
 struct om_thawed {
     om_fault *fault;
     bool doubted; // it rests on a guess that has no alternative
+    bool partial; // a table has lost rows, so that larger sizes fail
     OM_VEC(om_thawed_axis) axes;
 };
 

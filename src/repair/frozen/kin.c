@@ -1,4 +1,5 @@
-// Nodes that fail at a size which the example did not have: no detections, or a second row.
+// Nodes that fail at a size which the example did not have: no detections, a second row, or an
+// image that needs padding.
 #include "repair/frozen/kin.h"
 
 #include "check/shapes/rule.h"
@@ -6,11 +7,14 @@
 #include "ops/build.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 typedef struct scan {
     om_run *run;
+    om_dims *dims;
     om_map selections; // by the id of a count: the node that selects so many
-    om_fault *rotary;
+    const om_node *pad; // the latest whose amounts depend on the sizes
+    om_fault *rotary, *crop;
     om_values replaced;
 } scan;
 
@@ -130,6 +134,70 @@ static void mend_rotary(scan *self, om_node *node) {
     }
 }
 
+static bool pads_by_size(const om_node *node) {
+    const om_shape *pads = tensor_shape(om_node_input(node, 1));
+    const om_shape *x = tensor_shape(node->inputs[0]);
+    if (!x || !pads || !pads->data || pads->count != 2 * x->rank || om_node_input(node, 3) ||
+        !tensor_shape(om_node_output(node, 0)))
+        return false;
+    bool varies = false;
+    for (int i = 0; i < x->rank; i++) {
+        if (!om_dim_is(pads->data[i], 0))
+            return false;
+        varies |= !om_dim_fixed(pads->data[x->rank + i]);
+    }
+    return varies;
+}
+
+// Sizes with no common factor, so that no padding is 0. Axes of one name are equal.
+static double odd_size(const void *user, om_dim symbol) {
+    static const double PRIMES[] = {2311, 2347, 2383, 2423, 2459, 2503, 2551};
+    const om_dim_source *source = symbol->source;
+    uint64_t key = !source ? symbol->id : om_hash(source->name) % 5 + (uint64_t)source->axis;
+    return source ? PRIMES[(key + *(const unsigned *)user) % OM_COUNT(PRIMES)] : NAN;
+}
+
+static bool agree(om_dim a, om_dim b) {
+    for (unsigned round = 0; round < 5; round++)
+        if (!om_same_size(om_dim_value(a, odd_size, &round), om_dim_value(b, odd_size, &round)))
+            return false;
+    return true;
+}
+
+// `if padded: x = x[:, :h, :w]` leaves nothing in the trace of an example that needs no padding.
+static void mend_crop(scan *self, om_node *node) {
+    om_dims *dims = self->dims;
+    const om_shape *x = tensor_shape(node->inputs[0]), *y = tensor_shape(om_node_output(node, 0));
+    const om_shape *before = self->pad->inputs[0]->shape, *after = self->pad->outputs[0]->shape;
+    om_dim wanted = y ? om_dim_product(dims, y->dims, y->rank) : NULL;
+    if (!x || x->rank != after->rank || node->graph != self->pad->graph ||
+        agree(om_dim_product(dims, x->dims, x->rank), wanted) ||
+        !agree(om_dim_product(dims, before->dims, before->rank), wanted))
+        return;
+    for (int i = 0; i < x->rank; i++)
+        if (!agree(x->dims[i], after->dims[i]))
+            return;
+    if (!self->crop) {
+        self->crop = om_fault_add(self->run, OM_CODE_FROZEN_SIZE, node, OM_BY_RUN,
+                                  "%s fails whenever %s adds any padding, which the example did "
+                                  "not need",
+                                  om_node_label(node), om_node_label(self->pad));
+        self->crop->advice = "crop without asking whether there is padding";
+        om_fault_note(self->run, self->crop,
+                      "other code that the example's size skipped may be missing too");
+        om_fault_repair(self->run, self->crop, OM_GUESS,
+                        "crop the padding off again, before each such Reshape");
+    }
+    if (!self->crop->fixed)
+        return;
+    om_site site = om_before(node);
+    om_value *old = node->inputs[0];
+    om_value *starts = om_emit_ints(site, (int64_t[OM_MAX_SHAPE_RANK]){0}, (size_t)x->rank);
+    om_value *ends = om_emit(site, "Shape", OM_INT64, OM_IN(self->pad->inputs[0]));
+    OM_PUSH(self->run->ctx, self->replaced, old);
+    om_node_set_input(node, 0, om_emit(site, "Slice", old->type, OM_IN(old, starts, ends)));
+}
+
 static void scan_graph(scan *self, const om_graph *graph) {
     for (om_node *node = graph->first; node; node = node->next) {
         const om_graph *inner;
@@ -144,11 +212,15 @@ static void scan_graph(scan *self, const om_graph *graph) {
             mend_reshape(self, node);
         else if (node->op == OM_OP_RotaryEmbedding)
             mend_rotary(self, node);
+        else if (node->op == OM_OP_Pad && pads_by_size(node))
+            self->pad = node;
+        if (node->op == OM_OP_Reshape && self->pad)
+            mend_crop(self, node);
     }
 }
 
 bool om_mend_sized_nodes(om_run *run, const om_infer *truth) {
-    scan self = {.run = run};
+    scan self = {.run = run, .dims = truth->dims};
     om_graphs bodies = om_model_bodies(truth->model);
     for (size_t i = 0; i < bodies.count; i++)
         scan_graph(&self, bodies.items[i]);

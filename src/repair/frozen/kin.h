@@ -5,7 +5,7 @@
 
 #include "check/shapes/infer.h"
 
-// kin.c: Reshapes of an empty selection, and rotary caches of one row.
+// kin.c: Reshapes of an empty selection or of uncropped padding, and rotary caches of one row.
 bool om_mend_sized_nodes(om_run *run, const om_infer *truth);
 // names.c
 bool om_part_shared_names(om_run *run, const om_infer *truth);

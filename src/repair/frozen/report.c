@@ -12,6 +12,7 @@ typedef struct tally {
     const om_node *first_for[OM_MAX_AXES]; // the first edit that each axis takes part in
     int64_t limits[OM_MAX_AXES];           // the largest size that works; 0 if there is none
     const om_node *limited_by[OM_MAX_AXES];
+    bool cut; // a table follows no rule
 } tally;
 
 static om_axes axes_of_change(const om_thaw *t, const om_change *change) {
@@ -47,6 +48,7 @@ static void add_limit(om_thaw *t, tally *all, const om_node *node, om_dim size, 
 static void count_table(om_thaw *t, tally *all, const om_node *node, const om_change *change) {
     const om_table *table = change->table;
     om_str name = node->inputs[change->operand]->name;
+    all->cut |= table->form == OM_TABLE_CUT;
     all->tables += om_first_time(t, om_key((uintptr_t)table, 1));
     for (int k = 0; table->form == OM_TABLE_CUT && k < table->shaped_count; k++)
         add_limit(t, all, node, table->axes[table->shaped[k]].size,
@@ -211,9 +213,9 @@ static om_fault *add_fault(om_thaw *t, const tally *all) {
     return fault;
 }
 
-static const om_thawed *summarize(om_thaw *t, om_fault *fault) {
+static const om_thawed *summarize(om_thaw *t, om_fault *fault, const tally *all) {
     om_thawed *thawed = OM_NEW(t->ctx, om_thawed);
-    *thawed = (om_thawed){.fault = fault, .doubted = t->walk.doubts.count > 0};
+    *thawed = (om_thawed){.fault = fault, .doubted = t->walk.doubts.count > 0, .partial = all->cut};
     for (size_t i = 0; i < t->axes.count; i++) {
         const om_axis *axis = t->axes.items[i];
         if (!om_is_vague(axis) && !axis->held)
@@ -239,7 +241,7 @@ om_fault *om_report_thaw(om_thaw *t) {
     for (size_t i = 0; i < t->walk.doubts.count; i++)
         om_fault_note(t->run, fault, "%s", t->walk.doubts.items[i]);
     fault->advice = asked ? t->run->exporter->name_axes : t->run->exporter->keep_sizes;
-    t->run->thawed = summarize(t, fault);
+    t->run->thawed = summarize(t, fault, all);
     om_grade grade = t->walk.doubts.count ? OM_GUESS : OM_INFERRED;
     if (all->total)
         om_fault_repair(t->run, fault, grade, "take the sizes from the inputs, in %s",

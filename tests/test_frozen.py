@@ -1,12 +1,13 @@
-"""Frozen sizes and their kin. Each repair is held against NumPy at sizes that the file never saw."""
+"""Frozen sizes and their kin. Each repair is held against NumPy at other sizes."""
 
 import json
 
 import numpy as np
 import onnx
 import pytest
-from helpers import assert_matches_case, assert_same, check, fix, outputs, parse, run
 from onnx import numpy_helper
+
+from helpers import assert_matches_case, assert_same, check, fix, outputs, parse, run
 
 RANDOM = np.random.default_rng(0)
 
@@ -144,7 +145,9 @@ def test_only_data_at_other_sizes_verifies(save, tmp_path):
 
 
 def test_data_settles_a_guess(save, tmp_path):
-    text = "g (float[4, 3] x) => (float[3] y) { s = ReduceSum <keepdims = 0> (x, zero) y = Div(s, n) }"
+    text = (
+        "g (float[4, 3] x) => (float[3] y) { s = ReduceSum <keepdims = 0> (x, zero) y = Div(s, n) }"
+    )
     path = save(build(text, zero=[0], n=np.float32(4)))
     assert repaired(path, *dynamic("x:0=length"))[0]["grade"] == "guess"
     x = floats(7, 3)
@@ -165,7 +168,9 @@ def test_a_table_without_a_rule_states_its_limit(save):
 @pytest.mark.parametrize("length", ["5", "length"])
 def test_an_unrolled_loop_is_refused(save, length):
     steps = " ".join(f"s{i} = Gather <axis = 1> (x, i{i})" for i in range(5))
-    text = f"g (float[2, {length}, 3] x) => (float[2, 3] y) {{ {steps} y = Sum(s0, s1, s2, s3, s4) }}"
+    text = (
+        f"g (float[2, {length}, 3] x) => (float[2, 3] y) {{ {steps} y = Sum(s0, s1, s2, s3, s4) }}"
+    )
     path = save(build(text, **{f"i{i}": i for i in range(5)}))
     result, _ = fix(path, *dynamic("x:1=length"))
     assert result.returncode == 1
@@ -206,6 +211,7 @@ def test_a_batch_that_may_be_joined_on_purpose_gets_a_warning(save):
         "frozen-inside-fpn-size",
         "frozen-inside-pool-kernel",
         "frozen-inside-siamese-split",
+        "frozen-inside-swin-pad",
         "frozen-static-hf-gpt2-dynamo",
         "frozen-static-swin-block-dynamo",
         "report-no-detections-reshape",
@@ -246,3 +252,12 @@ def test_made_up_sizes_obey_a_cache_and_fail_a_frozen_one(case):
     assert (sound.returncode, "did not run" in sound.stdout) == (0, False)
     for name in ("frozen-inside-llama-decode-step", "frozen-inside-mha-seq"):
         assert run("verify", case(name) / "model.onnx").returncode == 1
+
+
+def test_the_example_is_worked_out_from_a_sum_of_products(save):
+    text = """g (float[b, 4, h, w] x) => (float[b, n, 2, 2] y) {
+        flat = Reshape(x, tokens)  first = ReduceMean <axes = [2]> (flat)
+        all = Concat <axis = 2> (first, flat)  turned = Transpose <perm = [0, 2, 1]> (all)
+        y = Reshape(turned, heads) }"""
+    _, fixed = repaired(save(build(text, tokens=[0, 4, -1], heads=[0, 100, 2, 2])))
+    assert outputs(fixed, x=floats(2, 4, 3, 5))[0].shape == (2, 16, 2, 2)

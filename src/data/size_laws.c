@@ -31,9 +31,9 @@ static bool follows_inputs(om_ctx *ctx, om_dim size) {
 static om_need law_of_lookup(const om_node *node) {
     const om_value *data = node->inputs[0];
     const om_shape *indices = node->inputs[1]->shape;
-    for (const om_node *from; (from = data->producer) && (from->op == OM_OP_Cast ||
-                                                          from->op == OM_OP_Flatten ||
-                                                          from->op == OM_OP_Reshape);)
+    for (const om_node *from;
+         (from = data->producer) &&
+         (from->op == OM_OP_Cast || from->op == OM_OP_Flatten || from->op == OM_OP_Reshape);)
         data = from->inputs[0];
     if (data->kind != OM_VALUE_INPUT || !data->shape || data->shape->rank != 2 || !indices ||
         indices->rank < 2)
@@ -162,7 +162,8 @@ static om_dim made_up_input_size(om_tuner *tuner, const om_value *input, int axi
     const om_port *port = &self->maker->ports.items[om_port_find(self->maker->ports, input->name)];
     if (port->has_default || axis >= port->rank || port->dims[axis].has_size)
         return NULL;
-    return om_dim_int(self->dims, (int64_t)om_made_up_size(self->maker, port->dims[axis].name, axis));
+    return om_dim_int(self->dims,
+                      (int64_t)om_made_up_size(self->maker, port->dims[axis].name, axis));
 }
 
 typedef struct sight {

@@ -61,13 +61,14 @@ static const om_datum *pad_rows(om_ctx *ctx, const om_datum *mask) {
 
 static bool make_joined(proof *self, const om_run *run, om_filling filling) {
     om_options options = *run->options;
-    options.dims.items = om_copy(self->ctx, options.dims.items, options.dims.count,
-                                 sizeof *options.dims.items);
+    options.dims.items =
+        om_copy(self->ctx, options.dims.items, options.dims.count, sizeof *options.dims.items);
     options.dims.capacity = options.dims.count;
     for (size_t i = 0; i < run->thawed->axes.count; i++) {
         const om_thawed_axis *axis = &run->thawed->axes.items[i];
-        const char *name = axis->source.name.len ? om_cstr(self->ctx, axis->source.name)
-                                                 : om_format(self->ctx, "axis %d", axis->source.axis);
+        const char *name = axis->source.name.len
+                               ? om_cstr(self->ctx, axis->source.name)
+                               : om_format(self->ctx, "axis %d", axis->source.axis);
         OM_PUSH(self->ctx, options.dims,
                 ((om_pinned_dim){name, axis == self->batch ? self->rows : axis->traced}));
     }
@@ -187,7 +188,8 @@ static om_choices find_rival(proof *self, const om_file *file, const om_run *run
     const om_run *open = om_run_passes(self->ctx, file, run->options, run->choices, true);
     int tried = 0;
     for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; open->thawed && i < open->alternatives.count && tried < MOST_RIVALS; i++) {
+        for (size_t i = 0; open->thawed && i < open->alternatives.count && tried < MOST_RIVALS;
+             i++) {
             const om_alternative *other = open->alternatives.items[i];
             if (other->fault != open->thawed->fault || other->applied || other->listed != !pass ||
                 om_is_settled(run, other->choice.place))
@@ -198,7 +200,8 @@ static om_choices find_rival(proof *self, const om_file *file, const om_run *run
                 OM_PUSH(run->ctx, choices, run->choices.items[k]);
             OM_PUSH(run->ctx, choices, other->choice);
             om_ctx *scratch = om_ctx_child(self->ctx);
-            bool found = rows_match(self, om_run_passes(scratch, file, run->options, choices, true));
+            bool found =
+                rows_match(self, om_run_passes(scratch, file, run->options, choices, true));
             om_ctx_free(scratch);
             if (found)
                 return choices;
@@ -233,7 +236,7 @@ om_run *om_prove_rows(om_verifier *verifier, const om_file *file, om_run *run) {
     if (!batch || om_run_unfixed(run))
         return run;
     // No multiple of the example's batch, at which a wrong reading may be right.
-    proof self = {om_ctx_child(run->ctx), verifier, batch, verifier->interface.outputs,
+    proof self = {om_ctx_child(run->ctx),        verifier,  batch, verifier->interface.outputs,
                   .rows = 2 * batch->traced + 1, .parts = 3};
     om_fault *fault = run->thawed->fault;
     if (!run_frozen(&self, file, run)) {

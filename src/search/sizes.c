@@ -22,6 +22,8 @@ static bool data_varies(const om_verifier *verifier, const om_thawed_axis *axis)
 
 static void grade_by_sizes(const om_verifier *verifier, om_run *run) {
     const om_thawed *thawed = run->thawed;
+    if (thawed && thawed->partial)
+        thawed->fault->grade = OM_GUESS;
     for (size_t i = 0; thawed && i < thawed->axes.count; i++) {
         const om_thawed_axis *axis = &thawed->axes.items[i];
         if (data_varies(verifier, axis))

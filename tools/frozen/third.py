@@ -185,4 +185,6 @@ def fixed_grid(m: Net, x: Tensor) -> Any:
 
 @program(x="b t 4")
 def fixed_horizon(m: Net, x: Tensor) -> Any:
-    return m.linear(x[:, -3:].flatten(1), 4).unsqueeze(1).repeat(1, 8, 1) + x[:, :2].sum(1, True) / 8
+    return (
+        m.linear(x[:, -3:].flatten(1), 4).unsqueeze(1).repeat(1, 8, 1) + x[:, :2].sum(1, True) / 8
+    )

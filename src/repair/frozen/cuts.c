@@ -167,14 +167,7 @@ bool om_request_slice(om_thaw *t, const om_node *node, int axis, om_request requ
         if (!start || !end || request.weights || (table && !to_end && om_traced(t, end) < 0))
             return false;
         // Of a table, x[-n:] and x[past:past + n] may look the same as x[k:k + n].
-        const om_shape *x = om_shape_in(t, node, 0);
-        if (table && !om_dim_fixed(om_dim_product(t->dims, x->dims, x->rank)) &&
-            (om_axes_in(t, request.size) & om_batch_axes(t)))
-            om_add_doubt(t, "%s is taken to cut as many entries as there are rows",
-                         om_node_label(node));
         bool last = !from_front && (to_end || om_traced(t, start) < 0);
-        if (table && !from_front && om_dim_fixed(start))
-            om_add_doubt(t, "%s may start at another entry for other sizes", om_node_label(node));
         om_dim bound = last ? om_dim_sub(t->dims, to_end ? whole : end, span)
                             : om_dim_add(t->dims, start, span);
         if (!bound)
@@ -183,6 +176,10 @@ bool om_request_slice(om_thaw *t, const om_node *node, int axis, om_request requ
         if (table) {
             like.size = last ? span : bound;
             like.limit = whole->number;
+            if (!from_front && om_dim_fixed(start))
+                like.doubt = "may start at another entry for other sizes";
+            if (om_axes_in(t, request.size) & om_batch_axes(t))
+                like.doubt = "is taken to cut as many entries as there are rows";
         }
         om_set_changes(
             t, node,

@@ -12,7 +12,7 @@
 typedef struct scan {
     om_run *run;
     om_dims *dims;
-    om_map selections; // by the id of a count: the node that selects so many
+    om_map selections;  // by the id of a count: the node that selects so many
     const om_node *pad; // the latest whose amounts depend on the sizes
     om_fault *rotary, *crop;
     om_values replaced;

@@ -151,8 +151,8 @@ static void add_later_hints(lesson *self, om_dim size) {
 static void add_period_hints(lesson *self) {
     int64_t period = om_dim_period(self->need.a, LARGEST) * om_dim_period(self->need.b, LARGEST);
     for (int k = 0; k < self->count; k++) {
-        bool bare = !self->hint_counts[k];
-        for (int64_t i = 1; bare && i <= MOST_VALUES; i++)
+        self->hint_counts[k] = 0;
+        for (int64_t i = 1; i <= MOST_VALUES; i++)
             add_hint(self, self->unknowns[k]->symbol, i * period, 0);
     }
 }
@@ -332,9 +332,12 @@ bool om_learn(om_thaw *t) {
         add_later_hints(self, om_dim_fixed(self->need.a) ? self->need.b : self->need.a);
         add_divisor_hints(self, self->need.a, self->need.b);
         add_divisor_hints(self, self->need.b, self->need.a);
-        add_period_hints(self);
     }
     enumerate(self, 0);
+    if (!self->found && self->count > 1) {
+        add_period_hints(self);
+        enumerate(self, 0);
+    }
     if (self->found)
         adopt(self, choose(self));
     return self->found > 0;

@@ -6,12 +6,16 @@
 // Whether other traced values could make the sizes equal.
 static bool can_teach(const om_thaw *t, om_need need) {
     om_axes axes = om_axes_in(t, need.a) | om_axes_in(t, need.b);
+    bool open = false;
     for (size_t i = 0; i < t->axes.count; i++) {
         const om_axis *axis = t->axes.items[i];
-        if (om_axes_have(axes, axis) && !axis->held && (!axis->traced || axis->least < axis->most))
-            return true;
+        if (!om_axes_have(axes, axis))
+            continue;
+        if (axis->held && !axis->traced)
+            return false;
+        open |= !axis->held && (!axis->traced || axis->least < axis->most);
     }
-    return false;
+    return open;
 }
 
 static bool is_known(const om_thaw *t, om_dim size) {

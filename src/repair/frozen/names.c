@@ -129,8 +129,10 @@ static bool part(om_run *run, const namesakes *all, int first, int stray) {
         rename_axes(run, all, stray, om_str_of(name));
         return true;
     }
-    // Rows that never meet are still one batch.
-    if (!fault && kept->axis > 0 && other->axis > 0 && !om_is_named_batch(kept->name))
+    // Rows that never meet are still one batch, and a mask is often read by position.
+    bool masks = om_str_find(kept->input->name, "mask") != SIZE_MAX ||
+                 om_str_find(other->input->name, "mask") != SIZE_MAX;
+    if (!fault && !masks && kept->axis > 0 && other->axis > 0 && !om_is_named_batch(kept->name))
         om_fault_note(run,
                       om_warning_add(run, OM_CODE_SHARED_DIM_NAME, NULL,
                                      "%s, but no node needs them to be equal", both),

@@ -258,6 +258,10 @@ static bool thaw(om_run *run, const om_infer *truth) {
         if (asked)
             om_fault_add(run, OM_CODE_FROZEN_SIZE, NULL, 0,
                          "onnxmend found no way to let the axes of --dynamic vary");
+        else
+            om_warning_add(run, OM_CODE_FROZEN_SIZE, NULL,
+                           "a constant seems to fix a dynamic axis, but onnxmend could not work "
+                           "out which; verify tries other sizes");
         return true;
     }
     om_fault *fault = om_report_thaw(t);

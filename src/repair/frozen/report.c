@@ -96,6 +96,8 @@ static tally *count_edits(om_thaw *t) {
             for (size_t k = 0; k < t->axes.count; k++)
                 if (!all->first_for[k] && om_axes_have(axes, t->axes.items[k]))
                     all->first_for[k] = node;
+            if (change->doubt)
+                om_add_doubt(t, "%s %s", om_node_label(node), change->doubt);
             if (change->limit)
                 add_limit(t, all, node, change->size, change->limit);
             if (change->table) {

@@ -100,8 +100,8 @@ static void read_operand(om_thaw *t, const om_node *node, size_t operand, double
                             (node->op == OM_OP_Mod || node->op == OM_OP_Div);
             int cost = om_cost_as(t, found.sizes[i], size,
                                   (summed && number != 1) || unravels ? 0
-                                  : common                ? UNLIKELY
-                                                          : RIVAL + 1);
+                                  : common                            ? UNLIKELY
+                                                                      : RIVAL + 1);
             if (cost < 0 || (how.offset && scales && !summed))
                 continue;
             likely |= cost == 0;

@@ -248,7 +248,8 @@ void om_report_suspects(om_thaw *t, om_fault *fault) {
     for (size_t i = 0; i < t->suspects.count; i++) {
         const om_suspect *suspect = &t->suspects.items[i];
         if (suspect->sign && suspect->used)
-            om_add_doubt(t, "%s %s", om_node_label(suspect->need.node), suspect->sign);
+            OM_PUSH(t->ctx, t->walk.doubts,
+                    om_format(t->ctx, "%s %s", om_node_label(suspect->need.node), suspect->sign));
         if (suspect->sign || (!suspect->taken && !is_open(t, suspect)))
             continue;
         const char *repair =

@@ -52,8 +52,9 @@ struct om_change {
     om_dim size; // for a list: what must not exceed `limit`, if that is set
     double power;
     int64_t limit;
-    bool requested; // by a later node; the rest are read afresh in each walk
-    bool loose;     // the node does this by itself: it broadcasts the table, or works out the list
+    const char *doubt; // completes the node's name
+    bool requested;    // by a later node; the rest are read afresh in each walk
+    bool loose; // the node does this by itself: it broadcasts the table, or works out the list
 };
 
 // What speaks against a reading. Two readings closer than OM_COST_CLEAR make a guess.

@@ -182,6 +182,11 @@ PAIRS = "g (float[n] x) => (float[m, 2] y) <int64[2] s = {-1, 2}> { y = Reshape(
 
 def test_a_refused_size_is_a_note_if_others_run(save):
     status, verdict = verify(save(PAIRS))
+    assert (status, verdict["runs"], verdict["notes"]) == (0, True, []), "sizes obey the Reshape"
+    # No law of sizes tells how large an index will be.
+    body = "a = Abs(x) c = Ceil(a) m = ReduceMax<keepdims = 0>(c)"
+    body += " i = Cast<to = 7>(m) y = Gather(x, i)"
+    status, verdict = verify(save(f"g (float[n] x) => (float y) {{ {body} }}"))
     assert (status, verdict["runs"]) == (0, True)
     assert "x of shape [1]" in verdict["notes"][0]
 

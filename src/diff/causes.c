@@ -73,7 +73,7 @@ static void convict(hunt *self, const om_suspect *suspect, const om_event *ours,
         inquiry, suspect,
         is_whole && isfinite(end->error) ? om_numbers_error(got, expected) : end->error);
     const char *relation = is_whole ? om_numbers_relation(inquiry->ctx, got, expected) : NULL;
-    if (!is_whole && end->seen.tensor && end->twin->seen.tensor &&
+    if (!is_whole && end->seen.tensor && end->twin && end->twin->seen.tensor &&
         end->seen.sketch.count != end->twin->seen.sketch.count)
         relation = om_format(inquiry->ctx, "is %s here, and %s in the reference",
                              om_datum_describe(inquiry->ctx, end->seen.tensor),

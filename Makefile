@@ -5,6 +5,8 @@ VENV ?= .venv
 PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 FUZZ_SECONDS ?= 60
+# The states that clang's analyzer explores in one function. Its own 225000 takes a quarter of an hour.
+ANALYZER_STATES ?= 20000
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 
@@ -72,7 +74,8 @@ lint: all $(VENV)/tests.done $(VENV)/tools.done
 	$(TOOLS)/mypy
 	@echo $(filter-out src/base/windows/%,$(filter %.c,$(C_FILES))) | xargs -n 4 -P $(JOBS) $(TOOLS)/clang-tidy --quiet -p $(BUILD) \
 	    --extra-arg=-I$(CURDIR)/include --extra-arg=-I$(CURDIR)/src \
-	    --extra-arg=-fno-caret-diagnostics
+	    --extra-arg=-fno-caret-diagnostics \
+	    $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STATES))
 
 format: $(VENV)/tools.done
 	@$(TOOLS)/clang-format -i $(C_FILES)

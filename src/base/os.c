@@ -59,14 +59,15 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-// False, with errno, if the folder cannot be read.
-static bool list_names(om_ctx *ctx, const char *folder, om_paths *names) {
+// Those that match `pattern`. False, with errno, if the folder cannot be read.
+static bool list_names(om_ctx *ctx, const char *folder, const char *pattern, om_paths *names) {
     holdings *held = new_holdings(ctx);
     held->folder = om_folder_open(folder);
     if (!held->folder)
         return false;
     for (const char *name; (name = om_folder_next(held->folder));)
-        OM_PUSH(ctx, *names, om_cstr(ctx, om_str_of(name)));
+        if (om_path_matches(name, pattern))
+            OM_PUSH(ctx, *names, om_cstr(ctx, om_str_of(name)));
     om_folder_close(held->folder);
     held->folder = NULL;
     if (names->count)
@@ -76,7 +77,7 @@ static bool list_names(om_ctx *ctx, const char *folder, om_paths *names) {
 
 om_paths om_os_list(om_ctx *ctx, const char *folder) {
     om_paths names = {0};
-    if (!list_names(ctx, folder, &names))
+    if (!list_names(ctx, folder, "*", &names))
         fail_to_read(ctx, folder, errno);
     return names;
 }
@@ -86,12 +87,10 @@ void om_os_glob(om_ctx *ctx, const char *folder, const char *pattern, om_paths *
     const char *step = om_cstr(ctx, (om_str){pattern, length});
     om_paths names = {0};
     if (strpbrk(step, "*?"))
-        list_names(ctx, *folder ? folder : ".", &names);
+        list_names(ctx, *folder ? folder : ".", step, &names);
     else if (om_os_stat(om_path_join(ctx, folder, step)).kind != OM_OS_MISSING)
         OM_PUSH(ctx, names, step);
     for (size_t i = 0; i < names.count; i++) {
-        if (!om_path_matches(names.items[i], step))
-            continue;
         const char *path = om_path_join(ctx, folder, names.items[i]);
         if (pattern[length])
             om_os_glob(ctx, path, pattern + length + 1, paths);

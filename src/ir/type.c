@@ -1,6 +1,6 @@
 #include "ir/type.h"
 
-static const om_elem_info ELEMS[OM_ELEM_COUNT] = {
+const om_elem_info om_elems[OM_ELEM_COUNT] = {
     [OM_UNKNOWN] = {"unknown", OM_KIND_OTHER, 0, 0, 0, false},
     [OM_FLOAT] = {"float", OM_KIND_FLOATING, 32, 24, 8, true},
     [OM_UINT8] = {"uint8", OM_KIND_INTEGER, 8, 8, 0, false},
@@ -31,10 +31,6 @@ static const om_elem_info ELEMS[OM_ELEM_COUNT] = {
     [OM_FLOAT6E2M3] = {"float6e2m3", OM_KIND_FLOATING, 6, 4, 2, true},
     [OM_FLOAT6E3M2] = {"float6e3m2", OM_KIND_FLOATING, 6, 3, 3, true},
 };
-
-const om_elem_info *om_elem_about(om_elem elem) {
-    return &ELEMS[(unsigned)elem < OM_ELEM_COUNT ? elem : OM_UNKNOWN];
-}
 
 bool om_elem_holds(om_elem wide, om_elem narrow) {
     const om_elem_info *w = om_elem_about(wide), *n = om_elem_about(narrow);
@@ -70,7 +66,8 @@ om_type om_type_unwrap(om_type type) {
 const char *om_type_name(om_ctx *ctx, om_type type) {
     unsigned wrapper = om_type_wrapper(type);
     if (wrapper == OM_WRAP_NONE)
-        return type < OM_ELEM_COUNT ? ELEMS[type].name : om_format(ctx, "type %u", (unsigned)type);
+        return type < OM_ELEM_COUNT ? om_elems[type].name
+                                    : om_format(ctx, "type %u", (unsigned)type);
     const char *inner = om_type_name(ctx, om_type_unwrap(type));
     switch (wrapper) {
     case OM_WRAP_SEQUENCE:

@@ -82,7 +82,12 @@ typedef struct om_elem_info {
     bool is_signed;
 } om_elem_info;
 
-const om_elem_info *om_elem_about(om_elem elem);
+extern const om_elem_info om_elems[OM_ELEM_COUNT];
+
+static inline const om_elem_info *om_elem_about(om_elem elem) {
+    return &om_elems[(unsigned)elem < OM_ELEM_COUNT ? elem : OM_UNKNOWN];
+}
+
 // Whether every value of `narrow` is a value of `wide`.
 bool om_elem_holds(om_elem wide, om_elem narrow);
 

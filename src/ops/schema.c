@@ -98,20 +98,6 @@ int64_t om_newest_opset(om_str domain) {
     return om_domain_newest(om_standard_domains, domain);
 }
 
-static const om_formal *formal_at(const om_formal *formals, size_t count, size_t index) {
-    if (index < count)
-        return &formals[index];
-    return count > 0 && formals[count - 1].arity >= OM_VARIADIC ? &formals[count - 1] : NULL;
-}
-
-const om_formal *om_schema_input(const om_schema *schema, size_t index) {
-    return formal_at(schema->inputs, schema->input_count, index);
-}
-
-const om_formal *om_schema_output(const om_schema *schema, size_t index) {
-    return formal_at(schema->outputs, schema->output_count, index);
-}
-
 const om_attr_spec *om_schema_attr(const om_schema *schema, om_str name) {
     for (size_t i = 0; i < schema->attr_count; i++)
         if (om_str_is(name, schema->attrs[i].name))

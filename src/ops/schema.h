@@ -66,8 +66,20 @@ const om_schema *om_schema_previous(const om_schema *schema);
 int64_t om_newest_opset(om_str domain);
 
 // The formal for operand `index`, variadic ones included; NULL past the end.
-const om_formal *om_schema_input(const om_schema *schema, size_t index);
-const om_formal *om_schema_output(const om_schema *schema, size_t index);
+static inline const om_formal *om_formal_at(const om_formal *formals, size_t count, size_t index) {
+    if (index < count)
+        return &formals[index];
+    return count > 0 && formals[count - 1].arity >= OM_VARIADIC ? &formals[count - 1] : NULL;
+}
+
+static inline const om_formal *om_schema_input(const om_schema *schema, size_t index) {
+    return om_formal_at(schema->inputs, schema->input_count, index);
+}
+
+static inline const om_formal *om_schema_output(const om_schema *schema, size_t index) {
+    return om_formal_at(schema->outputs, schema->output_count, index);
+}
+
 const om_attr_spec *om_schema_attr(const om_schema *schema, om_str name);
 
 bool om_type_set_has(const om_type_set *set, om_type type);

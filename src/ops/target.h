@@ -53,12 +53,8 @@ typedef struct om_domain_limit {
     int64_t newest;
 } om_domain_limit;
 
-typedef enum om_target_kind { OM_TARGET_ONNX, OM_TARGET_ORT, OM_TARGET_TENSORRT } om_target_kind;
-
 typedef struct om_target om_target;
 struct om_target {
-    om_target_kind kind;
-    int minor;
     const char *name;        // "onnx", "ort:1.24", "tensorrt:10"
     const char *title;       // "ONNX Runtime 1.24"
     const char *code_prefix; // of its faults' codes, such as "tensorrt"; NULL for no-kernel

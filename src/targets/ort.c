@@ -220,11 +220,14 @@ static const struct quirk {
      .kind = OM_GAP_SETTING},
 };
 
+static bool may_have_quirks(const om_gap_query *query) {
+    om_op op = query->schema->op;
+    return query->node &&
+           (op == OM_OP_Attention || op == OM_OP_Clip || query->schema->runtime_only);
+}
+
 static om_gap quirk_gap(const om_target *target, const om_gap_query *query) {
     const om_schema *schema = query->schema;
-    if (!query->node ||
-        (schema->op != OM_OP_Attention && schema->op != OM_OP_Clip && !schema->runtime_only))
-        return (om_gap){0};
     for (const struct quirk *row = QUIRKS; row < QUIRKS + OM_COUNT(QUIRKS); row++) {
         if (strcmp(schema->name, row->name) != 0 || strcmp(schema->domain, row->domain) != 0 ||
             (row->lifted_in && row->lifted_in <= target->release) || !row->applies(query))
@@ -252,9 +255,11 @@ static om_gap find_gap(const om_target *target, const om_gap_query *query) {
     size_t release = target->ort_column - 1;
     const om_schema *schema = query->schema;
     const om_kernel *row = deciding_row(release, schema, query->node, query->vars);
-    if (opset_too_new(release, schema, query->node) || is_tanh_gelu_on_double(query))
+    bool runs = row && row->fate == OM_RUNS;
+    if ((runs && !may_have_quirks(query)) || opset_too_new(release, schema, query->node) ||
+        is_tanh_gelu_on_double(query))
         return (om_gap){0};
-    if (row && row->fate == OM_RUNS)
+    if (runs)
         return quirk_gap(target, query);
     om_gap gap = {.kind = OM_GAP_TYPE, .loads = row && row->fate == OM_ONLY_LOADS};
     om_ctx *ctx = query->ctx;

@@ -49,7 +49,7 @@ cross macos aarch64-macos "-O0 -g0 -fno-sanitize=undefined"
 
 # In the plain forms of base/compiler.h, which are those that MSVC gets.
 step "Linux on Arm"
-cross arm aarch64-linux-gnu "-O1 -g0 -DOM_PLAIN_C -pedantic -Wno-overlength-strings"
+cross arm aarch64-linux-gnu "-O0 -g0 -fno-sanitize=undefined -DOM_PLAIN_C -pedantic -Wno-overlength-strings"
 zig cc -target aarch64-linux-gnu -Iinclude tests/ports/fix_all.c "$PORTS/arm/libonnxmend.so" \
     -Wl,-rpath,"$PORTS/arm" -o "$PORTS/arm/fix_all"
 

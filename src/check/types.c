@@ -25,8 +25,10 @@ static om_type declared_type(const om_decl *decl) {
 
 // What cannot be inferred is taken as declared.
 static void set_type(om_value *value, om_type type) {
-    if (value)
-        value->type = type ? type : declared_type(value->decl);
+    if (!value)
+        return;
+    value->type = type ? type : declared_type(value->decl);
+    value->graph->model->elems_seen |= (uint64_t)1 << om_type_elem(value->type) % 64;
 }
 
 // A Loop may take an optional and give its content, so only the elements must agree.

@@ -168,6 +168,7 @@ struct om_model {
     om_graph *graph;
     OM_VEC(om_function *) functions;
     uint32_t node_count, value_count;
+    uint64_t elems_seen;  // 1 << om_elem for each that inference has met, so that passes can skip
     om_map added_names;   // every name in the model that starts like those we make
     bool unique_metadata; // write only the last metadata_props entry of each key
     bool edited;          // anything, at any depth; else the output has the input's very bytes

@@ -82,6 +82,8 @@ typedef struct om_elem_info {
     bool is_signed;
 } om_elem_info;
 
+enum { OM_HALF_TYPES = 1 << OM_FLOAT16 | 1 << OM_BFLOAT16 };
+
 extern const om_elem_info om_elems[OM_ELEM_COUNT];
 
 static inline const om_elem_info *om_elem_about(om_elem elem) {

@@ -68,8 +68,8 @@ static void as_standard(om_infer *at) {
     const runtime_op *op = find_op(node->schema);
     bool is_nhwc = om_str_starts(node->op_type, "Nhwc");
     bool channels_last = om_attr_int(node, "channels_last", is_nhwc);
-    const om_value *operands[MOST];
-    const om_shape *shapes[MOST];
+    const om_value *operands[MOST] = {0};
+    const om_shape *shapes[MOST] = {0};
     uint32_t count = 0;
     for (; op->operands[count]; count++) {
         size_t index = (size_t)(op->operands[count] - '0');

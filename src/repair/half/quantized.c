@@ -76,6 +76,10 @@ static om_fault *blame(om_run *run, om_fault **fault, const om_node *node, doubl
 }
 
 void om_mend_quantization_scales(om_run *run) {
+    static const uint64_t NEVER_QUANTIZED = 1 << OM_UNKNOWN | 1 << OM_FLOAT | 1 << OM_DOUBLE |
+                                            1 << OM_INT32 | 1 << OM_INT64 | 1 << OM_BOOL;
+    if (!(run->model->elems_seen & ~NEVER_QUANTIZED))
+        return;
     om_nodes nodes = om_model_nodes(run->model);
     const om_uses *uses = NULL;
     om_fault *faults[2] = {NULL, NULL};

@@ -144,7 +144,7 @@ static const char *danger_at(const om_node *node, om_risk risk) {
 }
 
 void om_half_warn(om_run *run) {
-    if (!om_half_type_in(run->model))
+    if (!(run->model->elems_seen & OM_HALF_TYPES) || !om_half_type_in(run->model))
         return;
     om_findings findings = om_findings_start(run);
     om_ruined_constants ruined = om_half_ruined_constants(run, false);

@@ -43,6 +43,8 @@ static bool ends_integer_trip(om_ctx *ctx, const om_node *node, double size) {
 }
 
 bool om_overflows_index(const om_run *run) {
+    if (!(run->model->elems_seen & OM_HALF_TYPES))
+        return false;
     om_nodes nodes = om_model_nodes(run->model);
     for (size_t i = 0; i < nodes.count; i++)
         if (ends_integer_trip(run->ctx, nodes.items[i], HALF_INFINITY))

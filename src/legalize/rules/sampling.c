@@ -75,7 +75,7 @@ static void find_taps(om_builder *b, sampler *s, int axis, om_value *coordinate)
 
 // The weighted sum over the taps of the axes from `axis` on.
 static om_value *sum_taps(om_builder *b, const sampler *s, int axis, tap outer) {
-    if (axis == s->axes) {
+    if (axis == s->axes || axis == MOST_AXES) {
         om_value *places = OM_MAKE(b, "Expand", outer.index, s->spread);
         om_value *y = om_with_int(OM_MAKE(b, "GatherElements", s->pixels, places), "axis", 2);
         return outer.is_inside ? OM_MAKE(b, "Where", outer.is_inside, y, om_like(b, 0, y)) : y;

@@ -205,7 +205,7 @@ static void enumerate(lesson *self, int index) {
     om_axis *axis = self->unknowns[index];
     int64_t traced = axis->traced;
     span allowed = traced ? (span){axis->least, axis->most} : (span){1, LARGEST};
-    bool last = index + 1 == self->count;
+    bool last = index + 1 == self->count || index + 1 == MOST_UNKNOWNS;
     if (last && self->solved++ < MOST_SOLVED)
         allowed = common(allowed, solve(self->t, axis, self->need.a, self->need.b));
     for (int i = last ? -1 : 0; i < self->hint_counts[index] && self->solved < MOST_SOLVED; i++) {

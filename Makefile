@@ -40,9 +40,9 @@ demo: all
 	@echo "$(BUILD)/onnxmend diff examples/encoder.converted.onnx examples/encoder.onnx"
 
 test: all $(VENV)/tests.done
-	ONNXMEND_PROGRAM=$(BUILD)/onnxmend $(TOOLS)/python -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
+	ONNXMEND_PROGRAM=$(BUILD)/onnxmend $(TOOLS)/python -m pytest -q -n $(JOBS) --dist worksteal $(PYTEST_FLAGS)
 
-# Windows under Wine, Arm under qemu, macOS only compiled, and the page in Chromium.
+# Windows under Wine, Arm under qemu, macOS only compiled, the page in Chromium, and the wheel.
 test-ports: all $(VENV)/tests.done $(VENV)/tools.done
 	JOBS=$(JOBS) tests/ports/run.sh
 
@@ -72,7 +72,7 @@ lint: all $(VENV)/tests.done $(VENV)/tools.done
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy
-	@echo $(filter-out src/base/windows/%,$(filter %.c,$(C_FILES))) | xargs -n 4 -P $(JOBS) $(TOOLS)/clang-tidy --quiet -p $(BUILD) \
+	@echo $(filter-out src/base/windows/%,$(filter %.c,$(C_FILES))) | xargs -n 1 -P $(JOBS) $(TOOLS)/clang-tidy --quiet -p $(BUILD) \
 	    --extra-arg=-I$(CURDIR)/include --extra-arg=-I$(CURDIR)/src \
 	    --extra-arg=-fno-caret-diagnostics \
 	    $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STATES))
@@ -105,5 +105,5 @@ $(TOOLS)/cmake: | $(TOOLS)/pip
 	$(TOOLS)/pip install -q --disable-pip-version-check cmake
 
 $(VENV)/%.done: %/requirements.txt | $(TOOLS)/pip
-	$(TOOLS)/pip install -q --disable-pip-version-check -r $<
+	$(TOOLS)/pip install -q --disable-pip-version-check --no-compile -r $<
 	touch $@

@@ -311,6 +311,11 @@ UNREPAIRED = {
     ),
     "missing-child": ("attribute-value", graph(ROW, ROWS, TREE), ("[2,0,0]", "[5,0,0]")),
     "missing-leaf": ("attribute-value", graph(ROW, ROWS, TREE), ("ids = [1,2]", "ids = [1,7]")),
+    "depth-with-two-axes": (
+        "wrong-rank",
+        graph("int64[2] x", ROWS, "y = OneHot(x, d, v)", "int64[1] d = {3}, float[2] v = {0,1}"),
+        ("int64[1] d", "int64[1,1] d"),
+    ),
     "no-rho": ("missing-attribute", graph(ROW, ROWS, SVM), ("rho = [1.0], ", "")),
     "half-an-ngram": (
         "attribute-value",

@@ -8,7 +8,7 @@ import pytest
 
 from helpers import PROGRAM, ROOT, SANITIZED, check, checker_error, fix, run
 
-PARTS = 16
+PARTS = 8
 
 
 def outcomes(corpus, tool, part, *options):

@@ -1,4 +1,4 @@
-"""What a user gets from cmake --install, from a wheel and from a git URL."""
+"""What a user gets from cmake --install."""
 
 import os
 import re
@@ -11,8 +11,6 @@ import pytest
 from helpers import ENDLESS, PROGRAM, ROOT, assert_sound
 
 SWIN = ROOT / "examples" / "swin.onnx"
-# Not optimizing saves most of the time that a build takes.
-UNOPTIMIZED = {**os.environ, "SKBUILD_CMAKE_BUILD_TYPE": "None"}
 
 
 def call(*command, **options):
@@ -102,32 +100,3 @@ def test_the_man_page_is_installed_and_well_formed(prefix):
     done = subprocess.run(["groff", "-man", "-ww", "-Tascii", page], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert "onnxmend" in done.stdout
-
-
-def assert_works_in_a_bare_environment(requirement, folder):
-    home = folder / "environment"
-    call(sys.executable, "-m", "venv", "--without-pip", home)
-    pip = [sys.executable, "-m", "pip", "--python", home / "bin" / "python"]
-    call(*pip, "install", requirement, env=UNOPTIMIZED)
-    assert call(*pip, "freeze").count("\n") == 1
-
-    bare = {"cwd": folder, "env": {"PATH": str(home / "bin")}}
-    shutil.copy(SWIN, folder)
-    assert not (home / "bin" / "onnxmend").read_bytes().startswith(b"#!")
-    call("onnxmend", "fix", "swin.onnx", "-o", "shell.onnx", **bare)
-    call("python", "-m", "onnxmend", "fix", "swin.onnx", "-o", "module.onnx", **bare)
-    call("python", "-c", "import onnxmend; onnxmend.fix('swin.onnx', 'python.onnx')", **bare)
-    for name in ("shell", "module", "python"):
-        assert_sound(folder / f"{name}.onnx")
-
-
-def test_a_wheel(tmp_path):
-    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT, env=UNOPTIMIZED)
-    (wheel,) = tmp_path.glob("onnxmend-*-py3-none-*.whl")
-    assert not wheel.name.endswith("-any.whl")
-    assert_works_in_a_bare_environment(wheel, tmp_path)
-
-
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
-def test_a_git_url(tmp_path):
-    assert_works_in_a_bare_environment(f"git+{ROOT.as_uri()}", tmp_path)

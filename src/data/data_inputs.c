@@ -32,7 +32,7 @@ const om_datum *om_data_fit(om_ctx *ctx, const om_port *input, const om_datum *d
     om_elem wanted = om_type_elem(input->type), given = om_type_elem(om_datum_type(datum));
     const char *misfit = NULL;
     const om_datum *converted = wanted ? om_datum_convert(ctx, datum, wanted, &misfit) : datum;
-    if (!converted || !fits(input, converted))
+    if ((wanted && !converted) || !fits(input, converted))
         om_fail(ctx, OM_ERROR_USAGE, "input '%.*s' is %s, but the model expects %s%s",
                 OM_S(input->name),
                 datum->kind == OM_DATUM_SEQUENCE ? om_type_name(ctx, om_datum_type(datum))

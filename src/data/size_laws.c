@@ -31,9 +31,9 @@ static bool follows_inputs(om_ctx *ctx, om_dim size) {
 static om_need law_of_lookup(const om_node *node) {
     const om_value *data = node->inputs[0];
     const om_shape *indices = node->inputs[1]->shape;
-    for (const om_node *from;
-         (from = data->producer) &&
-         (from->op == OM_OP_Cast || from->op == OM_OP_Flatten || from->op == OM_OP_Reshape);)
+    for (const om_node *from = data->producer;
+         from && (from->op == OM_OP_Cast || from->op == OM_OP_Flatten || from->op == OM_OP_Reshape);
+         from = data->producer)
         data = from->inputs[0];
     if (data->kind != OM_VALUE_INPUT || !data->shape || data->shape->rank != 2 || !indices ||
         indices->rank < 2)

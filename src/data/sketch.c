@@ -61,7 +61,7 @@ static float select_rank(float *numbers, size_t count, size_t rank) {
 static void take_samples(om_sketch *sketch, const om_datum *tensor, om_affine affine,
                          float *samples) {
     size_t count = tensor->count < OM_SKETCH_SAMPLES ? tensor->count : OM_SKETCH_SAMPLES;
-    float sizes[OM_SKETCH_SAMPLES];
+    float sizes[OM_SKETCH_SAMPLES] = {0};
     size_t nonzero = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t from = (uint64_t)i * tensor->count / count;

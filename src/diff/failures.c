@@ -59,7 +59,7 @@ void om_trace_not_finite(om_inquiry *inquiry, om_trace *trace, const om_data_set
         om_event *output = trace->outputs.items[port], *origin = output, *source;
         if (!output || is_finite(&output->seen.sketch) || !expects_finite(set, port))
             continue;
-        while (origin->seen.sketch.nans && (source = tainted_source(origin, false)))
+        while ((source = origin->seen.sketch.nans ? tainted_source(origin, false) : NULL))
             origin = source;
         const om_event *first_nan = origin->seen.sketch.nans ? origin : NULL;
         while ((source = tainted_source(origin, true)))

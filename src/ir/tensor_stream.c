@@ -48,13 +48,14 @@ bool om_tensor_stream(om_tensor_reader *reader, const om_tensor *tensor, om_tens
         size_t step = size - done < PART ? (size_t)(size - done) : PART;
         om_str part = om_tensor_is_external(stored)
                           ? read_part(reader, stored->external, done, step)
-                          : (om_str){data.ptr + done, step};
+                          : om_str_slice(data, (size_t)done, (size_t)done + step);
         if (tensor->floats) {
             om_floats_to_halves(reader->buffer + PART, part.ptr, step / 4);
             part = (om_str){reader->buffer + PART, step / 2};
         }
         sink(user, part);
-        if (reader->content && data.ptr && (reader->passed += step) >= RELEASE_STEP) {
+        reader->passed += data.ptr ? step : 0;
+        if (reader->content && reader->passed >= RELEASE_STEP) {
             om_os_release(reader->content);
             reader->passed = 0;
         }

@@ -67,9 +67,11 @@ int64_t om_newest_opset(om_str domain);
 
 // The formal for operand `index`, variadic ones included; NULL past the end.
 static inline const om_formal *om_formal_at(const om_formal *formals, size_t count, size_t index) {
+    if (!formals || !count)
+        return NULL;
     if (index < count)
         return &formals[index];
-    return count > 0 && formals[count - 1].arity >= OM_VARIADIC ? &formals[count - 1] : NULL;
+    return formals[count - 1].arity >= OM_VARIADIC ? &formals[count - 1] : NULL;
 }
 
 static inline const om_formal *om_schema_input(const om_schema *schema, size_t index) {

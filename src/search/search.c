@@ -233,13 +233,23 @@ static om_run *pare_down(search *s, om_run *match, candidate *winner) {
     return match;
 }
 
+static size_t outputs_saved_otherwise(const om_verdict *verdict) {
+    size_t count = 0;
+    for (size_t i = 0; i < verdict->outputs.count; i++)
+        count += verdict->outputs.items[i].saved_as != 0;
+    return count;
+}
+
 // Why the data does not rule out `choices`, or NULL if it does or they mean the same.
 static const char *doubt_from(search *s, om_run *winner, om_choices choices) {
     if (!has_budget(s, MOST_CANDIDATES + MOST_RIVALS))
         return "the search ended before it had tried every alternative";
     om_run *rival = attempt(s, choices);
+    // The data's own float types count against a rival that lacks them.
+    bool is_as_good = matches(rival) && outputs_saved_otherwise(rival->verdict) <=
+                                            outputs_saved_otherwise(winner->verdict);
     const char *input =
-        matches(rival) ? om_verify_separate(s->verifier, winner->model, rival->model) : NULL;
+        is_as_good ? om_verify_separate(s->verifier, winner->model, rival->model) : NULL;
     const char *doubt =
         input ? om_format(s->ctx,
                           "another repair matches the data too; data with %s would tell them apart",

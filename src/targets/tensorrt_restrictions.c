@@ -59,8 +59,8 @@ static bool has_capitals(const om_node *node, const om_restriction *row) {
 static bool takes_diagonal(const om_node *node, const om_restriction *row) {
     om_str text = om_attr_string(node, row->name, "");
     for (size_t i = 0; i < text.len && text.ptr[i] != '-'; i++)
-        for (size_t k = i; k-- > 0 && text.ptr[k] != ',';)
-            if (text.ptr[k] == text.ptr[i] && text.ptr[i] >= 'A')
+        for (size_t k = i; k > 0 && text.ptr[k - 1] != ','; k--)
+            if (text.ptr[k - 1] == text.ptr[i] && text.ptr[i] >= 'A')
                 return true;
     return false;
 }

@@ -23,7 +23,7 @@ conda "$PORTS/windows-python" --platform win-64 python=3.11
 [ -d "$PORTS/windows-python/Lib/site-packages/onnxruntime" ] ||
     quietly "${pip[@]}" install --no-deps --only-binary :all: --platform win_amd64 --python-version 3.11 \
         --target "$PORTS/windows-python/Lib/site-packages" "onnxruntime==$WINDOWS_ORT"
-quietly "${pip[@]}" install -r tests/ports/requirements.txt
+quietly "${pip[@]}" install --no-compile -r tests/ports/requirements.txt
 
 step "the workflow"
 actionlint

@@ -138,6 +138,7 @@ void om_rule_multinomial(om_infer *at) {
 }
 
 void om_rule_one_hot(om_infer *at) {
+    om_need_rank(at, OM_FAILS_ALL, 1, 0, 1);
     om_need_single(at, OM_FAILS_ALL, 1);
     om_need_shape(at, OM_FAILS_ALL, 2, OM_SIZES(om_number(at, 2)));
     om_dim depth = om_fold_cast(at, om_in_number(at, 1), OM_INT64);

@@ -183,7 +183,7 @@ void om_rule_scan(om_infer *at) {
     for (size_t i = 0; i < loop.count; i++) {
         const om_shape *next = body_result(at, &loop, i);
         at->disputed |= initial[i] != loop.shapes[i];
-        if (om_shapes_clash(initial[i], next))
+        if (initial[i] && next && om_shapes_clash(initial[i], next))
             om_refuse(at, OM_CODE_SHAPE_MISMATCH, OM_FAILS_ALL,
                       "'s body turns a state of shape %s into %s",
                       om_sizes_text(at->ctx, initial[i]->rank, initial[i]->dims),

@@ -49,11 +49,15 @@ static om_value *axis_among(om_builder *b, om_value *const *values, size_t count
     return NULL;
 }
 
+static const om_node *node_before(const om_node *node) {
+    return node->prev ? node->prev : node->graph->owner;
+}
+
 // A list of that one size, taken from an operand of an earlier node; [1] if none has it.
 static om_value *size_seen_before(om_builder *b, const om_node *node, om_dim size) {
     if (om_dim_fixed(size))
         return OM_INTS(b, size->number);
-    while (size && (node = node->prev ? node->prev : node->graph->owner)) {
+    for (node = node_before(node); size && node; node = node_before(node)) {
         om_value *found = axis_among(b, node->inputs, node->input_count, size);
         if (found)
             return found;

@@ -74,9 +74,11 @@ static om_value *counted_range(om_builder *b, om_value *start) {
         return OM_MAKE(b, "Add", OM_MAKE(b, "Mul", places, operands[2]), start);
     }
     om_value *whole[3];
-    for (size_t i = 0; i < OM_COUNT(whole); i++)
-        if (!(whole[i] = as_whole(b, operands[i])))
+    for (size_t i = 0; i < OM_COUNT(whole); i++) {
+        whole[i] = as_whole(b, operands[i]);
+        if (!whole[i])
             return NULL;
+    }
     return om_cast_like(b, om_make(b, "Range", whole, OM_COUNT(whole)), start);
 }
 

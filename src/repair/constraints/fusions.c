@@ -70,9 +70,12 @@ static const om_value *across_call(const om_value *value) {
 }
 
 static const om_value *once_inlined(const om_value *value) {
-    const om_value *next;
-    for (int step = 0; value && step < OM_MAX_CALL_DEPTH && (next = across_call(value)); step++)
+    for (int step = 0; value && step < OM_MAX_CALL_DEPTH; step++) {
+        const om_value *next = across_call(value);
+        if (!next)
+            break;
         value = next;
+    }
     return value;
 }
 

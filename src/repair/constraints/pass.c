@@ -89,7 +89,7 @@ static void check_call(walk *w, om_node *call, const om_graph *graph) {
 static void check_graph(walk *w, const om_graph *graph) {
     OM_EACH_NODE (node, graph) {
         const om_graph *inner;
-        for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             check_graph(w, inner);
         if (node->callee)
             om_check_passed_types(&w->findings, node);

@@ -6,8 +6,9 @@ static const int HORIZONS[] = {240, 60, 4};
 enum { MOST_ALTERNATIVES = 400, UNLIKELY = 3, UNFOUNDED = 5 };
 
 void om_add_reading(om_readings *readings, om_reading reading) {
-    int at = readings->count;
-    if (reading.cost < 0 || (at == OM_MAX_READINGS && reading.cost >= readings->items[--at].cost))
+    bool is_full = readings->count == OM_MAX_READINGS;
+    int at = readings->count - is_full;
+    if (reading.cost < 0 || (is_full && reading.cost >= readings->items[at].cost))
         return;
     readings->count = at + 1;
     for (; at > 0 && readings->items[at - 1].cost > reading.cost; at--)

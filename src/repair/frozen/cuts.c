@@ -156,7 +156,7 @@ void om_read_slice(om_thaw *t, const om_node *node) {
 bool om_request_slice(om_thaw *t, const om_node *node, int axis, om_request request) {
     const om_shape *own = om_own_list(t, node, 1);
     for (int i = 0; own && i < own->count; i++) {
-        int64_t step;
+        int64_t step = 1;
         if (cut_axis(t, node, i, &step) != axis)
             continue;
         om_dim whole = om_shape_in(t, node, 0)->dims[axis];
@@ -229,7 +229,7 @@ void om_read_split(om_thaw *t, const om_node *node) {
     if (!own || own->rank != 1 || total != traced)
         return;
     om_readings readings = {0};
-    om_dim parts[OM_MAX_FOLDED];
+    om_dim parts[OM_MAX_FOLDED] = {0};
     // One part takes what the others leave, while those keep their size or follow their origin.
     for (int k = 0; k < 2 * own->count && k < 2 * OM_MAX_READINGS; k++) {
         int rest = own->count - 1 - k / 2;
@@ -249,7 +249,7 @@ void om_read_split(om_thaw *t, const om_node *node) {
     }
     for (int i = 0; equal && i < own->count; i++)
         parts[i] = om_dim_floor_div(t->dims, whole, om_dim_int(t->dims, count));
-    if (equal && traced % count == 0)
+    if (equal && count && traced % count == 0)
         add_parts(t, node, &readings, parts, RIVAL - 1);
     om_choose(t, node, &readings);
 }

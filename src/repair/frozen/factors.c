@@ -91,9 +91,11 @@ static void record_segments(om_thaw *t, const om_node *node) {
     order found = {.count = (int)node->input_count};
     if (!size || om_dim_fixed(size) || found.count < 2 || found.count > MOST_FACTORS)
         return;
-    for (int i = 0; i < found.count; i++)
-        if (!(found.factors[i] = om_size(om_shape_in(t, node, (size_t)i), axis)))
+    for (int i = 0; i < found.count; i++) {
+        found.factors[i] = om_size(om_shape_in(t, node, (size_t)i), axis);
+        if (!found.factors[i])
             return;
+    }
     remember(t, &t->walk.segments, size, &found);
 }
 

@@ -201,7 +201,7 @@ static void mend_crop(scan *self, om_node *node) {
 static void scan_graph(scan *self, const om_graph *graph) {
     for (om_node *node = graph->first; node; node = node->next) {
         const om_graph *inner;
-        for (size_t i = 0; node->has_graphs && (inner = om_node_graph(node, i)); i++)
+        for (size_t i = 0; (inner = om_node_graph(node, i)); i++)
             scan_graph(self, inner);
         if (!node->schema)
             continue;

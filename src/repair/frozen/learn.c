@@ -187,13 +187,14 @@ static void keep(lesson *self) {
         int odd = axis->batch ? (own.least > 4) + 2 * (own.least > 8) : 3 * (own.most < 3);
         if (!axis->batch && !earlier->batch && axis->source.input == earlier->source.input)
             odd += 3 * (own.least > 3 * other.most || other.least > 3 * own.most);
-        next.cost += 2 * (BY_POSITION - votes + odd);
+        next.cost += 2 * (int64_t)(BY_POSITION - votes + odd);
     }
     for (int i = 0; i < self->found; i++)
         if (!memcmp(self->best[i].values, next.values, sizeof next.values))
             return;
-    int at = self->found;
-    if (at == MOST_TRIED && next.cost >= self->best[--at].cost)
+    bool is_full = self->found == MOST_TRIED;
+    int at = self->found - is_full;
+    if (is_full && next.cost >= self->best[at].cost)
         return;
     self->found = at + 1;
     for (; at > 0 && self->best[at - 1].cost > next.cost; at--)

@@ -121,7 +121,7 @@ om_value *om_make_list(om_size_maker *maker, const om_dim *sizes, int count, om_
         int run = 0;
         for (; i < count && om_dim_fixed(sizes[i]); i++)
             ints[run++] = sizes[i]->number;
-        if (run || !count)
+        if (run || i >= count)
             made = om_make_ints(maker, ints, run);
         else if (sizes[i++])
             made = om_make_size(maker, sizes[i - 1]);

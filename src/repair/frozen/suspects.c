@@ -113,13 +113,16 @@ static void suspect_step(search *s, const om_node *node, om_dim axis, om_dim ind
     void **slot = om_map_slot_id(s->t->ctx, &s->seen, key);
     steps *taken = *slot ? *slot : (*slot = OM_NEW(s->t->ctx, steps));
     taken->end = index->number >= taken->end ? index->number + 1 : taken->end;
-    if (++taken->count != taken->end || taken->count < (x->rank > 2 ? 1 : 2) * LEAST_STEPS)
+    taken->count++;
+    int least = x->rank > 2 ? LEAST_STEPS : 2 * LEAST_STEPS;
+    if (taken->count != taken->end || taken->count < least)
         return;
     // A longer run of steps takes the place of the shorter.
-    om_suspect *last =
-        s->t->suspects.count ? &s->t->suspects.items[s->t->suspects.count - 1] : NULL;
-    if (last && last->sign && last->need.a == size && last->need.b->number < taken->end)
-        s->t->suspects.count--;
+    if (s->t->suspects.count) {
+        const om_suspect *last = &s->t->suspects.items[s->t->suspects.count - 1];
+        if (last->sign && last->need.a == size && last->need.b->number < taken->end)
+            s->t->suspects.count--;
+    }
     suspect(s, node, size, taken->end, "is the last step of an unrolled loop");
 }
 

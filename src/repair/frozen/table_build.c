@@ -45,7 +45,10 @@ static om_value *positions(builder *b, om_dim size, int trailing) {
         for (int i = 0; i <= trailing; i++)
             sizes[i] = om_dim_int(b->dims, i ? 1 : -1);
         made = om_make_reshape(b->maker, positions(b, size, 0), sizes, trailing + 1);
-    } else if ((made = number(b, size, 0, OM_INT64)) != NULL) {
+    } else {
+        made = number(b, size, 0, OM_INT64);
+        if (!made)
+            return NULL;
         om_site site = b->maker->site;
         om_value *zero = om_emit_scalar(site, OM_INT64, 0),
                  *one = om_emit_scalar(site, OM_INT64, 1);
@@ -118,7 +121,8 @@ static om_value *build_ramp(builder *b) {
     // A step that is a size brings none of the other axes along.
     for (int k = 0; k < table->shaped_count; k++)
         shifted |= table->axes[table->shaped[k]].step != NULL;
-    om_value *sum = shifted ? constant(b, b->working, b->origin_dims, base) : terms[--count];
+    om_value *sum =
+        shifted || !count ? constant(b, b->working, b->origin_dims, base) : terms[--count];
     while (count)
         sum = emit(b, "Add", sum, terms[--count]);
     return cast(b, sum, table->elem);

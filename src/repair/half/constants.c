@@ -94,7 +94,7 @@ void om_half_fold_constants(om_run *run, bool external) {
         om_node *cast = nodes.items[i];
         om_value *constant = om_is_precision_cast(cast) ? cast->inputs[0] : NULL;
         const om_tensor *tensor = om_half_constant(constant);
-        if (!tensor ||
+        if (!constant || !tensor ||
             (!external && tensor->external && om_half_clamped(run->ctx, tensor) == tensor))
             continue;
         om_use_list readers = om_uses_of(uses, cast->outputs[0]);

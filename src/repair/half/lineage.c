@@ -79,7 +79,7 @@ static unsigned lineage_after(const uint8_t *lineage, const om_node *node) {
         from |= lineage_of(lineage, node->inputs[i]);
     if (!node->schema || node->schema->runtime_only || node->has_graphs)
         return OM_FROM_LAYER;
-    if (node->op == OM_OP_Cast || node->op == OM_OP_CastLike)
+    if ((node->op == OM_OP_Cast || node->op == OM_OP_CastLike) && node->inputs[0])
         return om_type_kind(node->inputs[0]->type) == OM_KIND_INTEGER
                    ? OM_FROM_COUNT
                    : lineage_of(lineage, node->inputs[0]);

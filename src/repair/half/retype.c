@@ -118,7 +118,7 @@ static void retype_outputs(retyper *self, om_graph *graph, const om_half_site *o
     for (uint32_t i = 0; i < graph->outputs.count; i++) {
         om_decl *decl = graph->outputs.items[i];
         om_type type = wanted(self, owner, (om_use){NULL, graph, i});
-        if (!type)
+        if (!type || !decl->value)
             continue;
         if (!graph->owner && self->asked.widened && self->asked.widened[i] && decl->value->producer)
             type = OM_FLOAT;

@@ -52,7 +52,7 @@ static om_elem meeting_type(const om_engine *engine, om_elem a, om_elem b, const
     om_use_list uses = om_uses_of(engine->uses, result);
     for (size_t i = 0; i < uses.count; i++) {
         const om_value *cast = uses.items[i].node ? om_node_output(uses.items[i].node, 0) : NULL;
-        if (!om_is_cast(cast) || (wide && cast->meant->was != wide))
+        if (!cast || !om_is_cast(cast) || (wide && cast->meant->was != wide))
             return promoted;
         wide = om_type_elem(cast->meant->was);
     }

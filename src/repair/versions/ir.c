@@ -205,8 +205,10 @@ static void allow_plain_initializers(om_versions *v) {
     set_version(v, finding, IR_PLAIN_INITIALIZERS);
 }
 
-// Runtimes take any type in any version, but the checker does not.
+// Runtimes take any type in any version, and so did the checkers of older runtimes' day.
 static void allow_types(om_versions *v) {
+    if (!om_is_as_new_as(v->target, 28))
+        return;
     survey s = {.ctx = v->ctx, .version = v->model->ir_version};
     const om_graph *graph = v->model->graph;
     // An opset that is no newer than the IR version has no newer types.

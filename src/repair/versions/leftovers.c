@@ -20,7 +20,8 @@ static om_move find_opset(om_versions *v, const om_node *node) {
     const om_rewrite *rule = om_rule_for(node, 0);
     om_goal goal = {om_graph_opset(node->graph, standard.domain), OM_TYPES, true};
     int64_t most = om_target_max_opset(v->target, standard.domain);
-    while (rule && goal.opset > 0 && ++goal.opset <= most && goal.opset <= OM_RULE_OPSET) {
+    while (rule && goal.opset > 0 && goal.opset < most && goal.opset < OM_RULE_OPSET) {
+        goal.opset++;
         if (om_draft_rule(v->converter, &standard, rule, goal)->builder.obstacle)
             continue;
         om_move move = om_draft_move(v->converter, NULL, standard.domain, goal);
@@ -51,7 +52,7 @@ static bool settle(om_versions *v, om_node *node, bool is_last_round) {
         .advice = v->run->exporter->unconverted};
     if (!obstacle)
         finding.repair = om_draft_text(draft);
-    else if (move.bodies.count)
+    else if (rule && move.bodies.count)
         finding.repair = om_format(v->ctx, "write it as %s, in opset %lld", rule->as,
                                    (long long)move.to.version);
     else if (rule)

@@ -102,7 +102,7 @@ static void read_ramp_step(om_thaw *t, om_table *table, int index) {
             (om_table_origin(table, i) == i && span_along(table, i, axis) != span))
             return;
     om_dim inner = om_dim_int(t->dims, 1);
-    for (int k = table->shaped_count - 1; k > index && (unsigned)k < OM_COUNT(table->shaped); k--)
+    for (int k = index + 1; k < table->shaped_count; k++)
         inner = om_dim_mul(t->dims, inner, table->axes[table->shaped[k]].size);
     if (om_cost_as(t, inner, step, 0) == 0)
         axis->step = inner;

@@ -153,6 +153,11 @@ REPAIRED = {
         graph("float[n,3] x, float[2,3] z", "float[2,3]", "y = Add(x, z)"),
         ("[n,3]", "[-1,3]"),
     ),
+    "minus-one-in-a-product": (
+        "stale-shape",
+        graph("float[n,3] x, float[2,3] z", "float[2]", 'y = Einsum<equation = "ij,ij->i">(x, z)'),
+        ("[n,3]", "[-1,3]"),
+    ),
     "open-size-of-zero": (
         "stale-shape",
         graph("float[n,3] x, float[2,3] z", "float[2,3]", "y = Add(x, z)"),

@@ -213,3 +213,10 @@ def test_no_type_search_on_a_quantized_model(case):
     assert result.returncode == 1
     assert "repairs that were tried" not in json.dumps(result.json)
     assert fixed.read_bytes() == (folder / "model.onnx").read_bytes()
+
+
+def test_unsorted_nodes_fail_verify_but_not_diff(case):
+    folder = case("half-normalize-eps")
+    model = folder / "model.onnx"
+    assert run("verify", model, "--data", folder, "--format", "json").codes == ["unsorted-nodes"]
+    assert run("diff", model, folder / "original.onnx").returncode == 0

@@ -199,7 +199,9 @@ om_run *om_half_verify(om_verifier *verifier, om_model *model) {
     bool lacks_kernel = half == OM_BFLOAT16 && verdict->loads == OM_FAILS &&
                         strstr(verdict->failure, "Could not find an implementation");
     if (copy && (verdict->runs == OM_HOLDS || lacks_kernel)) {
-        blame_disorder(run, copy);
+        // diff says only whether the outputs match.
+        if (!verifier->options->reference)
+            blame_disorder(run, copy);
         om_judgement judgement = judge_copy(verifier, copy);
         if (lacks_kernel && judgement.simulation)
             excuse_cpu(run->ctx, verdict, verifier->options);

@@ -94,7 +94,10 @@ static bool read_term(om_infer *at, equation *known, om_str term, size_t index) 
             om_sizes size = {known->sizes[letter]};
             om_need_broadcast(at, OM_FAILS_RUN, size, known->uses[letter]++ > 0, x->dims + axis++,
                               1);
-            known->sizes[letter] = size[0];
+            // Loaders keep a letter's first size, even a -1 that a later one contradicts.
+            om_dim first = known->sizes[letter];
+            if (!(at->observer && om_dim_fixed(first) && first->number < 0))
+                known->sizes[letter] = size[0];
         }
     }
     return true;

@@ -113,7 +113,7 @@ void om_rule_loss(om_infer *at) {
             om_need_shape(at, OM_FAILS_NEW_LOAD, 2, 1, &scores->dims[1]);
     }
     if (om_str_is(om_attr_string(at->node, "reduction", "mean"), "none"))
-        om_give_like(at, 0, at->refused ? NULL : labels);
+        om_give_like(at, 0, at->refused && !at->observer ? NULL : labels);
     else
         om_give_rank(at, 0, 0);
     om_give_like(at, 1, scores);

@@ -12,6 +12,8 @@ int main(void) {
            6) {
         onnxmend_options *options = onnxmend_options_new();
         onnxmend_options_set_target(options, target);
+        // The one repair that goes by the machine.
+        onnxmend_options_ignore(options, "missing-locale");
         onnxmend_options_set_switch(options, ONNXMEND_HALF, strcmp(half, "0") != 0);
         if (strcmp(opset, "0") != 0)
             onnxmend_options_set_opset(options, strtol(opset, NULL, 10));

@@ -35,7 +35,7 @@ x86_64-w64-mingw32-gcc -Iinclude tests/ports/fix_all.c "$PORTS/windows/libonnxme
     -o "$PORTS/windows/fix_all.exe"
 
 # make lint has no headers for these.
-clang-tidy --quiet src/base/windows/*.c -- -std=c11 -Iinclude -Isrc --target=x86_64-w64-mingw32 \
+quietly clang-tidy src/base/windows/*.c -- -std=c11 -Iinclude -Isrc --target=x86_64-w64-mingw32 \
     -isystem /usr/x86_64-w64-mingw32/include -fno-caret-diagnostics
 
 cross() {

@@ -206,8 +206,8 @@ CASES = {
     "Range up to a float16": Case(
         RTX,
         "restriction",
-        f"""(float[n] x) => (float[n] y) <float from = {{0}}, float step = {{1}}> {{ {ROWS}
-        half = Cast<to=10>(n) to = Cast<to=1>(half) r = Range(from, to, step) y = Add(x, r) }}""",
+        f"""(float[n] x) => (float[m] y) <float from = {{0}}, float step = {{1}}> {{ {ROWS}
+        half = Cast<to=10>(n) to = Cast<to=1>(half) r = Range(from, to, step) y = Neg(r) }}""",
     ),
     "Attention": Case(
         RTX,

@@ -31,6 +31,10 @@ if(ONNXMEND_SANITIZE)
   add_compile_options(-fsanitize=${ONNXMEND_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ONNXMEND_SANITIZE})
+  # Relocating the sanitizers' tables takes a quarter of a short run.
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
+  endif()
 endif()
 
 if(WIN32)

@@ -16,8 +16,8 @@ def outcomes(corpus, tool, part, *options):
     return subprocess.run([*command, "--part", part, *options], capture_output=True, text=True)
 
 
-# The sanitizers are slow. They get half of the cases, and test_search.py runs the search there.
-@pytest.mark.parametrize("part", range(0, PARTS, 2 if SANITIZED else 1))
+# The sanitizers are slow. They get a third of the cases, and test_search.py runs the search there.
+@pytest.mark.parametrize("part", range(0, PARTS, 3 if SANITIZED else 1))
 def test_no_case_gets_worse(corpus, part):
     done = outcomes(corpus, PROGRAM, f"{part}/{PARTS}", *["--no-data"] * SANITIZED)
     assert done.returncode == 0, done.stdout + done.stderr

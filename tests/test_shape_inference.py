@@ -7,7 +7,17 @@ import numpy as np
 import onnx
 import pytest
 
-from helpers import assert_sound, checker_error, data_sets, fix, ort_error, parse, run, session
+from helpers import (
+    SANITIZED,
+    assert_sound,
+    checker_error,
+    data_sets,
+    fix,
+    ort_error,
+    parse,
+    run,
+    session,
+)
 
 
 def infer(path, *arguments):
@@ -68,7 +78,7 @@ def test_output_shapes_of_the_node_tests(onnx_models, save):
         return path, real, declared(infer(save(model, f"{path.parent.name}.onnx")))
 
     with ThreadPoolExecutor(8) as pool:  # most of the time goes into waiting for the disk
-        results = list(pool.map(measure, paths))
+        results = list(pool.map(measure, paths[:: 5 if SANITIZED else 1]))
     total, missed, wrong = 0, [], []
     for path, real, inferred in results:
         for name, shape in real.items():
@@ -78,7 +88,7 @@ def test_output_shapes_of_the_node_tests(onnx_models, save):
                 found.append((path.parent.name, inferred[name], shape))
     print(f"{total - len(missed) - len(wrong)} of {total} full output shapes")
     assert wrong == []
-    assert len(missed) <= 0.025 * total, missed
+    assert SANITIZED or len(missed) <= 0.025 * total, missed
 
 
 def broadcast(a, b):

@@ -21,7 +21,7 @@ static bool climbs_out(om_str location) {
 
 // In the Hugging Face cache, the model and its data are both links into one folder of blobs.
 static const char *folder_behind_link(om_ctx *ctx, const char *model) {
-    const char *real = om_os_stat(model).is_link ? om_os_real_path(ctx, model) : NULL;
+    const char *real = model && om_os_stat(model).is_link ? om_os_real_path(ctx, model) : NULL;
     return real ? om_path_folder(ctx, real) : NULL;
 }
 

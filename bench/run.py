@@ -158,8 +158,8 @@ def loops(bench: Bench) -> Iterator[Row]:
 
 
 def calls(bench: Bench) -> Iterator[Row]:
-    small, large = (bench.make("calls", count) for count in (40, 160))
-    yield growth(bench, "160 functions that each call the next twice", small, large)
+    small, large = (bench.make("calls", count) for count in (24, 96))
+    yield growth(bench, "96 functions that each call the next twice", small, large)
 
 
 def ring(bench: Bench) -> Iterator[Row]:

@@ -212,6 +212,8 @@ const facts = {
   spilt: all(".node text, .edge text")
     .filter((text) => !fits(text.getBBox(), text.parentNode.querySelector("rect, path").getBBox()))
     .map((text) => text.textContent),
+  marked: all(".plot .bad circle").filter((dot) => dot.getBBox().width > 0)
+    .map((dot) => dot.parentNode.textContent),
   scrolls: document.documentElement.scrollWidth > innerWidth,
 };
 document.currentScript.textContent = "FACTS" + encodeURIComponent(JSON.stringify(facts));
@@ -239,6 +241,12 @@ def test_html_draws_the_path_before_and_after(tmp_path):
     assert (facts["before"][:2], facts["after"][:3]) == (["float"] * 2, ["int64"] * 3)
     assert f"{SWIN_SOURCE}:13" in facts["text"]
     assert (facts["spilt"], facts["scrolls"]) == ([], False)
+
+
+def test_html_plots_a_difference_with_its_culprit_marked(tmp_path):
+    models = [SWIN.with_name(name) for name in ("encoder.converted.onnx", "encoder.onnx")]
+    facts = in_browser(run("diff", *models, "--format", "html").stdout, tmp_path)
+    assert (["Softmax" in text for text in facts["marked"]], facts["scrolls"]) == ([True], False)
 
 
 def test_html_shows_hostile_names_as_text(hostile, tmp_path):
